@@ -1,0 +1,1 @@
+"""Calibration curves: one response against one concentration."""

@@ -1,0 +1,29 @@
+"""What Calibrant raises and warns. A message gives the place, the cause and the remedy."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class DataError(ValueError):
+    """The input or the request cannot be used. The command exits with status 2."""
+
+
+class DataWarning(UserWarning):
+    """The work went on, but the user should know something about the input."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning`; front ends show these on standard error or on the page."""
+    warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Join names for a message, cutting a long list short with its remaining count."""
+    texts = [str(name) for name in names]
+    shown = ", ".join(texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most} more"
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """Return "1 sample" or "3 samples"."""
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"

@@ -1,0 +1,1 @@
+"""Identification of materials by their spectra."""

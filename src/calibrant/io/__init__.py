@@ -1,0 +1,1 @@
+"""Readers, table writers and saved files."""

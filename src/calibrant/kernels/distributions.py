@@ -1,0 +1,54 @@
+"""Quantiles and tail areas, from `scipy.special`: importing `scipy.stats` takes most of a second.
+
+Import this module inside functions on the path of `predict`, which must not load SciPy at all.
+"""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+from scipy import special
+
+_special: Any = special  # Its stubs do not cover "a number or an array of numbers".
+
+
+def normal_quantile(p: ArrayLike) -> Any:
+    return _special.ndtri(p)
+
+
+def normal_cdf(z: ArrayLike) -> Any:
+    return _special.ndtr(z)
+
+
+def t_quantile(p: ArrayLike, df: ArrayLike) -> Any:
+    return _special.stdtrit(df, p)
+
+
+def t_cdf(t: ArrayLike, df: ArrayLike) -> Any:
+    return _special.stdtr(df, t)
+
+
+def t_two_sided(t: Any, df: ArrayLike) -> Any:
+    """Return the two-sided p-value of `t`."""
+    return 2 * t_cdf(-abs(t), df)
+
+
+def f_quantile(p: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
+    return _special.fdtri(df1, df2, p)
+
+
+def f_tail(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
+    """Return the probability of an F at least this large."""
+    return _special.fdtrc(df1, df2, f)
+
+
+def chi2_quantile(p: Any, df: ArrayLike) -> Any:
+    return _special.chdtri(df, 1 - p)
+
+
+def chi2_tail(value: ArrayLike, df: ArrayLike) -> Any:
+    """Return the probability of a chi-square at least this large."""
+    return _special.chdtrc(df, value)
+
+
+def beta_quantile(p: ArrayLike, a: ArrayLike, b: ArrayLike) -> Any:
+    return _special.betaincinv(a, b, p)

@@ -1,0 +1,1 @@
+"""Whether, how much and where a calibration is nonlinear."""

@@ -1,0 +1,1 @@
+"""Sample selection, design audit, monitoring and transfer."""

@@ -1,0 +1,1 @@
+"""Regression families and the calibration that they make up."""

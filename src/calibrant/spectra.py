@@ -1,0 +1,203 @@
+"""Labelled spectra."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from calibrant import axis as axes
+from calibrant.errors import DataError, counted, listing
+from calibrant.frozen import Array, Frozen, Indices, Mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A file that data came from."""
+
+    name: str
+    sha256: str
+
+
+def folded(name: str) -> str:
+    """Return a name without the letter case and stray spaces that users do not mean."""
+    return " ".join(name.split()).casefold()
+
+
+def find_column(name: str, available: Collection[str], where: str) -> str:
+    """Return the column that `name` means, whatever its letter case and spacing."""
+    if name in available:
+        return name
+    found = [column for column in available if folded(column) == folded(name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise DataError(f"{where}: '{name}' could mean {listing(found)}. Spell it as in the file.")
+    choices = f"Its columns are: {listing(available, 20)}." if available else "It has none."
+    raise DataError(f"{where} has no column '{name}'. {choices}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Spectra(Frozen):
+    """Spectra with their ids, axis, reference values and labels.
+
+    Attributes
+    ----------
+    values : (n_samples, n_channels)
+        Finite, with channels in the order in which they were stored.
+    axis : (n_channels,)
+        Distinct positions.
+    unit, signal
+        Such as "nm" and "absorbance"; None where the file does not say.
+    references
+        The columns that hold only numbers and empty cells (NaN).
+    labels
+        Every column that is neither the id nor a channel, as written; "" is an empty cell.
+    has_axis
+        False for a bare array, whose `axis` only counts the columns.
+    """
+
+    values: Array
+    axis: Array
+    ids: tuple[str, ...]
+    unit: str | None = None
+    signal: str | None = None
+    references: Mapping[str, Array] = field(default_factory=dict)
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    sources: tuple[Source, ...] = ()
+    has_axis: bool = True
+
+    def __post_init__(self) -> None:
+        for name in ("values", "axis"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name), dtype=float))
+        references = {name: np.array(v, dtype=float) for name, v in self.references.items()}
+        for column in references.values():
+            column.flags.writeable = False
+        object.__setattr__(self, "ids", tuple(self.ids))
+        object.__setattr__(self, "references", MappingProxyType(references))
+        object.__setattr__(self, "labels", MappingProxyType(dict(self.labels)))
+        super().__post_init__()
+        self._check()
+
+    def _check(self) -> None:
+        if self.values.shape != (len(self.ids), self.axis.size) or not self.values.size:
+            raise DataError(
+                f"{self.name}: values of shape {self.values.shape} do not make spectra with "
+                f"{len(self.ids)} ids and {self.axis.size} channels. Give one row per sample."
+            )
+        for name, column in (*self.references.items(), *self.labels.items()):
+            if len(column) != len(self.ids):
+                raise DataError(
+                    f"{self.name}: '{name}' has {len(column)} values for {len(self.ids)} spectra. "
+                    "Give one value per spectrum."
+                )
+        ascending = np.sort(self.axis)
+        if not np.all(distinct := np.diff(ascending, prepend=-np.inf) > 0):
+            raise DataError(
+                f"{self.name}: channel {ascending[np.argmin(distinct)]:g} is repeated or is not a "
+                "number. Give each channel its own position."
+            )
+        if not np.isfinite(self.values).all():
+            row, channel = np.argwhere(~np.isfinite(self.values))[0]
+            raise DataError(
+                f"{self.name}: sample '{self.ids[row]}' (row {row + 1}) has no finite value at "
+                f"channel {self.axis[channel]:g}. Correct the value or remove the sample."
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        columns = f"; columns {listing(self.columns)}" if self.columns else ""
+        size = counted(len(self), "spectrum", "spectra")
+        return f"Spectra({size}; {axes.describe(self.axis, self.unit)}{columns})"
+
+    @property
+    def name(self) -> str:
+        """What messages call these spectra."""
+        return listing((source.name for source in self.sources), 2) or "The data"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of all reference and label columns."""
+        return tuple({**self.labels, **self.references})
+
+    def column_name(self, name: str) -> str:
+        """Return the data's own spelling of a column's name."""
+        return find_column(name, self.columns, self.name)
+
+    def reference(self, name: str) -> Array:
+        """Return a column's reference values, with NaN where one is missing."""
+        name = self.column_name(name)
+        if name in self.references:
+            return self.references[name]
+        cells = self.labels[name]
+        row = next((row for row, cell in enumerate(cells) if not _is_number_or_empty(cell)), 0)
+        raise DataError(
+            f"{self.name}: column '{name}' holds '{cells[row]}' for sample '{self.ids[row]}', "
+            "which is not a reference value. Enter a number, or leave the cell empty."
+        )
+
+    def label(self, name: str) -> tuple[str, ...]:
+        """Return a column as text; "sample" gives the ids unless a column has that name."""
+        if folded(name) == "sample" and "sample" not in map(folded, self.columns):
+            return self.ids
+        name = self.column_name(name)
+        if name in self.labels:
+            return self.labels[name]
+        return tuple("" if np.isnan(value) else f"{value:.15g}" for value in self.references[name])
+
+    def take(self, rows: Indices | Mask | Sequence[int]) -> Self:
+        """Return the given rows."""
+        picked = np.arange(len(self))[np.asarray(rows)]
+        return replace(
+            self,
+            values=self.values[picked],
+            ids=tuple(self.ids[row] for row in picked),
+            references={name: column[picked] for name, column in self.references.items()},
+            labels={name: tuple(col[row] for row in picked) for name, col in self.labels.items()},
+        )
+
+    def ascending(self) -> Self:
+        """Return the spectra with their channels in rising order, as every model holds them."""
+        if np.all(np.diff(self.axis) > 0):
+            return self
+        order = np.argsort(self.axis)
+        return replace(self, values=self.values[:, order], axis=self.axis[order])
+
+    def on_axis(
+        self,
+        axis: Array,
+        unit: str | None,
+        signal: str | None = None,
+        *,
+        owner: str = "the model",
+        resample: bool = False,
+    ) -> Array:
+        """Return the values on another's axis, reordered if need be, or refuse."""
+        if self.signal and signal and self.signal != signal:
+            raise DataError(
+                f"{self.name} holds {self.signal}, but {owner} needs {signal}. "
+                "Convert the spectra first."
+            )
+        same_unit = not (self.unit and unit) or self.unit == unit
+        if same_unit and self.axis.size == axis.size:
+            if not self.has_axis or np.array_equal(self.axis, axis):
+                return self.values
+            if (columns := axes.match(self.axis, axis)) is not None:
+                return self.values[:, columns]
+        if same_unit and resample and self.has_axis:
+            return axes.resample(self.values, self.axis, axis)
+        remedy = "Use --resample to interpolate." if same_unit else "Convert the axis first."
+        raise DataError(
+            f"{self.name} has another axis ({axes.describe(self.axis, self.unit)}) than {owner} "
+            f"({axes.describe(axis, unit)}). {remedy}"
+        )
+
+
+def _is_number_or_empty(cell: str) -> bool:
+    try:
+        return bool(np.isfinite(float(cell.replace(",", ".") or 0)))
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""Folds, cross-validation and the statistics that judge a model."""
