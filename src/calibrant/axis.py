@@ -20,7 +20,7 @@ def describe(axis: Array, unit: str | None) -> str:
 def tolerance(ascending: Array) -> Array:
     """Return how far each channel's position may be off by rounding alone."""
     if ascending.size < 2:
-        return 1e-6 * np.abs(ascending)
+        return np.abs(1e-6 * ascending, dtype=float)
     steps = np.diff(ascending)
     return ROUNDING * np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])
 

@@ -1,0 +1,6 @@
+"""`python -m calibrant`."""
+
+from calibrant.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="calibrant")

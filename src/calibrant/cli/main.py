@@ -1,0 +1,89 @@
+"""The `calibrant` command. Each subcommand is a module that defines `command`."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from calibrant import progress
+from calibrant.errors import DataError, DataWarning
+from calibrant.version import VERSION
+
+COMMANDS = (
+    "build",
+    "predict",
+    "curve",
+    "design",
+    "linearity",
+    "select",
+    "explore",
+    "validate",
+    "monitor",
+    "transfer",
+    "library",
+    "identify",
+    "convert",
+    "example",
+    "serve",
+)
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def _progress_bar() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("")
+
+    def show(label: str, done: int, total: int) -> None:
+        bar.update(task, description=escape(label), completed=done, total=total)
+        (bar.start if done < total else bar.stop)()
+
+    try:
+        with progress.listening(show):
+            yield
+    finally:
+        bar.stop()
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"calibrant.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings(), _progress_bar():
+            warnings.simplefilter("default", DataWarning)
+            warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
+            try:
+                return super().invoke(ctx)
+            except DataError as error:
+                raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="calibrant")
+def main() -> None:
+    """From standards or spectra to a calibration that a chemist can sign.
+
+    Exit status: 0 done, 2 bad input, 3 the verdict is a failure.
+
+    \b
+    Example:
+      calibrant example tecator --out demo
+    """

@@ -1,0 +1,90 @@
+"""How commands deliver their results."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from calibrant.errors import DataError
+
+if TYPE_CHECKING:
+    from calibrant.io.output import Columns
+    from calibrant.report.page import Verdict
+    from calibrant.workflows.results import Outcome
+
+FAILED_VERDICT = 3
+_SCREEN_LINES = 12
+
+force_option = click.option("--force", is_flag=True, help="Replace earlier results.")
+
+
+def writes_folder(work: Callable[..., "Outcome"]) -> Callable[..., None]:
+    """Give a command `--out DIR` and `--force`, and save, show and judge what it returns."""
+
+    @wraps(work)
+    def command(out: Path, force: bool, **options: Any) -> None:
+        from calibrant.io.output import check_folder
+
+        check_folder(out, force)
+        outcome = work(**options)
+        outcome.save(out, force=force)
+        show(outcome.verdict())
+        click.echo(f"Report: {out / 'report.html'}")
+        if not outcome.passed:
+            sys.exit(FAILED_VERDICT)
+
+    path = click.Path(path_type=Path)
+    option = click.option("--out", type=path, required=True, metavar="DIR", help="Results folder.")
+    return option(force_option(command))
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--out FILE` and `--force`, to pass on to `deliver`."""
+
+    @wraps(command)
+    def checked(out: Path | None, force: bool, **options: Any) -> None:
+        if out and out.exists() and not force:
+            raise DataError(f"{out} exists. Choose another name, or use --force to replace it.")
+        command(out=out, **options)
+
+    text = "Write a .csv or .xlsx file instead of CSV on standard output."
+    path = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--out", type=path, metavar="FILE", help=text)(force_option(checked))
+
+
+def deliver(table: "Columns", out: Path | None) -> None:
+    """Write a table to `out`, or as CSV to standard output."""
+    from calibrant.io.output import write_csv, write_table
+
+    if out:
+        write_table(table, out)
+    else:
+        write_csv(table, sys.stdout)
+
+
+def show(verdict: "Verdict") -> None:
+    """Print a verdict within one screen."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    from calibrant.report.page import number
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    colour = {"pass": "green", "doubt": "yellow", "fail": "red"}[verdict.status]
+    console.print(verdict.headline, style=f"bold {colour}", soft_wrap=True)
+    rows = verdict.table.rows if verdict.table else ()
+    if verdict.table:
+        table = Table(box=box.SIMPLE_HEAD)
+        for name, numeric in zip(verdict.table.header, verdict.table.numeric, strict=True):
+            table.add_column(name, justify="right" if numeric else "left", overflow="fold")
+        for row in rows[:_SCREEN_LINES]:
+            table.add_row(*map(number, row))
+        console.print(table)
+    for line in verdict.details[:_SCREEN_LINES]:
+        console.print(f"- {line}", soft_wrap=True)
+    if max(len(rows), len(verdict.details)) > _SCREEN_LINES:
+        console.print("The report has the rest.")

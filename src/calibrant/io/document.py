@@ -1,0 +1,163 @@
+"""Saved models and libraries: one versioned, checksummed JSON document of plain data."""
+
+import base64
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.frozen import Record
+from calibrant.io.output import PathLike, whole_file
+
+Content = TypeVar("Content", bound=Record)
+
+MOST_BYTES = 2 * 1024**3
+MOST_NESTING = 32
+_READABLE_SIZE = 64
+"""Vectors up to this long are written as plain numbers."""
+
+_ARRAY_SCHEMA = {
+    "oneOf": [
+        {"type": "array", "items": {"type": "number"}},
+        {
+            "type": "object",
+            "description": "Little-endian float64 in row order",
+            "properties": {
+                "shape": {"type": "array", "items": {"type": "integer", "minimum": 0}},
+                "base64": {"type": "string"},
+            },
+            "required": ["shape", "base64"],
+            "additionalProperties": False,
+        },
+    ]
+}
+
+
+def _encode_array(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if value.ndim == 1 and value.size <= _READABLE_SIZE:
+        return value.tolist()
+    packed = base64.b64encode(value.astype("<f8").tobytes()).decode()
+    return {"shape": list(value.shape), "base64": packed}
+
+
+def _decode_array(_: type, value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() == {"shape", "base64"}:
+        packed = base64.b64decode(value["base64"], validate=True)
+        array = np.frombuffer(packed, "<f8").reshape(value["shape"])
+    else:
+        array = np.array(msgspec.convert(value, list[float]))
+    if not np.isfinite(array).all():
+        raise ValueError("an array holds a value that is not finite")
+    return array
+
+
+def _checksum(content: Any) -> str:
+    # Over a canonical spelling, so that an editor's or git's changes to white space do no harm.
+    canonical = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _nests_deeper(value: Any, allowed: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return allowed == 0 or any(_nests_deeper(child, allowed - 1) for child in children)
+
+
+@dataclass(frozen=True)
+class Format(Generic[Content]):
+    """A kind of saved file. Floats in `content` must be finite: use None for "no value"."""
+
+    noun: str
+    version: int
+    content: type[Content]
+
+    @property
+    def name(self) -> str:
+        return f"calibrant-{self.noun}"
+
+    def save(self, content: Content, path: PathLike) -> None:
+        plain = msgspec.to_builtins(content, enc_hook=_encode_array)
+        document = {"format": self.name, "format_version": self.version, **plain}
+        document["checksum"] = _checksum(document)
+        with whole_file(path) as scratch:
+            scratch.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+
+    def load(self, path: PathLike) -> Content:
+        """Return the file's content, or refuse a foreign, newer or damaged file by name."""
+        document = self._parse(Path(path))
+        name = document.get("format") if isinstance(document, dict) else None
+        if name != self.name:
+            ours = isinstance(name, str) and name.startswith("calibrant-") and len(name) < 30
+            other = f" (it is a {name} file)" if ours else ""
+            raise DataError(
+                f"{path} is not a Calibrant {self.noun} file{other}. "
+                f"Give the {self.noun}.json that Calibrant wrote."
+            )
+        version = document.get("format_version")
+        if isinstance(version, int) and version > self.version:
+            raise DataError(
+                f"{path} was saved by a newer Calibrant (format {version}; this one reads up to "
+                f"{self.version}). Upgrade Calibrant."
+            )
+        try:
+            if document.pop("checksum", None) != _checksum(document) or version != self.version:
+                raise ValueError("its content does not match its checksum")
+            del document["format"], document["format_version"]
+            return msgspec.convert(document, self.content, dec_hook=_decode_array)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise self.damaged(path, str(error)) from error
+
+    def damaged(self, path: PathLike, cause: str) -> DataError:
+        return DataError(
+            f"{path} is damaged or is not a Calibrant {self.noun} file: {cause}. "
+            f"Restore it from a copy, or build the {self.noun} again."
+        )
+
+    def _parse(self, path: Path) -> Any:
+        too_deep = f"it nests more than {MOST_NESTING} levels deep"
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise ValueError(f"it is larger than {MOST_BYTES >> 30} GB")
+            document = json.loads(path.read_bytes())
+        except OSError as error:
+            raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        except RecursionError as error:
+            raise self.damaged(path, too_deep) from error
+        except ValueError as error:
+            raise self.damaged(path, f"it cannot be read as JSON ({error})") from error
+        if _nests_deeper(document, MOST_NESTING):
+            raise self.damaged(path, too_deep)
+        return document
+
+    def schema(self) -> dict[str, Any]:
+        """Return the file's JSON Schema, derived from the records' annotations."""
+        schema = msgspec.json.schema(self.content, schema_hook=lambda _: dict(_ARRAY_SCHEMA))
+        root = schema["$defs"][self.content.__name__]
+        envelope = {
+            "format": {"const": self.name},
+            "format_version": {"const": self.version},
+            "checksum": {"type": "string"},
+        }
+        root["properties"].update(envelope)
+        root["required"] += list(envelope)
+        return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def plain(value: Any) -> Any:
+    """Return `value` as what strict JSON can hold: NaN and infinities become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

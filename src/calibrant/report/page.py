@@ -1,0 +1,144 @@
+"""Reports described as data. One template renders them all, and escapes every string."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from calibrant.report.chart import Chart
+from calibrant.spectra import Source
+from calibrant.version import VERSION
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+Status: TypeAlias = Literal["pass", "doubt", "fail"]
+
+MOST_ROWS = 300
+"""A page cuts longer tables short and says so."""
+
+
+def number(value: object, digits: int = 4) -> str:
+    """Format a value for reading: significant digits, and a dash where there is none."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "–"
+    if isinstance(value, Integral) or not isinstance(value, Real):
+        return str(value)
+    size = abs(float(value))
+    if math.isinf(size):
+        return "∞" if float(value) > 0 else "-∞"
+    if size == 0:
+        return "0"
+    if not 1e-4 <= size < 1e7:
+        return f"{value:.{max(digits - 2, 1)}e}"
+    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A table cell that passes, fails or raises a doubt."""
+
+    status: Status
+    text: str = ""
+
+    def __str__(self) -> str:
+        return self.text or self.status
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph that stands out."""
+
+    text: str
+    status: Status = "doubt"
+
+
+@dataclass(frozen=True)
+class Code:
+    """An equation or a command, in fixed-width type."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Headline figures, each a label and a value."""
+
+    items: Sequence[tuple[str, object]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text, numbers, `Mark`s or None."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    _: KW_ONLY
+    caption: str = ""
+    highlight: Sequence[int] = ()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold numbers, and so align to the right."""
+        shown = self.rows[:MOST_ROWS]
+        return [any(isinstance(row[i], Real) for row in shown) for i in range(len(self.header))]
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and its blocks. A plain string is a paragraph; neighbouring charts share a row."""
+
+    title: str
+    blocks: Sequence["Block"]
+    folded: bool = False
+    """Start closed on screen; printing shows everything."""
+
+
+Block: TypeAlias = str | Note | Code | Facts | Table | Chart | Section
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """The outcome in plain words. It opens the report, and is what the terminal shows."""
+
+    status: Status
+    headline: str
+    details: Sequence[str] = ()
+    table: Table | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """One report."""
+
+    title: str
+    verdict: Verdict
+    sections: Sequence[Section]
+    sources: Sequence[Source] = ()
+    settings: Sequence[tuple[str, object]] = ()
+    """The options used, for the record at the foot of the report."""
+
+    def html(self) -> str:
+        """Return the report as one offline, printable document."""
+        return templates().get_template("report.html").render(page=self)
+
+
+@cache
+def templates() -> "Environment":
+    """Return the Jinja environment; `blocks.html` has the macros that draw each block."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from calibrant.report.svg import draw
+
+    environment = Environment(
+        loader=PackageLoader("calibrant.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=number, draw=draw, kind=lambda block: type(block).__name__)
+    environment.globals.update(version=VERSION, most_rows=MOST_ROWS)
+    return environment

@@ -1,0 +1,101 @@
+"""What workflows return. Front ends need to know only these two shapes."""
+
+import json
+from abc import ABC, abstractmethod
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from calibrant.io.document import plain
+from calibrant.io.output import Columns, PathLike, whole_file, whole_folder, write_table
+from calibrant.version import VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from calibrant.report.page import Page, Verdict
+
+
+class Outcome(ABC):
+    """A result with a verdict, a report and a folder of files.
+
+    Subclass with `@dataclass(frozen=True, kw_only=True, eq=False, repr=False)`.
+    """
+
+    conditional_files: ClassVar[tuple[str, ...]] = ()
+    """Files that only some runs write, and that a replacing run therefore clears away."""
+
+    @abstractmethod
+    def verdict(self) -> "Verdict":
+        """The outcome in plain words, short enough for one screen."""
+
+    @abstractmethod
+    def page(self) -> "Page":
+        """The report's content."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The figures of summary.json."""
+
+    @abstractmethod
+    def _write_files(self, folder: Path) -> None:
+        """Write everything but report.html and summary.json."""
+
+    @property
+    def passed(self) -> bool:
+        """False if the verdict is a failure, for which the command exits with status 3."""
+        return self.verdict().status != "fail"
+
+    def report(self, path: PathLike) -> None:
+        """Write the report as one offline HTML file."""
+        html = self.page().html()
+        with whole_file(path) as scratch:
+            scratch.write_text(html, encoding="utf-8")
+
+    def save(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write all that the command writes. Earlier results are replaced only with `force`."""
+        verdict = self.verdict()
+        head = {"version": VERSION, "status": verdict.status, "verdict": verdict.headline}
+        text = json.dumps(plain(head | self.summary()), indent=1)
+        with whole_folder(folder, force, self.conditional_files) as scratch:
+            self._write_files(scratch)
+            self.report(scratch / "report.html")
+            (scratch / "summary.json").write_text(text + "\n", encoding="utf-8")
+
+    def __repr__(self) -> str:
+        verdict = self.verdict()
+        return "\n".join([verdict.headline, *(f"- {line}" for line in verdict.details)])
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and the notebook's apart.
+        style = "width:100%;height:720px;border:0"
+        return f'<iframe sandbox style="{style}" srcdoc="{escape(self.page().html())}"></iframe>'
+
+
+class Rows(ABC):
+    """A result that is one table. Index it by column name."""
+
+    @abstractmethod
+    def columns(self) -> Columns:
+        """The table, as the command prints it."""
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns()[name]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns().values())))
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.columns()))
+
+    def save(self, path: PathLike) -> None:
+        """Write the table as .csv or .xlsx."""
+        write_table(self.columns(), path)
+
+    def __repr__(self) -> str:
+        return repr(self.to_frame())
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(index=False, max_rows=60)
