@@ -1,0 +1,163 @@
+"""From a table's cells to text and numbers."""
+
+import datetime
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array
+
+Cell: TypeAlias = str | float
+"""Text as it was written, or a number that the file stored as one."""
+
+MISSING = frozenset(("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "none", "-", "–", "—"))
+
+_PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009", "--   ")
+_GUARDED = ("'=", "'+", "'-", "'@", "'\t", "'\r")
+_OTHER = {".": ",", ",": "."}
+
+
+def cell_of(value: Any) -> Cell:
+    """Return a value from a workbook or a frame as a cell."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else float(value)
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def as_text(cell: Cell) -> str:
+    """Return a cell without stray spaces, or the apostrophe that keeps text from being run."""
+    if not isinstance(cell, str):
+        return repr(cell).removesuffix(".0")
+    cell = cell.strip()
+    if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2:
+        return cell[2:-1]  # How exports make a spreadsheet keep leading zeros.
+    return cell[1:] if cell.startswith(_GUARDED) else cell
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def is_missing(cell: Cell) -> bool:
+    return isinstance(cell, str) and cell.strip().casefold() in MISSING
+
+
+def _tidy(text: str) -> str:
+    return (text if text.isascii() else text.translate(_TYPOGRAPHY)).strip()
+
+
+def is_number(cell: Cell) -> bool:
+    """Return whether a cell is a number under either decimal mark."""
+    if not isinstance(cell, str):
+        return True
+    text = _tidy(cell)
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def _evidence(cells: Iterable[Cell]) -> tuple[set[str], set[str]]:
+    """Return the marks that some cell proves to be decimal marks, and to group thousands."""
+    decimal, grouping = set(), set()
+    for cell in cells:
+        if not isinstance(cell, str) or _EITHER.fullmatch(text := _tidy(cell)):
+            continue
+        if _PLAIN.fullmatch(text):
+            decimal.update(mark for mark in ".," if mark in text)
+        elif found := _GROUPED.fullmatch(text):
+            grouping.add(found[1])
+            decimal.update(found[2] or "")
+    return decimal, grouping
+
+
+class AmbiguousNumber(ValueError):
+    """A cell such as 1,234 that nothing else in the file explains."""
+
+    def at(self, place: str) -> DataError:
+        return DataError(
+            f"{place}: the mark in '{self}' could be a decimal mark or group thousands. "
+            "Name the file's decimal mark with --decimal . or --decimal ,"
+        )
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers. Only cells such as 1.234 and 1,234 depend on it."""
+
+    decimal: frozenset[str]
+    grouping: frozenset[str]
+    stated: bool = False
+
+    @classmethod
+    def of(cls, cells: Iterable[Cell], separator: str | None, stated: str | None) -> "Notation":
+        """Return the notation that the user states, or else that the cells show."""
+        if stated:
+            return cls(frozenset(stated), frozenset(_OTHER[stated]), stated=True)
+        decimal, grouping = _evidence(cells)
+        if separator == "," and decimal == {"."}:
+            grouping.add(",")
+        if not decimal:
+            # Semicolons part the cells where the comma is the decimal mark.
+            decimal = {"," if separator == ";" else "."} - grouping
+        return cls(frozenset(decimal if len(decimal) == 1 else ()), frozenset(grouping - decimal))
+
+    def within(self, column: Sequence[Cell]) -> "Notation":
+        """Return the notation of one column, which may have been pasted from elsewhere."""
+        decimal, grouping = _evidence(column)
+        if self.stated or not decimal or decimal == self.decimal:
+            return self
+        return Notation(frozenset(decimal if len(decimal) == 1 else ()), frozenset(grouping))
+
+    def number(self, cell: Cell) -> float | None:
+        """Return a cell's finite number, or None if it holds none."""
+        if not isinstance(cell, str):
+            return cell if math.isfinite(cell) else None
+        text = _tidy(cell)
+        if either := _EITHER.fullmatch(text):
+            if either[1] in self.grouping:
+                text = text.replace(either[1], "")
+            elif either[1] not in self.decimal:
+                raise AmbiguousNumber(text)
+        elif not _PLAIN.fullmatch(text):
+            if not (grouped := _GROUPED.fullmatch(text)):
+                return None
+            text = text.replace(grouped[1], "")
+        value = float(text.replace(",", "."))
+        return value if math.isfinite(value) else None
+
+    def column(self, cells: Sequence[Cell]) -> tuple[Array, dict[int, str]]:
+        """Return a column's numbers, with NaN for the other cells, and the text in those by row."""
+        if (quick := self._plain_column(cells)) is not None:
+            return quick, {}
+        filled = [cell for cell in cells if not is_missing(cell)]
+        if all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled):
+            cells = [str(cell).rstrip().removesuffix("%") for cell in cells]
+        number = self.within(cells).number
+        numbers, others = np.full(len(cells), np.nan), {}
+        for row, cell in enumerate(cells):
+            if (value := number(cell)) is not None:
+                numbers[row] = value
+            elif not is_missing(cell):
+                others[row] = as_text(cell)
+        return numbers, others
+
+    def _plain_column(self, cells: Sequence[Cell]) -> Array | None:
+        if "." not in self.decimal:
+            return None
+        try:
+            numbers = np.array([math.nan if cell == "" else float(cell) for cell in cells])
+        except ValueError:
+            return None
+        # Python takes 1_000 and inf for numbers; a laboratory does not.
+        odd = np.isinf(numbers).any() or any("_" in c for c in cells if isinstance(c, str))
+        return None if odd else numbers

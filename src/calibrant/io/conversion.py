@@ -1,0 +1,58 @@
+"""Stating and converting the axis unit and the kind of signal."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.io.options import Options
+from calibrant.spectra import Spectra
+
+_NANOMETRES = {"nm": 1.0, "um": 1e3}
+_RATIOS = ("transmittance", "reflectance")
+
+
+def converted(spectra: Spectra, options: Options) -> Spectra:
+    """Return the spectra in the unit and as the signal that the user asked for."""
+    if options.to_unit and options.to_unit != spectra.unit:
+        spectra = _in_unit(spectra, options.to_unit)
+    if options.to_signal and options.to_signal != spectra.signal:
+        spectra = _as_signal(spectra, options.to_signal)
+    return spectra
+
+
+def _in_unit(spectra: Spectra, unit: str) -> Spectra:
+    axis, own = spectra.axis, spectra.unit
+    if own is None:
+        raise DataError(f"{spectra.name} does not state its axis unit. Name it with --axis-unit.")
+    if own not in (*_NANOMETRES, "cm-1") or spectra.signal == "raman intensity" or axis.min() <= 0:
+        raise DataError(
+            f"{spectra.name}: its axis ({axis.min():g} to {axis.max():g} {own}) is not a "
+            f"wavelength or an absolute wavenumber, so it has no value in {unit}. Omit --to-unit."
+        )
+    nanometres = 1e7 / axis if own == "cm-1" else axis * _NANOMETRES[own]
+    axis = 1e7 / nanometres if unit == "cm-1" else nanometres / _NANOMETRES[unit]
+    return replace(spectra, axis=axis, unit=unit)
+
+
+def _as_signal(spectra: Spectra, signal: str) -> Spectra:
+    values, own = spectra.values, spectra.signal
+    if own is None:
+        raise DataError(f"{spectra.name} does not state what it measured. Name it with --signal.")
+    if own.startswith("%"):
+        values, own = values / 100, own[1:]
+    if own in _RATIOS and signal == "absorbance":
+        if (values <= 0).any():
+            row, channel = np.argwhere(values <= 0)[0]
+            raise DataError(
+                f"{spectra.name}: sample '{spectra.ids[row]}' has a {own} of "
+                f"{spectra.values[row, channel]:g} at channel {spectra.axis[channel]:g}, which has "
+                "no absorbance. Measure it again, or omit --to-signal and leave that range out."
+            )
+        values = -np.log10(values)
+    elif own == "absorbance":
+        with np.errstate(over="ignore"):
+            values = 10.0**-values
+    elif own != signal:
+        raise DataError(f"{spectra.name} holds {own}, which cannot be converted to {signal}.")
+    return replace(spectra, values=values, signal=signal)

@@ -1,0 +1,137 @@
+"""Delimited text: its encoding, its separator and its rows."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from calibrant.errors import DataError
+from calibrant.io.cells import is_number
+from calibrant.io.grid import Grid, Row, opening
+from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, Options, check_limit
+
+_SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", b"\xfe\xff": "utf-16"}
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def _encoding(path: Path) -> str:
+    """Return the encoding of the whole file, whose only accent may be in its last line."""
+    sample = b""
+    with opening(path), path.open("rb") as file:
+        block = file.read(1 << 20)
+        for mark, name in _MARKS.items():
+            if block.startswith(mark):
+                return name
+        if (zeros := block[:200].count(0)) > len(block[:200]) / 3:
+            return "utf-16-le" if block[1:200:2].count(0) > zeros / 2 else "utf-16-be"
+        while block and len(sample) < 10_000:
+            if not block.isascii():
+                fields = re.split(rb"[\t;,\r\n]", block + file.readline(1000))
+                sample += b" ".join(field for field in fields if not field.isascii()) + b" "
+            block = file.read(1 << 20)
+    if "\ufffd" not in sample.decode("utf-8", "replace"):
+        return "utf-8-sig"
+    from charset_normalizer import from_bytes
+
+    # A few accents fit many code pages. Amid unaccented letters they are most often Western.
+    if not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", sample):
+        return "cp1252"
+    best = from_bytes(sample, cp_isolation=_CODE_PAGES).best()
+    return best.encoding if best else "cp1252"
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    name = str(path)
+    try:
+        with opening(path), path.open(encoding=encoding) as file:
+            while line := file.readline(MOST_LINE_CHARACTERS + 1):
+                check_limit(name, len(line), MOST_LINE_CHARACTERS, "characters in a line")
+                if "\0" in line:
+                    raise DataError(
+                        f"{name} is damaged, or is neither a table nor a known instrument file. "
+                        "Export it again, as CSV or JCAMP-DX."
+                    )
+                yield line
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"{name} cannot be read as {encoding} text. If it is a table and not damaged, "
+            "name its encoding with --encoding, or save it as UTF-8."
+        ) from error
+
+
+def _separator(sample: list[str]) -> str:
+    """Return the separator that sets the most numbers apart, or else splits most evenly."""
+    lines = [_QUOTED.sub(_masked, line[:300].strip("\n")) for line in sample if line.strip()][-20:]
+    numbers, even = {}, {}
+    for mark in _SEPARATORS.values():
+        rows = [line.split(None if mark == " " else mark) for line in lines if mark in line]
+        numbers[mark] = sum(is_number(cell) for row in rows for cell in row)
+        even[mark] = max(Counter(map(len, rows)).values(), default=0)
+    # Spaces are also found inside cells, and commas inside numbers: the rarer marks go first.
+    most = max(count for mark, count in numbers.items() if mark != " ")
+    if not most and numbers[" "] > len(lines):
+        return " "
+    if most:
+        return next(mark for mark, count in numbers.items() if 2 * count >= most)
+    return max(",\t;|", key=even.__getitem__)
+
+
+def _masked(quoted: re.Match[str]) -> str:
+    return "0" if is_number(quoted[0][1:-1]) else "text"
+
+
+def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
+    number, padding = 0, separator + " \t\n\x1a"
+    for line in lines:
+        number += 1
+        check_limit(name, number, MOST_ROWS, "lines")
+        if not line.lstrip(padding) or (number == 1 and line.startswith("sep=")):
+            continue
+        if separator == " ":
+            line = " ".join(line.split())
+        if '"' not in line or (line.startswith("#") and line.count('"') % 2):
+            yield Row(number, [], line.rstrip("\n"))
+            continue
+        end = line.find(separator, line.rfind('"'))
+        whole = end < 0 or line.count('"') % 2
+        # Only an open quotation mark makes the reader take further lines.
+        text = re.sub(f'" +(?={re.escape(separator)}|$)', '"', line) if separator != " " else line
+        if not whole and len(text) != len(line):
+            whole = True
+        source = chain([text], lines) if whole else [line[:end]]
+        reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise DataError(
+                f"{name}, line {number}: a quotation mark is not closed, or text follows it. "
+                "Correct the line; if the file was cut short, export it again."
+            ) from error
+        rest = None if whole else line[end + 1 :].rstrip("\n")
+        if any(map(str.strip, cells)) or (rest or "").strip(padding):
+            yield Row(number, list(cells), rest)
+        number += reader.line_num - 1
+
+
+def text_grid(path: Path, options: Options) -> Grid:
+    """Open a text file, to be read line by line."""
+    lines = _lines(path, options.encoding or _encoding(path))
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line.lstrip("\ufeff"))
+        size += len(line)
+        if len(sample) >= _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
+            break
+    stated = options.separator
+    if not stated and sample and re.fullmatch(r"sep=.\n", sample[0]):
+        stated = sample[0][4]
+    separator = _SEPARATORS.get(stated, stated) if stated else _separator(sample)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise DataError(f"'{stated}' cannot part cells. Give one character, 'tab' or 'space'.")
+    return Grid(str(path), _rows(chain(sample, lines), separator, str(path)), separator)

@@ -1,0 +1,149 @@
+"""What a column's heading means: a channel, the ids, a unit or a kind of signal."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from calibrant.errors import DataError, listing
+from calibrant.io.cells import Cell, as_text, is_blank, is_missing, is_number
+from calibrant.spectra import folded
+
+_UNITS = {
+    "nm": r"nm|nanomet(?:er|re)s?",
+    "um": r"[uµμ]m|micromet(?:er|re)s?|microns?",
+    "cm-1": r"cm\s?\^?[-−⁻.]\s?[1¹]|1/cm|/cm|wavenumbers?|raman.?shift",
+    "m/z": r"m/z",
+}
+_ANY_UNIT = "|".join(_UNITS.values())
+_CHANNEL = re.compile(
+    rf"(?P<prefix>[a-zλ]{{1,12}}[ _.]?)??(?P<number>[+-]?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)"
+    rf"[ _.]?[(\[]?(?P<unit>{_ANY_UNIT})?[)\]]?",
+    re.IGNORECASE,
+)
+_CHANNEL_WORDS = {"x", "nm", "wl", "wn", "λ", "lambda", "wavelength", "wavenumber"}
+_SHORTEST_SERIES = 20
+"""Headings such as A1100 are channels only in a series this long, which C16, C18 never form."""
+
+_SIGNALS = {
+    "%transmittance": r"%\s?t|t\s?[(\[]?%|(?:percent|%).?transmi\w+|transmi\w+\s?[(\[]?%",
+    "%reflectance": r"%\s?r|r\s?[(\[]?%|(?:percent|%).?reflect\w+|reflect\w+\s?[(\[]?%",
+    "absorbance": r"absorbance|abs|log\s?\(?1/[rt]",
+    "transmittance": r"transmittance|transmission",
+    "reflectance": r"reflectance",
+}
+_ID_NAMES = (
+    *("sample", "sampleid", "id", "samplename", "sampleno", "samplenumber", "samplecode"),
+    *("samples", "ids", "probe", "probenname", "probennummer", "échantillon", "muestra"),
+    *("specimen", "name", "filename", "file", "spectrum"),
+)
+_USUAL_NAMES = {"x", "y", "concentration", "conc", "response", "area", "analyte", *_ID_NAMES}
+_AXIS_NAME = re.compile(
+    r"wave|wellen|lambda|λ|shift|pixel|channel|longueur|^(?:x|wl|wn|axis|x.?axis)$", re.IGNORECASE
+)
+_MEASURE = re.compile(
+    r"[(\[].*[)\]]|.*%.*|[a-zµμ]{1,5}\s?/\s?(?:100\s?)?[a-zµμ]{1,4}[23²³]?|pp[mbt]|°[cf]|units?"
+    r"|[kmµμunp]?(?:g|l|m|mol|v|a|au|s)(?:[ *·.]\S{1,5})?|a\.u\.|abs|counts?|cps|area|ratio|min|rfu",
+    re.IGNORECASE,
+)
+
+
+def _named(text: str, patterns: dict[str, str]) -> str | None:
+    for name, pattern in patterns.items():
+        if re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", text, re.IGNORECASE):
+            return name
+    return None
+
+
+def unit_in(text: str) -> str | None:
+    """Return the axis unit that a text names."""
+    return _named(text, _UNITS)
+
+
+def signal_in(text: str) -> str | None:
+    """Return the kind of signal that a text names."""
+    return _named(text, _SIGNALS)
+
+
+def names_axis(text: str) -> bool:
+    return bool(_AXIS_NAME.search(text) or unit_in(text))
+
+
+def _key(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).casefold()
+
+
+def id_column(names: Sequence[str]) -> int | None:
+    """Return the column whose heading says that it holds the sample ids."""
+    keys = [_key(name) for name in names]
+    return next((keys.index(name) for name in _ID_NAMES if name in keys), None)
+
+
+def usual_names(cells: Iterable[Cell]) -> int:
+    """Count the cells that are among the commonest headings."""
+    return sum(_key(as_text(cell)) in _USUAL_NAMES for cell in cells)
+
+
+def channels(cells: Sequence[Cell]) -> tuple[dict[int, float], set[str]]:
+    """Return the position of each channel by its column, and the units that the headings name."""
+    series: dict[str, dict[int, float]] = {}
+    spellings: dict[str, set[str]] = {}
+    for column, cell in enumerate(cells):
+        if found := _CHANNEL.fullmatch(as_text(cell).replace("−", "-")):
+            prefix = (found["prefix"] or "").casefold().rstrip(" _.")
+            if math.isfinite(position := float(found["number"].replace(",", "."))):
+                series.setdefault(prefix, {})[column] = position
+                spellings.setdefault(prefix, set()).add(found["unit"] or prefix)
+    taken = [prefix for prefix in series if not prefix or prefix in _CHANNEL_WORDS]
+    if len(series.get("", ())) > 2 and max(series.get("x", {}).values(), default=100) < 100:
+        taken.remove("x")  # X1 and X2 beside numbered channels are variables.
+    if not taken:
+        taken = [p for p, s in series.items() if len(s) >= _SHORTEST_SERIES and _is_axis(p, s)][:1]
+    positions = sorted(item for prefix in taken for item in series[prefix].items())
+    units = {unit for prefix in taken for text in spellings[prefix] if (unit := unit_in(text))}
+    return dict(positions), units
+
+
+def _is_axis(prefix: str, series: dict[int, float]) -> bool:
+    # S1, S2, S3 are samples; V1, V2, V3 are what R calls unnamed channels.
+    return prefix in ("v", "band", "ch", "channel", "pixel", "px") or (
+        prefix in ("a", "abs", "r", "t", "w", "nir", "spc") and min(series.values()) >= 100
+    )
+
+
+def one_unit(units: set[str], where: str) -> str | None:
+    """Return the unit that all channels share."""
+    if len(units) > 1:
+        raise DataError(
+            f"{where} has channels in {listing(sorted(units))}. Give all channels in one unit."
+        )
+    return next(iter(units), None)
+
+
+def is_unit_row(cells: Sequence[Cell], numeric: Iterable[int]) -> bool:
+    """Return whether a row holds units, given the columns that hold numbers further down."""
+    if any(map(is_number, cells)):
+        return False
+    texts = [as_text(cells[c]) for c in numeric if c < len(cells) and not is_missing(cells[c])]
+    units = [t for t in texts if _MEASURE.fullmatch(t) or unit_in(t) or signal_in(t)]
+    return bool(units) and 2 * len(units) >= len(texts)
+
+
+def bare_unit(cell: Cell) -> str:
+    text = as_text(cell)
+    return text[1:-1].strip() if text.startswith(("(", "[")) and text.endswith((")", "]")) else text
+
+
+def distinct_names(cells: Sequence[Cell], columns: Iterable[int]) -> list[str]:
+    """Name the given columns. Repeats are all numbered, so that none is taken for another."""
+    names = [
+        f"column {c + 1}" if is_blank(cells[c]) else " ".join(as_text(cells[c]).split())
+        for c in columns
+    ]
+    counts, taken = Counter(names), set(map(folded, names))
+    seen: Counter[str] = Counter()
+    for place, name in enumerate(names):
+        while counts[name] > 1 and folded(names[place]) in taken:
+            seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+    return names

@@ -1,0 +1,83 @@
+"""Spectra as one file gives them, before they are named, converted and joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from calibrant.errors import warn
+from calibrant.frozen import Array
+from calibrant.io import headers
+from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, is_blank, is_number
+from calibrant.io.options import Options
+from calibrant.spectra import find_column, folded
+
+_KINDS = {"class", "group", "type", "label", "category", "material", "batch", "lot", "set"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Part:
+    """Spectra on one axis. Where `ids` is None or an id is empty, the file names none."""
+
+    values: Array
+    axis: Array
+    has_axis: bool = True
+    unit: str | None = None
+    signal: str | None = None
+    ids: Sequence[str] | None = None
+    references: dict[str, Array] = field(default_factory=dict)
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def choose_ids(
+    headings: Sequence[Cell],
+    names: Sequence[str],
+    samples: Sequence[Sequence[Cell]],
+    options: Options,
+    where: str,
+) -> tuple[int, bool] | None:
+    """Return which column holds the ids, and whether that is certain, from some of its cells."""
+    if options.id_column:
+        return names.index(find_column(options.id_column, names, where)), True
+    if (named := headers.id_column([as_text(heading) for heading in headings])) is not None:
+        return named, True
+    used = [column for column, cells in enumerate(samples) if not all(map(is_blank, cells))]
+    if not used:
+        return None
+    first, cells = used[0], samples[used[0]]
+    if is_blank(headings[first]) or folded(names[first]) == "unnamed: 0":
+        return first, True
+    distinct = len(set(cells))
+    if any(map(is_number, cells)) or folded(names[first]) in _KINDS or 5 * distinct < len(cells):
+        return None
+    if distinct < len(cells):
+        warn(
+            f"{where}: column '{names[first]}' was taken for the sample ids, so rows that share "
+            "one are replicates. --id-column chooses another."
+        )
+    return first, False
+
+
+def split_columns(
+    headings: Sequence[Cell],
+    names: Sequence[str],
+    columns: Sequence[Sequence[Cell]],
+    ids: tuple[int, bool] | None,
+    notation: Notation,
+    where: str,
+) -> dict[str, Any]:
+    """Return the `ids`, `labels` and `references` of a part from its columns of cells."""
+    labels, references = {}, {}
+    for index, (heading, name, cells) in enumerate(zip(headings, names, columns, strict=True)):
+        if ids == (index, True) or (is_blank(heading) and all(map(is_blank, cells))):
+            continue
+        labels[name] = tuple(map(as_text, cells))
+        try:
+            numbers, texts = notation.column(cells)
+        except AmbiguousNumber as error:
+            raise error.at(f"{where}, column '{name}'") from error
+        if not texts:
+            references[name] = np.asarray(numbers)
+    found = None if ids is None else tuple(map(as_text, columns[ids[0]]))
+    return {"ids": found, "labels": labels, "references": references}

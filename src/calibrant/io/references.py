@@ -1,0 +1,122 @@
+"""Joining a table of reference values to spectra by sample id."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.errors import DataError, counted, listing, warn
+from calibrant.io import headers
+from calibrant.io.table import Table
+from calibrant.spectra import Spectra, folded
+
+_ENDING = re.compile(r"\.(?:csv|txt|tsv|dpt|asc|j?dx|jcm|spc|spa|sp|wdf|asd)$")
+
+
+def _loose(name: str) -> str:
+    """Return an id without what typing or a spreadsheet changes: case, zeros, a file's ending."""
+    name = _ENDING.sub("", folded(name))
+    return name.lstrip("0") or "0" if name.isdecimal() else name
+
+
+class References:
+    """A reference table that may serve several data sets, and knows which rows none has used."""
+
+    def __init__(self, table: Table, id_column: str | None = None) -> None:
+        self.table = table
+        named = headers.id_column(table.header)
+        self.id_column = (id_column and table.find(id_column)) or table.header[named or 0]
+        self._rows: dict[str, list[int]] = defaultdict(list)
+        for row, name in enumerate(table.text(self.id_column)):
+            if name:
+                self._rows[name].append(row)
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for name in self._rows:
+            self._alike[_loose(name)].append(name)
+        self._labels = {n: table.text(n) for n in table.header if n != self.id_column}
+        parsed = {name: table.numbers_and_text(name) for name in self._labels}
+        self._numbers = {name: numbers for name, (numbers, _) in parsed.items()}
+        self._texts = {name: texts for name, (_, texts) in parsed.items()}
+        self._used: dict[str, str] = {}
+        self._unmatched: dict[str, None] = {}
+
+    def _row_of(self, name: str, present: set[str]) -> int:
+        """Return the table's row for a sample, or -1."""
+        match = name
+        if name not in self._rows:
+            alike = self._alike.get(_loose(name), [])
+            if len(alike) != 1 or alike[0] in present or self._used.get(alike[0], name) != name:
+                self._unmatched[name] = None
+                return -1
+            match = alike[0]
+        self._used[match] = name
+        first, *repeats = self._rows[match]
+        for row in repeats:
+            for column, cells in self._labels.items():
+                numbers = self._numbers[column]
+                if cells[row] != cells[first] and numbers[row] != numbers[first]:
+                    raise DataError(
+                        f"{self.table.place(row, column)}: sample '{match}' has '{cells[row]}' "
+                        f"here but '{cells[first]}' further up. Keep one row for each sample, "
+                        "with the mean of repeated analyses."
+                    )
+        return first
+
+    def join(self, spectra: Spectra) -> Spectra:
+        """Return the spectra with the table's columns; these are empty for an id it lacks."""
+        present = set(spectra.ids)
+        rows = [self._row_of(name, present) for name in spectra.ids]
+        labels, references = dict(spectra.labels), dict(spectra.references)
+        own = {folded(name): name for name in spectra.columns}
+        for column, cells in self._labels.items():
+            texts = [cells[row] if row >= 0 else "" for row in rows]
+            numbers = np.append(self._numbers[column], np.nan)[rows]
+            numeric = not any(row in self._texts[column] for row in rows)
+            name = own.get(folded(column), column)
+            if name in spectra.columns:
+                held = spectra.references.get(name, np.full(len(spectra), np.nan))
+                numeric &= name in spectra.references
+                for at, text in enumerate(spectra.label(name)):
+                    if not texts[at]:
+                        texts[at], numbers[at] = text, held[at]
+                    elif text and text != texts[at] and not _same(held[at], numbers[at], numeric):
+                        raise DataError(
+                            f"{self.table.place(rows[at], column)}: sample '{spectra.ids[at]}' has "
+                            f"'{texts[at]}' here but '{text}' in {spectra.name}. "
+                            "Correct one, or rename one of the columns."
+                        )
+            labels[name] = tuple(texts)
+            references.pop(name, None)
+            if numeric:
+                references[name] = numbers
+        sources = (*spectra.sources, self.table.source)
+        return replace(spectra, labels=labels, references=references, sources=sources)
+
+    def report_spectra(self) -> None:
+        """Name the spectra joined so far that the table lacks; refuse if it has none of them."""
+        unmatched, self._unmatched = self._unmatched, {}
+        if unmatched and not self._used:
+            raise DataError(
+                f"No sample id of the spectra ({listing(unmatched, 4)}) is in column "
+                f"'{self.id_column}' of {self.table.name} ({listing(self._rows, 4)}). "
+                "Make the ids agree, or name their column with --id-column."
+            )
+        if unmatched:
+            warn(
+                f"{self.table.name} has no row for {counted(len(unmatched), 'sample')}: "
+                f"{', '.join(unmatched)}."
+            )
+
+    def report_rows(self) -> None:
+        """Name the table's samples that no spectrum has matched."""
+        if self._used and (unused := [name for name in self._rows if name not in self._used]):
+            warn(
+                f"{self.table.name} has {counted(len(unused), 'sample')} without a spectrum: "
+                f"{', '.join(unused)}."
+            )
+
+
+def _same(held: float, given: float, numeric: bool) -> bool:
+    # Instrument files hold reference values in single precision.
+    return bool(np.isclose(held, given, rtol=1e-6, atol=0)) or (numeric and bool(np.isnan(held)))
