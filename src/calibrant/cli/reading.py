@@ -56,7 +56,7 @@ def _with_reader(
         return result
 
     for name, setting in reversed(settings.items()):
-        choice = {"type": click.Choice(CHOICES[name])} if name in CHOICES else {}
+        choice: dict[str, Any] = {"type": click.Choice(CHOICES[name])} if name in CHOICES else {}
         command = click.option(f"--{name.replace('_', '-')}", **choice, **setting)(command)
     return command
 

@@ -20,8 +20,8 @@ MISSING = frozenset(("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "non
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
-_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009", "--   ")
-_GUARDED = ("'=", "'+", "'-", "'@", "'\t", "'\r")
+_TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．", "--   0123456789.")
+_GUARDED = re.compile(r"'+[-=+@\t\r]")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -40,10 +40,10 @@ def as_text(cell: Cell) -> str:
     """Return a cell without stray spaces, or the apostrophe that keeps text from being run."""
     if not isinstance(cell, str):
         return repr(cell).removesuffix(".0")
-    cell = cell.strip()
+    cell = cell.strip().replace("\u00a0", " ")
     if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2:
         return cell[2:-1]  # How exports make a spreadsheet keep leading zeros.
-    return cell[1:] if cell.startswith(_GUARDED) else cell
+    return cell[1:] if _GUARDED.match(cell) else cell
 
 
 def is_blank(cell: Cell) -> bool:
@@ -68,7 +68,7 @@ def is_number(cell: Cell) -> bool:
 
 def _evidence(cells: Iterable[Cell]) -> tuple[set[str], set[str]]:
     """Return the marks that some cell proves to be decimal marks, and to group thousands."""
-    decimal, grouping = set(), set()
+    decimal, grouping = set[str](), set[str]()
     for cell in cells:
         if not isinstance(cell, str) or _EITHER.fullmatch(text := _tidy(cell)):
             continue
@@ -78,6 +78,10 @@ def _evidence(cells: Iterable[Cell]) -> tuple[set[str], set[str]]:
             grouping.add(found[1])
             decimal.update(found[2] or "")
     return decimal, grouping
+
+
+def shows_notation(cells: Iterable[Cell]) -> bool:
+    return any(_evidence([cell])[0] for cell in cells)
 
 
 class AmbiguousNumber(ValueError):
@@ -161,3 +165,15 @@ class Notation:
         # Python takes 1_000 and inf for numbers; a laboratory does not.
         odd = np.isinf(numbers).any() or any("_" in c for c in cells if isinstance(c, str))
         return None if odd else numbers
+
+
+def ungrouped(cells: Sequence[Cell], notation: Notation) -> Sequence[Cell]:
+    """Return channel headings with 1,100 as 1100, if the values beside them are written 0.5."""
+    texts = (_tidy(cell) for cell in cells if isinstance(cell, str))
+    either = [found for text in texts if (found := _EITHER.fullmatch(text))]
+    if not either or any(found.start(1) > 2 for found in either):
+        return cells
+    # Headings are often text that a spreadsheet left alone, so their own marks come first.
+    decimal = _evidence(cells)[0] or notation.decimal
+    plain = {f[0]: f[0].replace(f[1], "") for f in either if decimal and f[1] not in decimal}
+    return [plain.get(_tidy(cell), cell) if isinstance(cell, str) else cell for cell in cells]

@@ -65,7 +65,7 @@ def stacked(pieces: Sequence[Spectra]) -> Spectra:
     """Return pieces that share an axis as one set. A column that a piece lacks is empty there."""
     if len(pieces) == 1:
         return pieces[0]
-    check_limit("The data", sum(piece.values.size for piece in pieces), MOST_VALUES, "values")
+    check_size(sum(piece.values.size for piece in pieces))
     spellings: dict[str, str] = {}
     owns = []
     for piece in pieces:
@@ -111,3 +111,11 @@ def regrouped(pieces: Iterable[Spectra], rows: int) -> Iterator[Spectra]:
                 held, room = [], rows
     if held:
         yield stacked(held)
+
+
+def differ_in_axis(pieces: Sequence[Spectra]) -> bool:
+    return any(axes.match(piece.axis, pieces[0].axis) is None for piece in pieces)
+
+
+def check_size(values: int) -> None:
+    check_limit("The data", values, MOST_VALUES, "values")

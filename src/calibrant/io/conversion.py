@@ -1,19 +1,42 @@
 """Stating and converting the axis unit and the kind of signal."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from calibrant.errors import DataError
 from calibrant.io.options import Options
-from calibrant.spectra import Spectra
+from calibrant.io.part import Part
+from calibrant.spectra import Source, Spectra
 
 _NANOMETRES = {"nm": 1.0, "um": 1e3}
 _RATIOS = ("transmittance", "reflectance")
 
 
-def converted(spectra: Spectra, options: Options) -> Spectra:
-    """Return the spectra in the unit and as the signal that the user asked for."""
+def _signal_of(part: Part, stated: str | None) -> str | None:
+    if not part.signal or (stated and stated.lstrip("%") == part.signal.lstrip("%")):
+        return stated
+    # Formats call both 0.9 and 90 a transmittance. No share of the light is mostly above 2.
+    percent = part.signal in _RATIOS and np.mean(part.values > 2) > 0.1
+    return f"%{part.signal}" if percent else part.signal
+
+
+def finished(
+    part: Part, ids: Sequence[str], sources: tuple[Source, ...], options: Options
+) -> Spectra:
+    """Return a part as spectra, with what the user states about it or asks to convert."""
+    spectra = Spectra(
+        values=part.values,
+        axis=part.axis,
+        has_axis=part.has_axis,
+        ids=tuple(ids),
+        unit=part.unit or options.axis_unit,
+        signal=_signal_of(part, options.signal),
+        references=part.references,
+        labels=part.labels,
+        sources=sources,
+    )
     if options.to_unit and options.to_unit != spectra.unit:
         spectra = _in_unit(spectra, options.to_unit)
     if options.to_signal and options.to_signal != spectra.signal:

@@ -3,12 +3,12 @@
 import codecs
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from calibrant.errors import DataError
+from calibrant.errors import DataError, warn
 from calibrant.io.cells import is_number
 from calibrant.io.grid import Grid, Row, opening
 from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, Options, check_limit
@@ -17,6 +17,8 @@ _SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space":
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", b"\xfe\xff": "utf-16"}
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
+_FEWEST_ALIKE = 10
+_DECIMALS = re.compile(r"[+-]?\d*[.,](\d*(?:[eE][+-]?\d*)?)")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -86,13 +88,37 @@ def _masked(quoted: re.Match[str]) -> str:
     return "0" if is_number(quoted[0][1:-1]) else "text"
 
 
+def _check_last_number(lines: list[str], separator: str, place: str) -> None:
+    """Catch a file that stops inside a number, by the digits that those above and beside have."""
+    rows = [line.rstrip("\n").rsplit(separator, _FEWEST_ALIKE + 1) for line in lines]
+    last = rows[-1].pop().strip()
+    peers = [row[-1] for row in rows[:-1] if is_number(row[-1])][-_FEWEST_ALIKE:]
+    if len(rows[-1]) > _FEWEST_ALIKE:
+        peers = [*peers[-3:], *rows[-1][1:]]
+    tails = [found[1] for peer in peers if (found := _DECIMALS.fullmatch(peer.strip()))]
+    if len(tails) < max(len(peers), _FEWEST_ALIKE) or not is_number(last):
+        return
+    own = len(found[1]) if (found := _DECIMALS.fullmatch(last)) else 0
+    lengths = set(map(len, tails))
+    message = f"{place}: the file stops at '{last}', which has fewer digits than the other values."
+    fixed = len(lengths) == 1 and any(tail.endswith("0") or "e" in tail.lower() for tail in tails)
+    if fixed and own < min(lengths):
+        raise DataError(f"{message} Export it again or, if it is whole, end that line with Enter.")
+    if own + 1 < min(lengths):
+        warn(f"{message} Check that it was not cut short.")
+
+
 def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
     number, padding = 0, separator + " \t\n\x1a"
+    recent: deque[str] = deque(maxlen=_FEWEST_ALIKE + 1)
     for line in lines:
         number += 1
         check_limit(name, number, MOST_ROWS, "lines")
         if not line.lstrip(padding) or (number == 1 and line.startswith("sep=")):
             continue
+        if not line.endswith("\n"):
+            _check_last_number([*recent, line], separator, f"{name}, line {number}")
+        recent.append(line)
         if separator == " ":
             line = " ".join(line.split())
         if '"' not in line or (line.startswith("#") and line.count('"') % 2):

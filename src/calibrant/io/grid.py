@@ -1,9 +1,12 @@
 """Rows of cells, as delimited text, worksheets and frames all give them."""
 
 import hashlib
-from collections.abc import Iterator
+import stat
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +16,8 @@ from calibrant.io.cells import Cell, is_blank
 from calibrant.io.options import MOST_CHANNELS, MOST_FILE_BYTES, check_limit
 from calibrant.spectra import Source
 
-_HEAD_ROWS, _HEAD_CELLS, _FEWEST_HEAD_ROWS = 200, 10_000, 12
+_HEAD_ROWS, _HEAD_CELLS, _FEWEST_HEAD_ROWS = 200, 3000, 12
+_BLOCK_BYTES = 1 << 23
 
 
 class Row(NamedTuple):
@@ -24,13 +28,14 @@ class Row(NamedTuple):
     rest: str | None = None
 
 
-class Line(NamedTuple):
+@dataclass(eq=False)
+class Line:
     """A row split into all its cells."""
 
     number: int
     cells: list[Cell]
 
-    @property
+    @cached_property
     def filled(self) -> int:
         return sum(not is_blank(cell) for cell in self.cells)
 
@@ -89,20 +94,38 @@ def opening(path: Path) -> Iterator[None]:
 
 def first_bytes(path: Path) -> bytes:
     """Return the start of a file, by which its format is known."""
-    with opening(path), path.open("rb") as file:
-        if not path.is_file():
-            raise DataError(f"{path} is not a regular file. Save the data to a file first.")
-        check_limit(str(path), path.stat().st_size, MOST_FILE_BYTES, "bytes")
-        return file.read(1024)
+    with opening(path):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise DataError(f"{path} is a folder or a stream. Give the name of a saved file.")
+        check_limit(str(path), status.st_size, MOST_FILE_BYTES, "bytes")
+        with path.open("rb") as file:
+            return file.read(1024)
 
 
-def source_of(path: Path) -> Source:
+def source_of(path: Path, stop: threading.Event | None = None) -> Source:
     """Return a file's name and SHA-256."""
     digest = hashlib.sha256()
     with opening(path), path.open("rb") as file:
-        while block := file.read(1 << 23):
+        while not (stop and stop.is_set()) and (block := file.read(_BLOCK_BYTES)):
             digest.update(block)
     return Source(name=path.name, sha256=digest.hexdigest())
+
+
+@contextmanager
+def hashing(path: Path) -> Iterator[Callable[[], Source]]:
+    """Give a way to get `source_of`, which for a large file is worked out meanwhile."""
+    if path.stat().st_size < _BLOCK_BYTES:
+        yield lambda: source_of(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(source_of, path, stop).result
+        finally:
+            stop.set()
 
 
 @contextmanager

@@ -21,6 +21,7 @@ _CHANNEL = re.compile(
     rf"[ _.]?[(\[]?(?P<unit>{_ANY_UNIT})?[)\]]?",
     re.IGNORECASE,
 )
+_THOUSANDS = re.compile(r"(?<=\d)(?:[ '\u202f](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 _CHANNEL_WORDS = {"x", "nm", "wl", "wn", "λ", "lambda", "wavelength", "wavenumber"}
 _SHORTEST_SERIES = 20
 """Headings such as A1100 are channels only in a series this long, which C16, C18 never form."""
@@ -43,7 +44,8 @@ _AXIS_NAME = re.compile(
 )
 _MEASURE = re.compile(
     r"[(\[].*[)\]]|.*%.*|[a-zµμ]{1,5}\s?/\s?(?:100\s?)?[a-zµμ]{1,4}[23²³]?|pp[mbt]|°[cf]|units?"
-    r"|[kmµμunp]?(?:g|l|m|mol|v|a|au|s)(?:[ *·.]\S{1,5})?|a\.u\.|abs|counts?|cps|area|ratio|min|rfu",
+    r"|[kmµμunp]?(?:g|l|m|mol|v|a|au|s)(?:[ *·.]\S{1,5})?"
+    r"|a\.u\.|abs|counts?|cps|area|ratio|min|rfu",
     re.IGNORECASE,
 )
 
@@ -89,7 +91,7 @@ def channels(cells: Sequence[Cell]) -> tuple[dict[int, float], set[str]]:
     series: dict[str, dict[int, float]] = {}
     spellings: dict[str, set[str]] = {}
     for column, cell in enumerate(cells):
-        if found := _CHANNEL.fullmatch(as_text(cell).replace("−", "-")):
+        if found := _CHANNEL.fullmatch(_THOUSANDS.sub("", as_text(cell).replace("−", "-"))):
             prefix = (found["prefix"] or "").casefold().rstrip(" _.")
             if math.isfinite(position := float(found["number"].replace(",", "."))):
                 series.setdefault(prefix, {})[column] = position
@@ -124,6 +126,8 @@ def is_unit_row(cells: Sequence[Cell], numeric: Iterable[int]) -> bool:
     """Return whether a row holds units, given the columns that hold numbers further down."""
     if any(map(is_number, cells)):
         return False
+    if all(map(is_missing, cells)):
+        return True
     texts = [as_text(cells[c]) for c in numeric if c < len(cells) and not is_missing(cells[c])]
     units = [t for t in texts if _MEASURE.fullmatch(t) or unit_in(t) or signal_in(t)]
     return bool(units) and 2 * len(units) >= len(texts)

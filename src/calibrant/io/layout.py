@@ -1,6 +1,7 @@
 """Whether a table holds a spectrum in each row or in each column, and where its header is."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +63,8 @@ def _header_of_rows(head: list[Line]) -> int | None:
     for index in wide[:3]:
         if headers.channels(head[index].cells)[0]:
             # Numbers under a line of names are data, not a second header.
-            named = index > wide[0] and not _regular(_positions(head[index].cells)[-8:])
-            return None if named else index
+            last = _positions(head[index].cells)[-8:]
+            return index if index == wide[0] or (len(last) > 3 and _regular(last)) else None
     return None
 
 
@@ -119,7 +120,7 @@ def _shown(
     ):
         return "columns"
     names_ids = headers.id_column(corners) is not None
-    one_way = len({a < b for a, b in zip(down, down[1:], strict=False) if a != b}) == 1
+    one_way = len({a < b for a, b in pairwise(down) if a != b}) == 1
     if header is None or not rows_fit or (header > start and above):
         return "columns" if one_way and not (names_ids and _counts(firsts)) else None
     if header >= start:

@@ -1,19 +1,21 @@
 """Spectra as one file gives them, before they are named, converted and joined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-import numpy as np
-
-from calibrant.errors import warn
+from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
 from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, is_blank, is_number
 from calibrant.io.options import Options
 from calibrant.spectra import find_column, folded
 
+UNIT_COLUMN, SIGNAL_COLUMN = "axis_unit", "signal_kind"
+"""The columns in which a wide table may state what its channels are."""
+
 _KINDS = {"class", "group", "type", "label", "category", "material", "batch", "lot", "set"}
+_KINDS |= {UNIT_COLUMN, SIGNAL_COLUMN}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +30,47 @@ class Part:
     ids: Sequence[str] | None = None
     references: dict[str, Array] = field(default_factory=dict)
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def described(
+        self,
+        headings: Sequence[Cell],
+        names: Sequence[str],
+        columns: Sequence[Sequence[Cell]],
+        ids: tuple[int, bool] | None,
+        notation: Notation,
+        where: str,
+    ) -> Self:
+        """Return the part with ids, labels and reference values from its columns of cells."""
+        labels, references = {}, {}
+        stated = {UNIT_COLUMN: self.unit, SIGNAL_COLUMN: self.signal}
+        for index, (heading, name, cells) in enumerate(zip(headings, names, columns, strict=True)):
+            if ids == (index, True) or (is_blank(heading) and all(map(is_blank, cells))):
+                continue
+            texts = tuple(map(as_text, cells))
+            if (key := folded(name)) in stated:
+                found = {headers.unit_in(t) or t.lower() for t in {*texts, stated[key] or ""} if t}
+                if len(found) > 1:
+                    raise DataError(
+                        f"{where} mixes {listing(sorted(found))} (column '{name}'). "
+                        "Keep each kind in a file of its own."
+                    )
+                stated[key] = next(iter(found), None)
+                continue
+            labels[name] = texts
+            try:
+                numbers, others = notation.column(cells)
+            except AmbiguousNumber as error:
+                raise error.at(f"{where}, column '{name}'") from error
+            if not others:
+                references[name] = numbers
+        return replace(
+            self,
+            unit=stated[UNIT_COLUMN],
+            signal=stated[SIGNAL_COLUMN],
+            ids=None if ids is None else tuple(map(as_text, columns[ids[0]])),
+            labels=labels,
+            references=references,
+        )
 
 
 def choose_ids(
@@ -48,6 +91,8 @@ def choose_ids(
     first, cells = used[0], samples[used[0]]
     if is_blank(headings[first]) or folded(names[first]) == "unnamed: 0":
         return first, True
+    if headers.names_axis(names[first]) and not any(map(is_number, cells)):
+        return first, True  # The corner describes the table, as in "Absorbance / nm".
     distinct = len(set(cells))
     if any(map(is_number, cells)) or folded(names[first]) in _KINDS or 5 * distinct < len(cells):
         return None
@@ -57,27 +102,3 @@ def choose_ids(
             "one are replicates. --id-column chooses another."
         )
     return first, False
-
-
-def split_columns(
-    headings: Sequence[Cell],
-    names: Sequence[str],
-    columns: Sequence[Sequence[Cell]],
-    ids: tuple[int, bool] | None,
-    notation: Notation,
-    where: str,
-) -> dict[str, Any]:
-    """Return the `ids`, `labels` and `references` of a part from its columns of cells."""
-    labels, references = {}, {}
-    for index, (heading, name, cells) in enumerate(zip(headings, names, columns, strict=True)):
-        if ids == (index, True) or (is_blank(heading) and all(map(is_blank, cells))):
-            continue
-        labels[name] = tuple(map(as_text, cells))
-        try:
-            numbers, texts = notation.column(cells)
-        except AmbiguousNumber as error:
-            raise error.at(f"{where}, column '{name}'") from error
-        if not texts:
-            references[name] = np.asarray(numbers)
-    found = None if ids is None else tuple(map(as_text, columns[ids[0]]))
-    return {"ids": found, "labels": labels, "references": references}

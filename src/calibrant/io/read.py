@@ -62,10 +62,20 @@ class Reader:
 
     def spectra(self, *paths: Paths) -> Spectra:
         """Read files and folders as one set."""
-        from calibrant.io import combine, files
+        return self.joined(self.pieces(*paths))
+
+    def pieces(self, *paths: Paths) -> list[Spectra]:
+        """Read files and folders, leaving each block on its own axis."""
+        from calibrant.io import files
+
+        self._references()  # A fault there is reported before thousands of files are read.
+        return list(files.pieces(files.list_files(_flat(paths), self._path), self._options, None))
+
+    def joined(self, found: list[Spectra]) -> Spectra:
+        """Return pieces as one set, with their reference values."""
+        from calibrant.io import combine
 
         references = self._references()
-        found = list(files.pieces(files.list_files(_flat(paths), self._path), self._options, None))
         if self.resample:
             found = combine.on_shared_range(found)
         spectra = combine.stacked(list(combine.aligned(found, self.resample)))
@@ -153,7 +163,7 @@ def as_spectra(data: SpectraLike, axis: ArrayLike | None = None) -> Spectra:
     elif isinstance(data, str | os.PathLike) or (
         isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
     ):
-        spectra = read(data)  # type: ignore[arg-type]
+        spectra = read(data)
     elif hasattr(data, "iloc"):
         from calibrant.io.frames import frame_spectra
 

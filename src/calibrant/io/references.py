@@ -63,8 +63,16 @@ class References:
                     )
         return first
 
+    def _with_scans_merged(self, spectra: Spectra) -> Spectra:
+        """Make replicates of the files a.0 and a.1, if the table knows only a sample "a"."""
+        files = {source.name for source in spectra.sources} - self._rows.keys()
+        stems = {name: name.rpartition(".")[0] for name in files.intersection(spectra.ids)}
+        known = {name: stem for name, stem in stems.items() if _loose(stem) in self._alike}
+        return replace(spectra, ids=tuple(known.get(name, name) for name in spectra.ids))
+
     def join(self, spectra: Spectra) -> Spectra:
         """Return the spectra with the table's columns; these are empty for an id it lacks."""
+        spectra = self._with_scans_merged(spectra)
         present = set(spectra.ids)
         rows = [self._row_of(name, present) for name in spectra.ids]
         labels, references = dict(spectra.labels), dict(spectra.references)

@@ -37,6 +37,7 @@ TableLike: TypeAlias = Union["Table", str, os.PathLike[str], "pd.DataFrame", Map
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1"
 _NOTATION_ROWS = 1000
+_TOTALS = {"total", "totals", "sum", "mean", "average", "stdev", "std dev", "summe", "mittelwert"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -138,6 +139,14 @@ def is_remark(line: Line) -> bool:
     return str(line.cells[0]).startswith(("# ", "##", "// ")) and line.filled < 3
 
 
+def is_total(first: Cell) -> bool:
+    return isinstance(first, str) and first.strip(" :").casefold() in _TOTALS
+
+
+def warn_of_totals(grid: Grid, line: int) -> None:
+    warn(f"{grid.place(line)}: from here on the rows summarise the others, and are not read.")
+
+
 def _header_index(head: list[Line]) -> int | None:
     """Return which line names the columns, passing over titles; None if there is no such line."""
     widest = max(line.filled for line in head if not is_remark(line) or line is head[-1])
@@ -198,6 +207,11 @@ def _body(grid: Grid, skipped: int, header: list[Cell]) -> list[Line]:
     if notes:
         warn(f"{grid.place(body[-notes].number)}: the text from here on was taken for a footnote.")
         del body[-notes:]
+    totals = []
+    while len(body) > 1 and is_total(next(c for c in body[-1].cells if not is_blank(c))):
+        totals.append(body.pop())
+    if totals:
+        warn_of_totals(grid, totals[-1].number)
     short = [line for line in short if body and line <= body[-1].number]
     if len(short) == 1 and short[0] == body[-1].number:
         raise short_row(grid, short[0], len(body[-1].cells), width)
@@ -322,7 +336,7 @@ def table_in(path: Path, options: Options, suits: Callable[[Grid], bool] = _is_t
     if first_bytes(path).startswith(PARQUET_START):
         from calibrant.io.parquet import parquet_columns
 
-        return from_columns(next(parquet_columns(path)), source_of(path), options.decimal)
+        return from_columns(parquet_columns(path), source_of(path), options.decimal)
     return _from_grid(open_grid(path, options, suits), source_of(path), options)
 
 

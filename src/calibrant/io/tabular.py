@@ -4,23 +4,39 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from calibrant.errors import DataError, warn
+from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
-from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, is_blank, is_number
+from calibrant.io.cells import (
+    AmbiguousNumber,
+    Cell,
+    Notation,
+    as_text,
+    is_blank,
+    is_number,
+    shows_notation,
+    ungrouped,
+)
 from calibrant.io.grid import Grid, Line, Row
 from calibrant.io.layout import Layout, find_layout, holds_spectra
 from calibrant.io.options import MOST_CHANNELS, MOST_VALUES, Options, check_limit
-from calibrant.io.part import Part, choose_ids, split_columns
-from calibrant.io.table import is_remark, long_row, open_grid, short_row, with_row_names
+from calibrant.io.part import Part, choose_ids
+from calibrant.io.table import (
+    is_remark,
+    is_total,
+    long_row,
+    open_grid,
+    short_row,
+    warn_of_totals,
+    with_row_names,
+)
 
 # A run of plain numbers is a JSON array, and this parser is both exact and faster than CSV ones.
-_decode_numbers = msgspec.json.Decoder(list[float]).decode
+decode_numbers = msgspec.json.Decoder(list[float]).decode
 
 
 class _Rows:
@@ -69,7 +85,7 @@ class _Rows:
         others = [*row.start, *before, *after]
         if len(others) != len(self.others):
             return None
-        return self.pack(*_decode_numbers(f"[{text}]")), others
+        return self.pack(*decode_numbers(f"[{text}]")), others
 
     def _split_with_care(self, row: Row) -> tuple[bytes, list[Cell]]:
         cells = self.grid.cells(row)
@@ -112,14 +128,16 @@ def axis_of(positions: Sequence[float], where: Callable[[int], str]) -> Array:
 
 def _notation(grid: Grid, lines: Sequence[Line], columns: list[int], options: Options) -> Notation:
     some = columns[:: 1 + len(columns) // 40]
-    cells = (line.cells[c] for line in lines[:40] for c in some if c < len(line.cells))
+    cells = [line.cells[c] for line in lines[:40] for c in some if c < len(line.cells)]
+    if not shows_notation(cells):
+        cells = [cell for line in lines for cell in line.cells]
     return Notation.of(cells, grid.separator, options.decimal)
 
 
 def _data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
-    """Yield the rows without remarks, repeats of the header, and footnotes after an empty line."""
+    """Yield the rows without remarks, repeats of the header, and closing totals and footnotes."""
     rows, previous = islice(grid.rows, skipped, None), None
-    first = header[0] if header else None
+    first, totals = header[0] if header else None, list[Row]()
     for row in rows:
         lead = row.start[0] if row.start else (row.rest or "")[:200].split(grid.separator, 1)[0]
         apart = previous is not None and row.line > previous + 1
@@ -135,9 +153,16 @@ def _data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
                         "Remove it, or keep each table in a file of its own."
                     )
                 warn(f"{grid.place(row.line)}: the text from here on was taken for a footnote.")
-                return
+                break
+        if previous is not None and is_total(lead):
+            totals.append(row)
+        else:
+            yield from totals
+            totals.clear()
+            yield row
         previous = row.line
-        yield row
+    if totals:
+        warn_of_totals(grid, totals[0].line)
 
 
 def _is_note(line: Line) -> bool:
@@ -145,11 +170,14 @@ def _is_note(line: Line) -> bool:
     return not is_number(first) and line.filled <= 2
 
 
-def _by_rows(grid: Grid, at: int, path: Path, options: Options, size: int | None) -> Iterator[Part]:
+def _by_rows(grid: Grid, at: int, options: Options, size: int | None) -> Iterator[Part]:
     below = [line for line in grid.head[at + 1 :] if not is_remark(line)]
     header = with_row_names(grid.head[at].cells, below)
     positions, units = headers.channels(header)
     columns = list(positions)
+    notation = _notation(grid, below, columns, options)
+    if (plain := ungrouped(header, notation)) != header:
+        positions = headers.channels(plain)[0]
     place = grid.place(grid.head[at].number)
     axis = axis_of(list(positions.values()), lambda i: f"{place}, column {columns[i] + 1}")
     skipped, signal = at + 1, None
@@ -158,7 +186,9 @@ def _by_rows(grid: Grid, at: int, path: Path, options: Options, size: int | None
         texts = " ".join({as_text(cell) for cell in unit_row.cells[columns[0] : columns[-1] + 1]})
         units |= {headers.unit_in(texts) or ""} - {""}
         signal = headers.signal_in(texts)
-    notation = _notation(grid, below, columns, options)
+    if headers.names_axis(corner := as_text(header[0])) and columns[0]:
+        units |= {headers.unit_in(corner) or ""} - {""}
+        signal = signal or headers.signal_in(corner)
 
     def describe(column: int, cells: list[Cell]) -> str:
         sample = "" if ids is None else f" (sample '{as_text(cells[splitter.others[ids[0]]])}')"
@@ -169,14 +199,17 @@ def _by_rows(grid: Grid, at: int, path: Path, options: Options, size: int | None
     names = headers.distinct_names(header, splitter.others)
     samples = [[line.cells[c] for line in below if c < len(line.cells)] for c in splitter.others]
     ids = choose_ids(headings, names, samples, options, grid.name)
+    for column, name, cells in zip(splitter.others, names, samples, strict=True):
+        beside = is_blank(header[column]) and column and {column - 1, column + 1} & positions.keys()
+        if (beside or columns[0] < column < columns[-1]) and cells and all(map(is_number, cells)):
+            warn(f"{place}: '{name}' lies among the channels, but is not headed as one.")
     rows, done = _data_rows(grid, skipped, grid.head[at].cells), 0
     while True:
-        packed, others, lines = bytearray(), [], []
+        packed, others = bytearray(), []
         for row in islice(rows, size):
             values, cells = splitter.split(row)
             packed += values
             others.append(cells)
-            lines.append(row.line)
             check_limit(grid.name, len(packed) // 8, MOST_VALUES, "values")
         if not others:
             break
@@ -186,17 +219,19 @@ def _by_rows(grid: Grid, at: int, path: Path, options: Options, size: int | None
             axis=axis,
             unit=headers.one_unit(units, grid.name),
             signal=signal,
-            **split_columns(headings, names, cells_by_column, ids, notation, grid.name),
-        )
+        ).described(headings, names, cells_by_column, ids, notation, grid.name)
         done += len(others)
     if not done:
         raise DataError(f"{grid.name} has a header but no spectra. Export it again.")
 
 
-def _by_columns(grid: Grid, layout: Layout, path: Path, options: Options) -> Part:
+def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
     margin, data = layout.margin, grid.head[layout.start :]
     used = {c for line in data[:20] for c, cell in enumerate(line.cells) if not is_blank(cell)}
-    columns = sorted(used - {margin})
+    numeric = {c for line in data[:20] for c, cell in enumerate(line.cells) if is_number(cell)}
+    if remarks := sorted(used - numeric - {margin}):
+        warn(f"{grid.name}: column {listing(c + 1 for c in remarks)} holds text, and is not read.")
+    columns = sorted(numeric - {margin})
     if not columns:
         raise DataError(f"{grid.name} has wavelengths but no values. Export it again.")
     width = max(len(line.cells) for line in data[:20] if line.filled > 1 or line is data[0])
@@ -206,19 +241,23 @@ def _by_columns(grid: Grid, layout: Layout, path: Path, options: Options) -> Par
         for line in grid.head[first : layout.start]
         if 2 * line.filled >= len(columns) + (len(columns) > 2) and not is_remark(line)
     ]
-    notation = _notation(grid, data, [margin, *columns], options)
+    notation = _notation(grid, data, columns, options)
     splitter = _Rows(grid, notation, width, columns, lambda column, _: f"column {column + 1}")
     packed, firsts, lines = bytearray(), [], []
     for row in _data_rows(grid, layout.start, []):
         values, others = splitter.split(row)
-        if not all(map(is_blank, others[margin + 1 :])):
-            raise long_row(grid, row.line, len(columns) + 2, len(columns) + 1)
+        for column, cell in zip(splitter.others, others, strict=True):
+            if column != margin and is_number(cell):
+                raise DataError(
+                    f"{grid.place(row.line)}, column {column + 1}: this spectrum has no values "
+                    "further up. Give each spectrum a value in every channel."
+                )
         packed += values
         firsts.append(others[margin])
         lines.append(row.line)
         check_limit(grid.name, len(lines), MOST_CHANNELS, "channels")
         check_limit(grid.name, len(packed) // 8, MOST_VALUES, "values")
-    positions, units = headers.channels(firsts)
+    positions, units = headers.channels(ungrouped(firsts, notation))
     if len(positions) < len(firsts):
         bad = next(index for index in range(len(firsts)) if index not in positions)
         raise not_a_value(f"{grid.place(lines[bad])}, column {margin + 1}", firsts[bad])
@@ -230,27 +269,28 @@ def _by_columns(grid: Grid, layout: Layout, path: Path, options: Options) -> Par
     units |= {headers.unit_in(as_text(cells[margin])) or "" for cells in heading[-2:]} - {""}
     signals = {headers.signal_in(as_text(cells[c])) for cells in heading[-2:] for c in columns}
     signals -= {None}
-    return Part(
+    part = Part(
         values=np.ascontiguousarray(np.frombuffer(packed).reshape(len(lines), -1).T),
         axis=axis,
         unit=headers.one_unit(units, grid.name),
         signal=signals.pop() if len(signals) == 1 else None,
-        **_described_above(grid, above, corners, columns, notation, options),
     )
+    return _described_above(part, grid, above, corners, columns, notation, options)
 
 
 def _described_above(
+    part: Part,
     grid: Grid,
     above: list[list[Cell]],
     corners: list[str],
     columns: list[int],
     notation: Notation,
     options: Options,
-) -> dict[str, Any]:
-    """Return the ids and reference values in the rows above the channels."""
+) -> Part:
+    """Return the part with the ids and reference values in the rows above the channels."""
     named = headers.id_column(corners)
     if not above or (len(columns) == 1 and (named is None or len(corners[named]) > 6)):
-        return {}
+        return part
     kept = [
         index
         for index, cells in enumerate(above)
@@ -262,7 +302,7 @@ def _described_above(
     cells = [[above[index][column] for column in columns] for index in kept]
     names = headers.distinct_names(headings, range(len(headings)))
     ids = choose_ids(headings, names, cells, options, grid.name)
-    return split_columns(headings, names, cells, ids, notation, grid.name)
+    return part.described(headings, names, cells, ids, notation, grid.name)
 
 
 def table_parts(path: Path, options: Options, size: int | None) -> Iterator[Part]:
@@ -270,6 +310,6 @@ def table_parts(path: Path, options: Options, size: int | None) -> Iterator[Part
     grid = open_grid(path, options, holds_spectra)
     layout = find_layout(grid, options)
     if layout.by_rows:
-        yield from _by_rows(grid, layout.start, path, options, size)
+        yield from _by_rows(grid, layout.start, options, size)
     else:
-        yield _by_columns(grid, layout, path, options)
+        yield _by_columns(grid, layout, options)

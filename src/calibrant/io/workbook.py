@@ -45,6 +45,18 @@ def _extent(xml: bytes) -> tuple[int, int]:
     return rows, columns
 
 
+def _values(book: CalamineWorkbook, name: str, merges: bool) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    values = sheet.to_python(skip_empty_area=False)
+    # A cell merged down over a sample's replicates belongs to each of them.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        below = [row for row in values[top + 1 : bottom + 1] if left < len(row)]
+        for row in below:
+            if not all(value == "" for value in row):
+                row[left] = values[top][left]
+    return values
+
+
 def _rows(values: list[list[Any]]) -> Iterator[Row]:
     for line, row in enumerate(values, 1):
         cells = [value if type(value) is float else cell_of(value) for value in row]
@@ -66,11 +78,12 @@ def sheet_grid(path: Path, options: Options, suits: Callable[[Grid], bool]) -> G
     with foreign_reader(path, "a workbook"), path.open("rb") as file:
         _check_size(path)
         book = CalamineWorkbook.from_filelike(file)
+        merges = path.suffix.lower() != ".ods"
         if options.sheet is not None:
             names = [_chosen(book.sheet_names, options.sheet, path)]
         else:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = {n: _values(book, n, merges) for n in names}
     several = len(book.sheet_names) > 1
     grids = {
         name: Grid(f"{path} (sheet {name})" if several else str(path), _rows(values))

@@ -1,0 +1,194 @@
+"""ENVI cubes and spectral libraries: a text header beside a bare array."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.errors import DataError, warn
+from calibrant.frozen import Array, Frozen
+from calibrant.io.grid import foreign_reader, opening
+from calibrant.io.headers import unit_in
+from calibrant.io.options import (
+    MOST_CHANNELS,
+    MOST_FILE_BYTES,
+    MOST_LINE_CHARACTERS,
+    MOST_VALUES,
+    check_limit,
+)
+from calibrant.io.part import Part
+
+DATA_ENDINGS = ("", ".img", ".raw", ".dat", ".bil", ".bsq", ".bip", ".sli", ".bin", ".hyspex")
+_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_ENTRY = re.compile(r"^([^=;\n]+)=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cube(Frozen):
+    """An image of spectra that stays on disk.
+
+    Attributes
+    ----------
+    shape
+        Lines, pixels in a line, and channels.
+    has_axis
+        False where the header lists no wavelengths, and `axis` only counts the channels.
+    names
+        Of the spectra, in a spectral library.
+    header
+        Every entry of the header file, as text, by its name in lower case.
+    """
+
+    path: Path
+    shape: tuple[int, int, int]
+    axis: Array
+    has_axis: bool
+    unit: str | None
+    names: tuple[str, ...] | None
+    header: dict[str, str]
+    _dtype: np.dtype[Any]
+    _offset: int
+    _interleave: str
+    _gains: Array
+    _offsets: Array
+    _divisor: float
+    _ignored: float | None
+
+    def read_lines(self, start: int, stop: int) -> Array:
+        """Return lines `start` up to `stop` as (lines, pixels, channels), in physical units.
+
+        The header's "data ignore value" becomes NaN.
+        """
+        lines, pixels, channels = self.shape
+        start, stop, _ = slice(start, stop).indices(lines)
+        count = max(stop - start, 0)
+        check_limit(str(self.path), count * pixels * channels, MOST_VALUES, "values")
+        # BSQ keeps each channel's image apart; the others keep a line together.
+        runs = channels if self._interleave == "bsq" else 1
+        stored = np.empty((runs, count * pixels * channels // runs), self._dtype)
+        line_bytes = pixels * channels // runs * self._dtype.itemsize
+        with opening(self.path), self.path.open("rb") as file:
+            for run, target in enumerate(stored):
+                file.seek(self._offset + (run * lines + start) * line_bytes)
+                if file.readinto(target.view("u1").data) != target.nbytes:
+                    raise DataError(f"{self.path} was cut short while being read. Copy it again.")
+        if self._interleave == "bsq":
+            stored = stored.reshape(channels, count, pixels).transpose(1, 2, 0)
+        elif self._interleave == "bil":
+            stored = stored.reshape(count, channels, pixels).transpose(0, 2, 1)
+        stored = stored.reshape(count, pixels, channels)
+        values = stored.astype(float, order="C")
+        if self._ignored is not None:
+            values[stored == self._ignored] = np.nan
+        if (self._gains != 1).any() or self._offsets.any() or self._divisor != 1:
+            values *= self._gains
+            values += self._offsets
+            values /= self._divisor
+        return values
+
+
+def header_beside(path: Path) -> Path | None:
+    """Return the ENVI header that `path` is, or that describes it."""
+    if path.suffix.lower() == ".hdr":
+        return path
+    if path.suffix.lower() not in DATA_ENDINGS or not path.name:
+        return None
+    names = (stem + ending for stem in (path.stem, path.name) for ending in (".hdr", ".HDR"))
+    return next((found for name in names if (found := path.with_name(name)).is_file()), None)
+
+
+def _data_beside(header: Path) -> Path:
+    for ending in (*DATA_ENDINGS, *map(str.upper, DATA_ENDINGS)):
+        if (path := header.with_name(header.stem + ending)).is_file():
+            return path
+    raise DataError(f"{header} has no data file, such as {header.stem}.img. Put the two together.")
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for item in text.strip("{} \r\n").split(",") if item.strip()]
+
+
+def _entries(header: Path) -> dict[str, str]:
+    check_limit(str(header), header.stat().st_size, MOST_LINE_CHARACTERS, "bytes")
+    text = header.read_text("utf-8-sig", "replace")
+    if not text.startswith("ENVI") or text.count("{") != text.count("}"):
+        raise ValueError("the header does not start with ENVI, or a brace is not closed")
+    return {" ".join(key.lower().split()): value.strip() for key, value in _ENTRY.findall(text)}
+
+
+def open_cube(path: str | os.PathLike[str]) -> Cube:
+    """Open an ENVI cube by its header or its data file, reading no pixels."""
+    given = Path(path)
+    if (header := header_beside(given)) is None:
+        raise DataError(f"{given} has no ENVI header ({given.stem}.hdr). Put the two together.")
+    with foreign_reader(header, "ENVI"), opening(header):
+        entries = _entries(header)
+        data = _data_beside(header) if given == header else given
+        lines, pixels, channels = (int(entries[name]) for name in ("lines", "samples", "bands"))
+        interleave = entries["interleave"].lower()
+        if "spectral library" in entries.get("file type", "").lower():
+            pixels, channels, interleave = 1, pixels, "bip"
+        check_limit(str(header), channels, MOST_CHANNELS, "channels")
+        if min(lines, pixels, channels) < 1 or interleave not in ("bsq", "bil", "bip"):
+            raise ValueError("its size or interleave is not valid")
+        dtype = np.dtype(
+            "<>"[int(entries.get("byte order", 0))] + _TYPES[int(entries["data type"])]
+        )
+        if "byte order" not in entries and dtype.itemsize > 1:
+            warn(f"{header} states no byte order. That of PCs (0) is assumed.")
+        offset = int(entries.get("header offset", 0))
+        size = offset + lines * pixels * channels * dtype.itemsize
+        check_limit(str(data), size, MOST_FILE_BYTES, "bytes")
+        if data.stat().st_size != size or offset < 0:
+            raise ValueError(f"{data.name} has {data.stat().st_size} bytes, and should have {size}")
+
+        def by_channel(name: str, default: Array) -> Array:
+            listed = np.array(_listed(entries[name]), dtype=float) if name in entries else default
+            if listed.size != channels:
+                raise ValueError(f"'{name}' lists {listed.size} values for {channels} channels")
+            return listed
+
+        names = tuple(_listed(entries.get("spectra names", "")))
+        ignored = entries.get("data ignore value")
+        return Cube(
+            path=data,
+            shape=(lines, pixels, channels),
+            axis=by_channel("wavelength", np.arange(channels, dtype=float)),
+            has_axis="wavelength" in entries,
+            unit=unit_in(entries.get("wavelength units", "")),
+            names=names if len(names) == lines * pixels else None,
+            header=entries,
+            _dtype=dtype,
+            _offset=offset,
+            _interleave=interleave,
+            _gains=by_channel("data gain values", np.ones(channels)),
+            _offsets=by_channel("data offset values", np.zeros(channels)),
+            _divisor=float(entries.get("reflectance scale factor", 1)) or 1.0,
+            _ignored=None if ignored is None else float(ignored),
+        )
+
+
+def cube_parts(cube: Cube, size: int | None) -> Iterator[Part]:
+    """Yield a cube's pixels line by line, about `size` at a time, without the empty ones."""
+    lines, pixels, channels = cube.shape
+    step = max(size // pixels, 1) if size else lines
+    for start in range(0, lines, step):
+        values = cube.read_lines(start, start + step).reshape(-1, channels)
+        places = np.flatnonzero(~np.isnan(values).all(axis=1))
+        if places.size < len(values):
+            warn(f"{cube.path}: pixels that hold no data are left out.")
+            values = values[places]
+        places += start * pixels
+        if cube.names:
+            ids = [cube.names[place] for place in places]
+        else:
+            stem = cube.path.stem
+            ids = [f"{stem}#{p // pixels + 1}:{p % pixels + 1}" for p in places.tolist()]
+        if ids:
+            yield Part(
+                values=values, axis=cube.axis, has_axis=cube.has_axis, unit=cube.unit, ids=ids
+            )

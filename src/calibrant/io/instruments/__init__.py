@@ -1,0 +1,78 @@
+"""Instruments' own file formats. Each is one module with `blocks(path)`, and a line in FORMATS."""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from calibrant.errors import DataError, listing
+from calibrant.io.grid import foreign_reader
+from calibrant.io.options import MOST_UNPACKED_BYTES, check_limit
+from calibrant.io.part import Part
+from calibrant.spectra import folded
+
+
+class Format(NamedTuple):
+    """A file is of this format if it has one of the endings, or its first bytes match."""
+
+    title: str
+    module: str
+    endings: str
+    start: bytes = b"(?!)"
+
+
+FORMATS = (
+    Format("PerkinElmer text", "perkinelmer", "", rb"PE [A-Z ]+ +(?:SUBTECH|SPECTRUM)"),
+    Format("JCAMP-DX", "traces", ".jdx .dx .jcm .jcamp", rb"(?i:\W{0,9}##(?:TITLE|JCAMP.?DX) *=)"),
+    Format("OPUS", "traces", "", rb"\x0a\x0a\xfe\xfe"),
+    Format("OMNIC", "traces", ".spa .spg", rb"Spectral (?:Data|Exte) File"),
+    Format("PerkinElmer SP", "traces", ".sp", rb"PEPE2D"),
+    Format("Renishaw WDF", "traces", ".wdf", rb"WDF1"),
+    Format("SPC", "spc", ".spc"),
+    Format("FOSS", "foss", ".nir .cal"),
+    Format("ASD", "asd", ".asd", rb"(?s:(?:ASD|as[2-9]).{0,160}\0)"),
+    Format("MATLAB", "matlab", ".mat", rb"MATLAB \d"),
+)
+ENDINGS = {ending for known in FORMATS for ending in known.endings.split()}
+
+
+class Block(NamedTuple):
+    """Something that a file holds. It is read if it is `usual`, or if the user names it."""
+
+    name: str
+    usual: bool
+    read: Callable[[], Part]
+
+
+def format_of(path: Path, start: bytes) -> Format | None:
+    """Return a file's format, by its first bytes or else by its ending."""
+    shown = next((known for known in FORMATS if re.match(known.start, start)), None)
+    return shown or next((f for f in FORMATS if path.suffix.lower() in f.endings.split()), None)
+
+
+def _chosen(blocks: list[Block], wanted: str | int | None, path: Path) -> list[Block]:
+    if wanted is None:
+        chosen = [block for block in blocks if block.usual]
+    elif str(wanted).isdecimal():
+        chosen = [block for number, block in enumerate(blocks, 1) if number == int(wanted)]
+    else:
+        exact = [block for block in blocks if block.name == wanted]
+        chosen = (exact or [b for b in blocks if folded(b.name) == folded(str(wanted))])[:1]
+    if chosen:
+        return chosen
+    if not blocks:
+        raise DataError(f"{path} holds no spectrum. Export the spectrum itself.")
+    cause = (
+        "no one block that is plainly the spectrum" if wanted is None else f"no block '{wanted}'"
+    )
+    names = (f"{number} '{block.name}'" for number, block in enumerate(blocks, 1))
+    raise DataError(f"{path} has {cause}. Choose with --block from: {listing(names, 20)}.")
+
+
+def instrument_parts(path: Path, known: Format, block: str | int | None) -> list[Part]:
+    """Return the spectra in an instrument's file: all of them, or a refusal."""
+    reader = import_module(f"{__name__}.{known.module}")
+    with foreign_reader(path, known.title):
+        check_limit(str(path), path.stat().st_size, MOST_UNPACKED_BYTES, "bytes")
+        return [chosen.read() for chosen in _chosen(reader.blocks(path), block, path)]
