@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.polynomial import Legendre
 
 from calibrant.frozen import Array
 from calibrant.kernels.polynomial import Polynomials, fit_polynomials, testable_degree
-from calibrant.linearity.measures import departure
+from calibrant.linearity.measures import BOW, departure, fieller
 
 HIGHEST_AUTOMATIC = 4
 HIGHER_TERM_SHARE = 1 / 25
@@ -21,11 +20,15 @@ _STEPS = 400
 
 @dataclass(frozen=True, kw_only=True)
 class LinearRange:
-    """From `low` to `high` the curve leaves its chord by `departure`, a share of the rise."""
+    """From `low` to `high` the curve leaves its chord by `departure`, a share of the rise.
+
+    `uncertainty` is the half-width of that share's interval, infinite if the scatter is unknown.
+    """
 
     low: float
     high: float
     departure: float
+    uncertainty: float
     levels: int
 
 
@@ -58,7 +61,9 @@ def linear_range(
         if knots[last] - knots[first] <= width:
             break
         rows = (x >= knots[first]) & (x <= knots[last])
-        curve = _local_curve(x[rows], y[rows], None if weights is None else weights[rows], alpha)
+        degree = int(np.clip(testable_degree(x[rows]), 2, HIGHEST_AUTOMATIC))
+        fit = fit_polynomials(x[rows], y[rows], degree, None if weights is None else weights[rows])
+        curve = fit.curve(supported_degree(fit, alpha))
         starts, stops = (
             e.ravel() for e in np.meshgrid(ends(first, first + 1), ends(last, last - 1))
         )
@@ -68,12 +73,19 @@ def linear_range(
         if (within := gaps <= tolerance).any():
             pick = np.argmax(np.where(within, stops[tried] - starts[tried], 0))
             low, high = float(starts[tried[pick]]), float(stops[tried[pick]])
-            count = int(held[tried[pick]])
-            best = LinearRange(low=low, high=high, departure=float(gaps[pick]), levels=count)
             width = high - low
+            best = LinearRange(
+                low=low,
+                high=high,
+                departure=float(gaps[pick]),
+                uncertainty=_uncertainty(fit, alpha) * width / (fit.high - fit.low),
+                levels=int(held[tried[pick]]),
+            )
     return best
 
 
-def _local_curve(x: Array, y: Array, weights: Array | None, alpha: float) -> Legendre:
-    fit = fit_polynomials(x, y, int(np.clip(testable_degree(x), 2, HIGHEST_AUTOMATIC)), weights)
-    return fit.curve(supported_degree(fit, alpha))
+def _uncertainty(fit: Polynomials, alpha: float) -> float:
+    if not fit.df(2):
+        return np.inf
+    low, high = fieller(fit.coefficients(2), fit.covariance(2), fit.df(2), 1 - alpha)
+    return BOW * (high - low) / 2

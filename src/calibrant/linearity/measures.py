@@ -7,6 +7,8 @@ from calibrant.frozen import Array
 from calibrant.kernels.distributions import t_quantile
 
 UNBOUNDED = (-np.inf, np.inf)
+BOW = float(np.sqrt(15) / 4)
+"""A quadratic's `departure` is this multiple of its NL."""
 
 
 def _bend_weights(size: int) -> Array:
@@ -51,7 +53,7 @@ def integral_ratio(quadratic: Legendre, line: Legendre, mean_x: float) -> float:
     """
 
     def mean_square(curve: Legendre) -> float:
-        return float(np.sum(curve.coef**2 / (2 * np.arange(curve.coef.size) + 1)))
+        return float(np.square(curve.coef, dtype=float) @ (1 / np.arange(1, 2 * len(curve), 2)))
 
     spread = mean_square(line - line(mean_x))
     return mean_square(quadratic - line) / spread if spread else np.nan

@@ -12,6 +12,7 @@ from calibrant.kernels.polynomial import (
     Term,
     fit_polynomials,
     square_centre,
+    term_test,
     testable_degree,
 )
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
@@ -143,6 +144,28 @@ class Nonlinearity(Frozen):
         return ResidualTest() if self._exact else anderson_darling(self.fit.residuals(1))
 
     @property
+    def uneven_scatter(self) -> bool:
+        """Whether the weighted scatter about the curve changes with x, which inflates the tests."""
+        sizes = np.abs(self.fit.remainder)
+        if self.fit.residual_sd(self.fit.degree) <= self.fit.rounding:
+            return False
+        return term_test(self.x, sizes, 1).p_value < self.alpha / 5
+
+    @property
+    def decisive_point(self) -> int | None:
+        """The row without which, among 8 or more, the curve would no longer be called bent."""
+        if not self.nonlinear or self.x.size < 8:
+            return None
+        spare = 1 - np.sum(self.fit.basis[:, :2] ** 2, axis=1)
+        row = int(np.argmax(self.fit.residuals(1) ** 2 / spare))
+        x, y = np.delete(self.x, row), np.delete(self.y, row)
+        if obstacle(x, y, self.degree):
+            return row
+        weights = None if self.weights is None else np.delete(self.weights, row)
+        rest = fit_polynomials(x, y, self.degree, weights)
+        return row if rest.bend_p_value(self.degree) >= self.alpha else None
+
+    @property
     def _exact(self) -> bool:
         return self.fit.residual_sd(1) <= self.fit.rounding
 
@@ -173,23 +196,36 @@ class Nonlinearity(Frozen):
                 f"Nonlinear ({p}): the curve leaves a straight line by up to "
                 f"{percent(self.departure)} of the span."
             )
-        # The chord gap of a quadratic is a fixed multiple of its NL.
-        hidden = percent(self.interval[1] * np.sqrt(15) / 4)
+        if self._exact:
+            return "The points lie exactly on a straight line."
+        hidden = percent(measures.BOW * self.interval[1])
         return (
-            f"No significant curvature ({p}); the data rule out a bend above {hidden} of the span."
+            f"No significant curvature ({p}); the data allow a bow of up to {hidden} of the span."
         )
 
+    @property
+    def measure(self) -> str:
+        """NL with its interval and its range, in one sentence."""
+        where = f"over the range {range_text(*self.range)}"
+        if np.isnan(self.value):
+            return f"NL is undefined {where}, because the best straight line is level."
+        bounds = "{:.3g} to {:.3g}".format(*self.interval) if self.has_slope else "unbounded"
+        interval = f"{100 * (1 - self.alpha):g} % interval {bounds}"
+        return f"NL = {self.value:.3g} ({interval}) {where}, from a curve of degree {self.degree}."
+
     def __repr__(self) -> str:
-        (low, high), (start, stop) = self.interval, self.range
-        return (
-            f"{self.reading}\nNL = {self.value:.3g} ({100 * (1 - self.alpha):g} % interval "
-            f"{low:.3g} to {high:.3g}) for x from {start:g} to {stop:g}, degree {self.degree}"
-        )
+        return f"{self.reading}\n{self.measure}"
 
 
 def percent(share: float) -> str:
     """Return "4.4 %"."""
     return f"{float(f'{100 * share:.2g}'):g} %"
+
+
+def range_text(low: float, high: float) -> str:
+    """Return "1 to 16", with the digits that the range's width calls for."""
+    digits = 3 - int(np.floor(np.log10(high - low)))
+    return f"{round(low, digits):.12g} to {round(high, digits):.12g}"
 
 
 def p_text(p_value: float) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 
 from calibrant.frozen import Array
 from calibrant.kernels.residual_tests import ResidualTest
-from calibrant.linearity.pairs import Nonlinearity, assess, obstacle, p_text
-from calibrant.report.chart import GREY, ORANGE, Chart, Line, Points, Rule
+from calibrant.linearity.linear_range import LinearRange
+from calibrant.linearity.pairs import Nonlinearity, assess, obstacle, p_text, range_text
+from calibrant.report.chart import GREEN, GREY, ORANGE, Chart, Line, Points, Rule
 from calibrant.report.page import Block, Facts, Mark, Note, Section, Status, Table, number
 
 _TERMS = ("Slope", "Square", "Cube", "Fourth power", "Fifth power", "Sixth power")
@@ -33,37 +34,54 @@ def linearity_section(
     if reason := obstacle(x, y):
         return Section(title, [reason], folded)
     result = assess(x, y, weights)
-    shown = [names[row] for row in np.flatnonzero(usable)] if len(names) else []
+    shown = [names[row] for row in np.flatnonzero(usable).tolist()] if len(names) else []
     blocks: list[Block] = [
-        Note(" ".join([result.reading, *cautions(result)]), status(result)),
+        Note(" ".join([result.reading, *cautions(result, shown)]), status(result)),
         *overview(result, shown, x_label, y_label),
         Section("The tests in detail", details(result, x_label, y_label), folded=True),
     ]
     return Section(title, blocks, folded)
 
 
+def _p(p_value: float) -> str:
+    return p_text(p_value).removeprefix("p ").removeprefix("= ")
+
+
 def status(result: Nonlinearity) -> Status:
     straight = result.has_slope and not result.nonlinear
-    return "pass" if straight and not _hints_at_s_shape(result) else "doubt"
+    return "pass" if straight and not _hints_at_s_shape(result, result.alpha / 5) else "doubt"
 
 
-def _hints_at_s_shape(result: Nonlinearity) -> bool:
+def _hints_at_s_shape(result: Nonlinearity, level: float) -> bool:
     cube = result.terms[2:3]
-    return not result.nonlinear and any(term.p_value < result.alpha for term in cube)
+    return not result.nonlinear and any(term.p_value < level for term in cube)
 
 
-def cautions(result: Nonlinearity) -> list[str]:
+def cautions(result: Nonlinearity, names: Sequence[str]) -> list[str]:
     """Return what a reader should know beside the result's own sentence."""
     notes = []
+    if (row := result.decisive_point) is not None:
+        point = f"'{names[row]}'" if len(names) else f"at {result.x[row]:g}"
+        notes.append(f"The finding rests on one point, {point}: check it.")
     if result.nonlinear and result.turns_back:
         notes.append("The fitted curve turns back, so one response can mean two values.")
-    if _hints_at_s_shape(result):
+    if _hints_at_s_shape(result, result.alpha):
         p = p_text(result.terms[2].p_value)
-        notes.append(f"The cubic term hints at an S-shape ({p}); more levels would settle it.")
+        notes.append(f"The cubic term hints at an S-shape ({p}).")
+    if not result.nonlinear and result.durbin_watson_by_order.p_value < result.alpha / 5:
+        notes.append("Neighbouring rows have similar residuals: look for drift.")
+    if result.uneven_scatter:
+        notes.append("The scatter changes along the range, so the p-value is approximate.")
     return notes
 
 
-def overview(result: Nonlinearity, names: Sequence[str], x_label: str, y_label: str) -> list[Block]:
+def overview(
+    result: Nonlinearity,
+    names: Sequence[str],
+    x_label: str,
+    y_label: str,
+    straight: LinearRange | None = None,
+) -> list[Block]:
     """Return the headline figures, and the points against the straight line."""
     low, high = result.interval
     interval = f"{number(low, 3)} to {number(high, 3)}" if result.has_slope else "unbounded"
@@ -71,14 +89,17 @@ def overview(result: Nonlinearity, names: Sequence[str], x_label: str, y_label: 
         [
             ("Nonlinearity NL", number(result.value, 3)),
             (f"{100 * (1 - result.alpha):g} % interval", interval),
-            ("Over the range", "{:.4g} to {:.4g}".format(*result.range)),
-            ("p-value", number(result.p_value, 2)),
+            ("Over the range", range_text(*result.range)),
+            ("p-value", _p(result.p_value)),
             ("Mark-Workman ratio of integrals", number(result.integral_ratio, 3)),
         ]
     )
     grid = np.linspace(*result.range, 101)
     line, curve = result.fit.curve(1), result.fit.curve(result.degree)
     shape = {2: "Quadratic", 3: "Cubic"}.get(result.degree, f"Degree {result.degree}")
+    ends = []
+    if straight:
+        ends = [Rule(x=straight.low, colour=GREEN), Rule(x=straight.high, colour=GREEN)]
     fits = Chart(
         "Straight line and curve",
         x_label,
@@ -87,12 +108,14 @@ def overview(result: Nonlinearity, names: Sequence[str], x_label: str, y_label: 
             Line(grid, line(grid), label="Straight line", colour=GREY, dashed=True),
             Line(grid, curve(grid), label=shape, colour=ORANGE),
             Points(result.x, result.y, names),
+            *ends,
         ],
+        caption="The green lines bound the linear range." if ends else "",
     )
     gaps = Chart(
         "Distance from the straight line",
         x_label,
-        f"Residual in {y_label}",
+        f"{y_label} − line",
         [
             Rule(y=0),
             Line(grid, curve(grid) - line(grid), label=shape, colour=ORANGE),
@@ -110,7 +133,7 @@ def details(result: Nonlinearity, x_label: str, y_label: str) -> list[Block]:
             term.coefficient,
             term.t,
             term.df,
-            number(term.p_value, 2),
+            _p(term.p_value),
             result.value_at(term.power) if term.power > 1 else None,
         )
         for term in result.terms
@@ -121,13 +144,10 @@ def details(result: Nonlinearity, x_label: str, y_label: str) -> list[Block]:
             return name, None, None, "Too few points, or no scatter"
         found = test.p_value < result.alpha
         mark = Mark("doubt", finding) if found else Mark("pass", "Nothing found")
-        return name, test.statistic, number(max(test.p_value, 1e-12), 2), mark
+        return name, test.statistic, _p(test.p_value), mark
 
-    steps = np.diff(result.x)
-    sorted_rows = np.all(steps >= 0) or np.all(steps <= 0)
-    drift = "Drift or a bend: the rows are sorted" if sorted_rows else "Runs: look for drift"
     residuals = [
-        row("Durbin-Watson, by run order", result.durbin_watson_by_order, drift),
+        row("Durbin-Watson, by run order", result.durbin_watson_by_order, "Runs: drift or a bend"),
         row(f"Durbin-Watson, by {x_label}", result.durbin_watson_by_x, "Runs: a sign of a bend"),
         row("Anderson-Darling", result.anderson_darling, "Not normal: a bend or outliers"),
     ]

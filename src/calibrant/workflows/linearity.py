@@ -1,0 +1,326 @@
+"""Whether, how much and where a calibration is nonlinear."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant import progress
+from calibrant.errors import DataError, counted, listing, warn
+from calibrant.frozen import Array, Indices
+from calibrant.io.dates import parse_dates
+from calibrant.io.headers import id_column
+from calibrant.io.read import SpectraLike, as_spectra
+from calibrant.io.table import Table, TableLike, as_table
+from calibrant.linearity.edge_check import check_edges, held_out_pls
+from calibrant.linearity.pairs import ALPHA, Nonlinearity, assess, obstacle
+from calibrant.linearity.selection import select_channels
+from calibrant.linearity.wavelengths import Analysis, analyse
+from calibrant.report.chart import titled
+from calibrant.spectra import Spectra, folded
+from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
+
+WEIGHTS = ("none", "1/x", "1/x^2", "1/y", "1/y^2")
+
+
+def nonlinearity(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    weights: str | ArrayLike | None = None,
+    degree: int | None = None,
+    alpha: float = ALPHA,
+) -> Nonlinearity:
+    """Test whether y is a nonlinear function of x, and measure by how much.
+
+    Parameters
+    ----------
+    x, y
+        The better known quantity, usually the concentration, and the response; in run order.
+    weights
+        "1/x", "1/x^2", "1/y", "1/y^2", or one weight per point, proportional to 1 / variance.
+    degree
+        Of the curve that is measured. By default 2, or more where a quadratic misses the bend.
+    alpha
+        The tests' significance level.
+
+    Returns
+    -------
+    Nonlinearity
+        With `value` (NL), `p_value`, `interval`, `range`, `reading` and `linear_range(tolerance)`.
+    """
+    xs, ys = _vector(x, "x"), _vector(y, "y")
+    given = None if weights is None or isinstance(weights, str) else _vector(weights, "weights")
+    for name, values in (("y", ys), ("weights", given)):
+        if values is not None and values.size != xs.size:
+            raise DataError(
+                f"x has {counted(xs.size, 'value')}, but {name} has {values.size}. "
+                "Give one of each for every point."
+            )
+    if isinstance(weights, str):
+        given = _named_weights(weights, xs, ys)
+    if given is not None and np.any(given <= 0):
+        place = np.argmax(given <= 0)
+        raise DataError(
+            f"The weight at x = {xs[place]:g} is {given[place]:g}. Give positive weights, or "
+            "leave that point out."
+        )
+    return assess(xs, ys, given, degree=degree, alpha=alpha)
+
+
+def _vector(values: ArrayLike, name: str) -> Array:
+    try:
+        vector = np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must hold only numbers ({error}).") from error
+    if vector.ndim != 1 and vector.shape[1:] != (1,):
+        raise DataError(f"{name} has shape {vector.shape}. Give one value for each point.")
+    if not (finite := np.isfinite(vector)).all():
+        raise DataError(
+            f"{name} has no finite value at position {np.argmin(finite) + 1}. "
+            "Correct it, or leave that point out."
+        )
+    return vector.ravel()
+
+
+def _weight_name(text: str) -> str | None:
+    name = folded(text).replace(" ", "").replace("²", "^2")
+    return name if name in WEIGHTS else None
+
+
+def _named_weights(text: str, x: Array, y: Array) -> Array | None:
+    if (name := _weight_name(text)) is None:
+        raise DataError(f"There is no weight '{text}'. Choose one of {listing(WEIGHTS)}.")
+    if name == "none":
+        return None
+    base = np.abs(x if "x" in name else y)
+    if not base.all():
+        raise DataError(
+            f"The weight {name} is infinite where {name[2]} is 0. Leave the blanks out, or give "
+            "a weight for each point."
+        )
+    return base ** (-2.0 if name.endswith("2") else -1.0)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The options that pairs and predictions share."""
+
+    degree: int | None
+    alpha: float
+    tolerance: float | None
+
+    def run(self, x: Array, y: Array, weights: str | Array | None = None) -> dict[str, Any]:
+        test = nonlinearity(x, y, weights=weights, degree=self.degree, alpha=self.alpha)
+        found = None if self.tolerance is None else test.linear_range(self.tolerance)
+        return {"test": test, "tolerance": self.tolerance, "linear_range": found}
+
+
+def check_linearity(
+    data: "TableLike | SpectraLike",
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    target: str | Sequence[str] = (),
+    group: str | None = None,
+    tolerance: float | None = None,
+    degree: int | None = None,
+    alpha: float = ALPHA,
+    weights: str | None = None,
+    order: str | None = None,
+    analyte: str | None = None,
+    analysis: Analysis = "auto",
+    sources: int | None = None,
+    seed: int = 0,
+) -> PairLinearity | SpectralLinearity:
+    """Study the linearity of a table's columns `x` and `y`, or of spectra with a `target`.
+
+    Parameters
+    ----------
+    target
+        One or more reference columns.
+    group
+        A column that names repeat readings of one sample. They are averaged.
+    tolerance
+        Find the widest range that leaves a straight line by at most this share of its span.
+    degree, alpha
+        As for `nonlinearity`.
+    weights, order, analyte
+        For pairs: a weight's name or a column of weights; a column of run order or times; and
+        which analyte to take from a table of several.
+    analysis, sources
+        For spectra: regress on a factorial "design", the "references" or the "scores"; and how
+        many scores.
+    seed
+        Shuffles the folds.
+    """
+    targets = [target] if isinstance(target, str) else list(target)
+    for_pairs = {"x": x, "y": y, "weights": weights, "order": order, "analyte": analyte}
+    for_spectra = {"analysis": None if analysis == "auto" else analysis, "sources": sources}
+    if not targets and (x is None or y is None):
+        raise DataError("Give --x and --y for a table of pairs, or --target for spectra.")
+    if stray := [k for k, v in (for_pairs if targets else for_spectra).items() if v is not None]:
+        kind = "spectra with --target" if targets else "pairs"
+        raise DataError(f"--{stray[0]} does not apply to {kind}. Leave it out.")
+    request = _Request(degree, alpha, tolerance)
+    chosen = {"group": group, "degree": degree, "alpha": alpha, "tolerance": tolerance}
+    options = chosen | (for_spectra | {"seed": seed} if targets else for_pairs)
+    settings = [(name, str(value)) for name, value in options.items() if value is not None]
+    if x is None or y is None:
+        spectra = as_spectra(data)  # type: ignore[arg-type]
+        return _of_spectra(spectra, targets, group, analysis, sources, seed, request, settings)
+    table = as_table(data)  # type: ignore[arg-type]
+    x, y = table.column_name(x), table.column_name(y)
+    if x == y:
+        raise DataError(f"--x and --y both name '{x}'. Give two different columns.")
+    rows = _rows(table, x, y, analyte, order)
+    points = _points(table, rows, x, y, weights, group)
+    try:
+        tested = request.run(*points[1:])
+    except DataError as error:
+        raise DataError(f"{table.name}: {error}") from error
+    return PairLinearity(
+        **tested,
+        names=points[0],
+        x_label=titled(x, table.unit(x)),
+        y_label=titled(y, table.unit(y)),
+        source=table.source,
+        settings=settings,
+    )
+
+
+def _rows(table: Table, x: str, y: str, analyte: str | None, order: str | None) -> Indices:
+    """Return the rows that hold one analyte's pairs, in run order."""
+    wanted = np.ones(len(table), dtype=bool)
+    if analyte is not None or table.find("analyte") not in (None, x, y):
+        cells = table.text("analyte")
+        known = [cell for cell in dict.fromkeys(cells) if cell]
+        if analyte is not None:
+            wanted = np.array([folded(cell) == folded(analyte) for cell in cells])
+        if not wanted.any() or (analyte is None and len(set(map(folded, known))) > 1):
+            raise DataError(
+                f"{table.name} holds the analytes {listing(known)}. Choose one with --analyte."
+            )
+    complete = np.isfinite(table.numbers(x)) & np.isfinite(table.numbers(y))
+    if (skipped := np.flatnonzero(wanted & ~complete)).size:
+        warn(
+            f"{table.name}: left out {counted(skipped.size, 'row')} without both '{x}' and '{y}' "
+            f"(at {listing(table.lines[row] for row in skipped.tolist())})."
+        )
+    rows = np.flatnonzero(wanted & complete)
+    if order is None:
+        return rows
+    when, texts = table.numbers_and_text(order)
+    if texts:
+        dates = parse_dates(table.text(order), where=f"{table.name}, column '{order}'")
+        when = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    _refuse_gaps(table, rows, order, when)
+    return rows[np.argsort(when[rows], kind="stable")]
+
+
+def _refuse_gaps(table: Table, rows: Indices, column: str, values: Array) -> None:
+    if (missing := rows[~np.isfinite(values[rows])]).size:
+        raise DataError(f"{table.place(missing[0], column)} is empty. Fill it in.")
+
+
+def _points(
+    table: Table, rows: Indices, x: str, y: str, weights: str | None, group: str | None
+) -> tuple[list[str], Array, Array, str | Array | None]:
+    """Return the points' names, x, y and weights, with repeat readings averaged."""
+    xs, ys = table.numbers(x)[rows], table.numbers(y)[rows]
+    ids = id_column(table.header)
+    labels = (
+        table.text(group) if group else table.text(table.header[ids]) if ids is not None else ()
+    )
+    names = [(labels and labels[row]) or f"line {table.lines[row]}" for row in rows]
+    repeats = _Repeats.of(np.unique(names, return_inverse=True)[1] if group else rows, xs[:, None])
+    used: str | Array | None = weights
+    if weights and not _weight_name(weights):
+        if not table.find(weights):
+            raise DataError(
+                f"{table.name} has no column '{weights}'. Give a column of weights, or one of "
+                f"{listing(WEIGHTS)}."
+            )
+        _refuse_gaps(table, rows, weights, column := table.numbers(weights))
+        used = repeats.mean(column[rows])
+    return [names[row] for row in repeats.firsts], xs[repeats.firsts], repeats.mean(ys), used
+
+
+@dataclass(frozen=True)
+class _Repeats:
+    """Readings of one sample. They share its errors, so counting each would invent bends."""
+
+    codes: Indices
+    firsts: Indices
+
+    @classmethod
+    def of(cls, groups: Indices, references: Array) -> "_Repeats":
+        """Take rows for repeats if they share both a group and their reference values."""
+        keys = np.column_stack([groups, np.nan_to_num(references, nan=np.inf)])
+        _, firsts, codes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        return cls(np.argsort(np.argsort(firsts))[codes], np.sort(firsts))
+
+    def mean(self, values: Array) -> Array:
+        if self.firsts.size == len(values):
+            return values
+        sums = np.zeros((self.firsts.size, *values.shape[1:]))
+        np.add.at(sums, self.codes, values)
+        return np.asarray((sums.T / np.bincount(self.codes)).T)
+
+
+def _of_spectra(
+    spectra: Spectra,
+    targets: Sequence[str],
+    group: str | None,
+    analysis: Analysis,
+    sources: int | None,
+    seed: int,
+    request: _Request,
+    settings: Sequence[tuple[str, object]],
+) -> SpectralLinearity:
+    targets = list(dict.fromkeys(map(spectra.column_name, targets)))
+    amounts = np.column_stack([spectra.reference(name) for name in targets])
+    groups = np.unique(spectra.label(group or "sample"), return_inverse=True)[1]
+    repeats = _Repeats.of(groups, amounts)
+    samples = replace(spectra.take(repeats.firsts), values=repeats.mean(spectra.values)).ascending()
+    groups, known = groups[repeats.firsts], np.isfinite(amounts[repeats.firsts])
+    if len(samples) < len(spectra):
+        warn(f"{spectra.name}: {len(spectra)} spectra were averaged into {len(samples)} samples.")
+    if not (complete := known.all(axis=1)).all():
+        lacking = (samples.ids[row] for row in np.flatnonzero(~complete))
+        warn(
+            f"{spectra.name}: the analysis by wavelength leaves out the samples that lack a "
+            f"reference value: {listing(lacking)}."
+        )
+    for name, rows in zip(targets, known.T, strict=True):
+        reference = samples.reference(name)[rows]
+        if reason := obstacle(reference, reference, request.degree or 2):
+            raise DataError(f"{spectra.name}, column '{name}': {reason} Measure more levels.")
+    references = {name: column[complete] for name, column in samples.references.items()}
+    wavelengths = analyse(
+        samples.values[complete], samples.axis, references, targets, analysis, sources
+    )
+    analytes = {}
+    for name in progress.track(targets, "Checking each target"):
+        rows = np.isfinite(samples.reference(name))
+        own = samples if rows.all() else samples.take(rows)
+        reference = own.reference(name)
+        predicted, factors = held_out_pls(own.values, reference, groups[rows], seed)
+        analytes[name] = Analyte(
+            predictions=Pairs(
+                **request.run(reference, predicted),
+                names=own.ids,
+                x_label=f"Reference {name}",
+                y_label=f"Predicted {name}",
+            ),
+            factors=factors,
+            selection=select_channels(own.values, reference, request.alpha),
+            edge=check_edges(
+                own.values, own.axis, reference, groups[rows], sources=sources, seed=seed
+            ),
+        )
+    return SpectralLinearity(
+        samples=samples, wavelengths=wavelengths, targets=analytes, settings=settings
+    )
