@@ -94,7 +94,7 @@ def _check_last_number(lines: list[str], separator: str, place: str) -> None:
     last = rows[-1].pop().strip()
     peers = [row[-1] for row in rows[:-1] if is_number(row[-1])][-_FEWEST_ALIKE:]
     if len(rows[-1]) > _FEWEST_ALIKE:
-        peers = [*peers[-3:], *rows[-1][1:]]
+        peers = [cell for row in rows[-4:] for cell in row[1:] if _DECIMALS.fullmatch(cell)]
     tails = [found[1] for peer in peers if (found := _DECIMALS.fullmatch(peer.strip()))]
     if len(tails) < max(len(peers), _FEWEST_ALIKE) or not is_number(last):
         return
@@ -104,7 +104,7 @@ def _check_last_number(lines: list[str], separator: str, place: str) -> None:
     fixed = len(lengths) == 1 and any(tail.endswith("0") or "e" in tail.lower() for tail in tails)
     if fixed and own < min(lengths):
         raise DataError(f"{message} Export it again or, if it is whole, end that line with Enter.")
-    if own + 1 < min(lengths):
+    if own + (len(lengths) > 1) < min(lengths):
         warn(f"{message} Check that it was not cut short.")
 
 

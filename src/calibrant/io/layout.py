@@ -1,5 +1,7 @@
 """Whether a table holds a spectrum in each row or in each column, and where its header is."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,7 +10,7 @@ import numpy as np
 
 from calibrant.errors import DataError
 from calibrant.io import headers
-from calibrant.io.cells import Cell, as_text, is_blank, is_number
+from calibrant.io.cells import Cell, as_text, is_blank, is_missing, is_number
 from calibrant.io.grid import Grid, Line
 from calibrant.io.options import Options
 
@@ -43,18 +45,28 @@ def _counts(cells: Sequence[Cell]) -> bool:
     return min(map(int, texts)) <= 1 or any(text.startswith("0") for text in texts)
 
 
-def _like_data(header: dict[int, float], below: Sequence[Line]) -> bool:
-    """Return whether supposed channel positions are really the first spectrum's values."""
-    if len(header) < 3 or _regular(sorted(set(header.values()))) or not below:
+def _one_way(positions: Sequence[float]) -> bool:
+    return len({a < b for a, b in pairwise(positions) if a != b}) == 1
+
+
+def _like_data(header: Line, below: Sequence[Line]) -> bool:
+    """Return whether a supposed header is really the first spectrum of a table that has none."""
+    across = headers.channels(header.cells)[0]
+    if len(across) < 3 or not below:
         return False
-    cells = below[0].cells
-    values = _positions([cells[column] for column in header if column < len(cells)])
-    positions = list(header.values())
-    steps = np.diff(positions)
-    if not values or (np.all(steps > 0) or np.all(steps < 0)):
-        spread = max(positions) - min(positions)
-        return bool(values) and abs(values[0] - positions[0]) < spread / 4 < np.ptp(values)
-    return bool(min(positions) < 2 * max(values) and min(values) < 2 * max(positions))
+    pairs = list(zip(header.cells, below[0].cells, strict=False))
+    if headers.usual_names(header.cells) or any(
+        not is_number(name) and not is_missing(name) and is_number(cell) for name, cell in pairs
+    ):
+        return False
+    positions = list(across.values())
+    steps = np.diff(np.sort(positions))
+    even = np.mean(np.abs(steps - np.median(steps)) < 0.1 * np.median(steps)) > 0.8
+    if even or (len(positions) > 30 and _one_way(positions)):
+        return False
+    values = _positions([pairs[column][1] for column in across if column < len(pairs)])
+    ratio = np.median(np.abs(positions)) / 10
+    return bool(values) and bool(np.median(np.abs(values)) > ratio)
 
 
 def _header_of_rows(head: list[Line]) -> int | None:
@@ -78,21 +90,31 @@ def _start_of_columns(head: list[Line], margin: int) -> int | None:
     return start if end > start else None
 
 
+def _margin(head: list[Line]) -> int:
+    widest = max(line.filled for line in head)
+    starts = Counter(
+        next(column for column, cell in enumerate(line.cells) if not is_blank(cell))
+        for line in reversed(head)
+        if 2 * line.filled > widest
+    )
+    return starts.most_common(1)[0][0]
+
+
 def find_layout(grid: Grid, options: Options) -> Layout:
     """Return the layout that the user states or the first rows show, or refuse."""
     skipped = grid.index_of(options.header_row) if options.header_row else 0
     head = grid.head[skipped:]
-    widest = max(line.filled for line in head)
-    margin = min(
-        next(column for column, cell in enumerate(line.cells) if not is_blank(cell))
-        for line in head
-        if 2 * line.filled > widest
-    )
+    margin = _margin(head)
     header = 0 if options.header_row else _header_of_rows(head)
     if header is not None and not headers.channels(head[header].cells)[0]:
         header = None
     start = _start_of_columns(head, margin)
-    layout = options.layout or _shown(grid.name, head, header, start, margin)
+    layout = options.layout or _shown(head, header, start, margin)
+    if layout == "either":
+        raise DataError(
+            f"{grid.name}: both the first row and the first column could be the wavelengths. Use "
+            "--layout rows if each row is a spectrum, or --layout columns if each column is one."
+        )
     if layout == "rows" and header is not None:
         return Layout(True, skipped + header, margin)
     if layout == "columns" and start is not None:
@@ -104,68 +126,64 @@ def find_layout(grid: Grid, options: Options) -> Layout:
     )
 
 
-def _shown(
-    name: str, head: list[Line], header: int | None, start: int | None, margin: int
-) -> str | None:
-    across = {} if header is None else headers.channels(head[header].cells)[0]
-    rows_fit = header is not None and not _like_data(across, head[header + 1 :])
+def _shown(head: list[Line], header: int | None, start: int | None, margin: int) -> str | None:
+    """Return "rows", "columns", "either", or None if neither fits."""
+    if header is not None and _like_data(head[header], head[header + 1 :]):
+        header = None
     if start is None:
-        return "rows" if rows_fit else None
+        return None if header is None else "rows"
     firsts = [line.cells[margin] for line in head[start:] if len(line.cells) > margin + 1]
-    down = _positions(firsts)
     above = [line for line in head[:start] if 2 * line.filled > head[start].filled]
     corners = [as_text(line.cells[margin]) for line in above if len(line.cells) > margin]
-    if any(map(headers.names_axis, corners)) and (
-        header is None or len(across) < 2 or headers.names_axis(as_text(head[header].cells[margin]))
-    ):
-        return "columns"
-    names_ids = headers.id_column(corners) is not None
-    one_way = len({a < b for a, b in pairwise(down) if a != b}) == 1
-    if header is None or not rows_fit or (header > start and above):
-        return "columns" if one_way and not (names_ids and _counts(firsts)) else None
+    if header is None or (header > start and above):
+        of_samples = headers.id_column(corners) is not None and _counts(firsts)
+        named = any(map(headers.names_axis, corners))
+        return "columns" if named or (_one_way(_positions(firsts)) and not of_samples) else None
     if header >= start:
-        # Nothing but numbers: the axis is the edge that runs evenly.
-        along = list(across.values())
-        if len(along) == 2 and one_way:
-            return "columns"
-        if _regular(down) != _regular(along):
-            return "columns" if _regular(down) else "rows"
-        if not one_way or (len(down) < 3 <= len(along) and _regular(along)):
-            return "rows"
-    else:
-        cells = head[header].cells
-        if not _regular(down):
-            return "rows"
-        texts = [c for c in cells[margin + 1 :] if not is_blank(c) and not is_number(c)]
-        serial, serial_down = _counts([cells[column] for column in across]), _counts(firsts)
-        if len(above) > 1 and header == head.index(above[0]) and serial and not serial_down:
-            return "columns"
-        if not serial and (serial_down or names_ids or (texts and len(across) > len(texts))):
-            return "rows"
-        if serial and not serial_down and not texts:
-            return "columns" if not names_ids else _ask(name)
-        if names_ids or (serial and serial_down and texts):
-            return "rows"
-        if not _regular(list(across.values())):
-            return "columns"
-    return _ask(name)
+        return _by_even_edge(_positions(head[header].cells), _positions(firsts))
+    return _by_corner(head[header].cells[margin:], firsts, rows_between=start > header + 1)
 
 
-def _ask(name: str) -> str:
-    raise DataError(
-        f"{name}: both the first row and the first column could be the wavelengths. Use --layout "
-        "rows if each row is a spectrum, or --layout columns if each column is one."
-    )
+def _by_even_edge(across: list[float], down: list[float]) -> str:
+    """In a table of nothing but numbers, the axis is the edge that runs evenly."""
+    if not _one_way(down) or len(down) < 3 <= len(across):
+        return "rows"
+    if len(across) == 2:
+        return "columns"
+    if _regular(down) != _regular(across):
+        return "columns" if _regular(down) else "rows"
+    return "either"
+
+
+def _by_corner(header: list[Cell], firsts: list[Cell], rows_between: bool) -> str:
+    """Numbers run along both the header and the first column: one holds ids or references."""
+    corner, numbers = as_text(header[0]), headers.channels(header)[0]
+    across, down = list(numbers.values()), _positions(firsts)
+    serial_across, serial_down = _counts([header[column] for column in numbers]), _counts(firsts)
+    names = sum(not is_blank(cell) for cell in header[1:]) - len(numbers)
+    if headers.names_axis(corner) and not (serial_down and not serial_across and _regular(across)):
+        return "columns" if _one_way(down) else "rows"
+    if not _regular(down) or len(down) < 3 <= len(across):
+        return "rows"
+    padded = any(re.match(r"0\d", as_text(header[column])) for column in numbers)
+    like_ids = padded or len(across) < 2 or (rows_between and not _regular(sorted(across)))
+    if like_ids and not serial_down:
+        return "columns"
+    if serial_across and not serial_down and not names:
+        return "either" if headers.usual_names([corner]) and not rows_between else "columns"
+    if headers.id_column([corner]) is not None or 0 < names < len(across):
+        return "rows"
+    if serial_down and not serial_across:
+        return "rows"
+    return "either" if _regular(across) else "columns"
 
 
 def holds_spectra(grid: Grid) -> bool:
     """Return whether a sheet looks like spectra, and not like notes or reference values."""
-    try:
-        layout = find_layout(grid, Options())
-    except DataError as error:
-        return "--layout rows" in str(error)
-    if layout.by_rows:
-        return (
-            len(grid.head) > layout.start + 1 and len(_positions(grid.head[layout.start].cells)) > 1
-        )
-    return _regular(_positions([line.cells[layout.margin] for line in grid.head[layout.start :]]))
+    margin = _margin(grid.head)
+    header, start = _header_of_rows(grid.head), _start_of_columns(grid.head, margin)
+    shown = _shown(grid.head, header, start, margin)
+    if shown == "columns":
+        down = [line.cells[margin] for line in grid.head[start:] if len(line.cells) > margin]
+        return _regular(_positions(down))
+    return shown is not None and len(_positions(grid.head[header or 0].cells)) > 1

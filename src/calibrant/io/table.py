@@ -159,7 +159,7 @@ def _header_index(head: list[Line]) -> int | None:
             continue
         if numbers and not (best is None and headers.usual_names(line.cells)):
             data_seen = True
-        elif best is None or _outranks(line, head[best], data_seen):
+        elif best is None or _outranks(line, head[best], head[index - 1], data_seen):
             best, data_seen = index, False
     # A line of text below the first numbers is a header only if it reads like one.
     full = [i for i, line in enumerate(head) if line.filled == widest]
@@ -168,7 +168,7 @@ def _header_index(head: list[Line]) -> int | None:
     return best
 
 
-def _outranks(line: Line, earlier: Line, data_between: bool) -> bool:
+def _outranks(line: Line, earlier: Line, previous: Line, data_between: bool) -> bool:
     if line.filled < earlier.filled:
         return False
     usual, usual_earlier = headers.usual_names(line.cells), headers.usual_names(earlier.cells)
@@ -178,7 +178,8 @@ def _outranks(line: Line, earlier: Line, data_between: bool) -> bool:
         return usual > usual_earlier and usual == line.filled
     unnamed_first = is_blank(earlier.cells[0]) and not is_blank(line.cells[0])
     wider = line.filled > earlier.filled + unnamed_first
-    return wider or usual > usual_earlier or line.number > earlier.number + 1
+    set_apart = previous is earlier and line.number > earlier.number + 1
+    return wider or usual > usual_earlier or set_apart
 
 
 def _is_table(grid: Grid) -> bool:
@@ -291,8 +292,8 @@ def _from_grid(grid: Grid, source: Source, options: Options) -> Table:
 
 def column_cells(column: Any) -> list[Cell]:
     """Return a list, an array or a pandas column as cells."""
-    if hasattr(column, "notna"):
-        column = column.astype(object).where(column.notna(), None)
+    if hasattr(column, "isna"):
+        column = np.where(column.isna(), None, column.astype(object))
     elif isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]").tolist()
     return [cell_of(value) for value in column]

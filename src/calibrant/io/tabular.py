@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from calibrant import axis as axes
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
@@ -46,11 +47,13 @@ class _Rows:
         self,
         grid: Grid,
         notation: Notation,
-        width: int,
+        header: list[Cell],
         columns: list[int],
         describe: Callable[[int, list[Cell]], str],
     ) -> None:
+        width = len(header)
         self.grid, self.notation, self.width = grid, notation, width
+        self.needed = 1 + max(columns + [c for c in range(width) if not is_blank(header[c])])
         self.columns, self.describe = columns, describe
         self.others = sorted(set(range(width)) - set(columns))
         self.pack = struct.Struct(f"{len(columns)}d").pack
@@ -89,7 +92,7 @@ class _Rows:
 
     def _split_with_care(self, row: Row) -> tuple[bytes, list[Cell]]:
         cells = self.grid.cells(row)
-        if len(cells) <= self.columns[-1]:
+        if len(cells) < self.needed:
             raise short_row(self.grid, row.line, len(cells), self.width)
         if not all(map(is_blank, cells[self.width :])):
             raise long_row(self.grid, row.line, len(cells), self.width)
@@ -194,7 +197,7 @@ def _by_rows(grid: Grid, at: int, options: Options, size: int | None) -> Iterato
         sample = "" if ids is None else f" (sample '{as_text(cells[splitter.others[ids[0]]])}')"
         return f"column '{as_text(header[column])}'{sample}"
 
-    splitter = _Rows(grid, notation, len(header), columns, describe)
+    splitter = _Rows(grid, notation, header, columns, describe)
     headings = [header[column] for column in splitter.others]
     names = headers.distinct_names(header, splitter.others)
     samples = [[line.cells[c] for line in below if c < len(line.cells)] for c in splitter.others]
@@ -225,6 +228,17 @@ def _by_rows(grid: Grid, at: int, options: Options, size: int | None) -> Iterato
         raise DataError(f"{grid.name} has a header but no spectra. Export it again.")
 
 
+def _above(lines: list[Line], margin: int, columns: list[int], width: int) -> list[list[Cell]]:
+    """Return the rows between the titles and the channels."""
+    rows = [[*line.cells, *[""] * width][:width] for line in lines if not is_remark(line)]
+    for index, cells in enumerate(rows):
+        filled = [c for c in (margin, *columns) if not is_blank(cells[c])]
+        over_pairs = len(columns) > 2 and filled == [margin, *columns[1::2]]
+        if over_pairs or 2 * len(set(filled) - {margin}) > len(columns):
+            return rows[index:]
+    return []
+
+
 def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
     margin, data = layout.margin, grid.head[layout.start :]
     used = {c for line in data[:20] for c, cell in enumerate(line.cells) if not is_blank(cell)}
@@ -236,23 +250,21 @@ def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
         raise DataError(f"{grid.name} has wavelengths but no values. Export it again.")
     width = max(len(line.cells) for line in data[:20] if line.filled > 1 or line is data[0])
     first = grid.index_of(options.header_row) if options.header_row else 0
-    above = [
-        [*line.cells, *[""] * width][:width]
-        for line in grid.head[first : layout.start]
-        if 2 * line.filled >= len(columns) + (len(columns) > 2) and not is_remark(line)
-    ]
+    above = _above(grid.head[first : layout.start], margin, columns, width)
     notation = _notation(grid, data, columns, options)
-    splitter = _Rows(grid, notation, width, columns, lambda column, _: f"column {column + 1}")
+    splitter = _Rows(
+        grid, notation, [""] * width, columns, lambda column, _: f"column {column + 1}"
+    )
     packed, firsts, lines = bytearray(), [], []
     for row in _data_rows(grid, layout.start, []):
-        values, others = splitter.split(row)
+        numbers, others = splitter.split(row)
         for column, cell in zip(splitter.others, others, strict=True):
             if column != margin and is_number(cell):
                 raise DataError(
                     f"{grid.place(row.line)}, column {column + 1}: this spectrum has no values "
                     "further up. Give each spectrum a value in every channel."
                 )
-        packed += values
+        packed += numbers
         firsts.append(others[margin])
         lines.append(row.line)
         check_limit(grid.name, len(lines), MOST_CHANNELS, "channels")
@@ -267,10 +279,20 @@ def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
         cells for cells, text in zip(above, corners, strict=True) if headers.names_axis(text)
     ]
     units |= {headers.unit_in(as_text(cells[margin])) or "" for cells in heading[-2:]} - {""}
+    values = np.frombuffer(packed).reshape(len(lines), -1).T
+    if heading and columns[1:] and heading[-1][columns[1]] == heading[-1][margin]:
+        # Each spectrum has its own copy of the axis, over which its name stands.
+        if len(columns) % 2 == 0 or any(axes.match(x, axis) is None for x in values[1::2]):
+            raise DataError(f"{grid.name}: its spectra have different axes. Export each apart.")
+        values, columns = values[::2], columns[::2]
+        for cells in above:
+            if cells not in heading:
+                cells[margin:] = ["", *cells[margin:]]
+        corners = [as_text(cells[margin]) for cells in above]
     signals = {headers.signal_in(as_text(cells[c])) for cells in heading[-2:] for c in columns}
     signals -= {None}
     part = Part(
-        values=np.ascontiguousarray(np.frombuffer(packed).reshape(len(lines), -1).T),
+        values=np.ascontiguousarray(values),
         axis=axis,
         unit=headers.one_unit(units, grid.name),
         signal=signals.pop() if len(signals) == 1 else None,

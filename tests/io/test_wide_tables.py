@@ -1,0 +1,208 @@
+"""Spectra in tables: headings, ids, layouts and what is refused."""
+
+import numpy as np
+import pytest
+import xlwt
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
+
+from calibrant import DataError, DataWarning, read
+from calibrant.io.read import read_chunks
+from tests.io.dialects import save_workbook
+
+pytestmark = pytest.mark.filterwarnings("error::calibrant.DataWarning")
+
+VALUES = [[0.11, 0.52, 0.33], [0.24, 0.15, 0.66]]
+BODY = "a,0.11,0.52,0.33\nb,0.24,0.15,0.66\n"
+ROWS = [["sample", 1100.0, 1102.0, 1104.0], ["a", *VALUES[0]], ["b", *VALUES[1]]]
+
+
+def assert_usual(spectra, ids=("a", "b")):
+    assert spectra.values.tolist() == VALUES
+    assert spectra.axis.tolist() == [1100, 1102, 1104]
+    assert spectra.ids == ids
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        ("{}", None), ("{}.0", None), ("X{}", None), (" {} ", None), ("{} nm", "nm"),
+        ("{}NM", "nm"), ("X{}.nm", "nm"), ("nm_{}", "nm"), ("{} cm-1", "cm-1"),
+        ("{} (1/cm)", "cm-1"), ("{} cm⁻¹", "cm-1"), ("{} µm", "um"),
+    ],
+)  # fmt: skip
+def test_channel_headings(saved, heading, unit):
+    spectra = read(saved(f"id,{','.join(map(heading.format, (1100, 1102, 1104)))}\n{BODY}"))
+    assert_usual(spectra)
+    assert spectra.unit == unit
+
+
+def test_names_with_digits_are_not_channels(saved):
+    names = ("C18", "B12", "Omega3", "T1", "C18:1", "X1", "25-OH", "A280", "PM2.5")
+    spectra = read(saved(f"id,{','.join(names)},1100,1102,1104\na,{'1,' * 9}0.1,0.2,0.3\n"))
+    assert tuple(spectra.references) == names
+    assert spectra.axis.size == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample,1100,1102,1104\na,+0.11,.52,33e-2\nb, 0.24 ,0.15,0.66",
+        'sample,"1,100","1,102","1,104"\n' + BODY,
+        "sample;1.100;1.102;1.104\n" + BODY.replace(",", ";").replace(".", ","),
+        "sep=;\nsample;1100;1102;1104\n" + BODY.replace(",", ";"),
+        '"1100" "1102" "1104"\n' + BODY.replace(",", " "),
+        ",1100,1102,1104\n" + BODY,
+        "Muster,1100,1102,1104\n" + BODY,
+        "# made by hand\nid,1100,1102,1104\n# first day\n" + BODY,
+        "id,1100,1102,1104\na,0.11,0.52,0.33\nid,1100,1102,1104\nb,0.24,0.15,0.66\n",
+        "1100,1102,1104,id\n0.11,0.52,0.33,a\n0.24,0.15,0.66,b\n",
+        "1100,id,1102,1104\n0.11,a,0.52,0.33\n0.24,b,0.15,0.66\n",
+        'id,note,1100,1102,1104\na,"two\nlines",0.11,0.52,0.33\nb,5" disk,0.24,0.15,0.66\n',
+        ",a,b\n1100,0.11,0.24\n1102,0.52,0.15\n1104,0.33,0.66\n",
+        "wavelength   a   b\n  1100  0.11  0.24\n  1102  0.52  0.15\n  1104  0.33  0.66\n",
+        "a,,b,\nnm,Abs,nm,Abs\n1100,0.11,1100,0.24\n1102,0.52,1102,0.15\n1104,0.33,1104,0.66\n",
+    ],
+)
+def test_spellings_of_one_table(saved, text):
+    assert_usual(read(saved(text)))
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("1100,1102,1104\n0.11,0.52,0.33\n0.24,0.15,0.66\n", ("1", "2")),
+        ("1100,0.11,0.24\n1102,0.52,0.15\n1104,0.33,0.66\n", ("1", "2")),
+        ("sample,1100,1102,1104\n501,0.11,0.52,0.33\n502,0.24,0.15,0.66\n", ("501", "502")),
+        (",1100,1102,1104\n0,0.11,0.52,0.33\n1,0.24,0.15,0.66\n", ("0", "1")),
+        ("nm,501,502\n1100,0.11,0.24\n1102,0.52,0.15\n1104,0.33,0.66\n", ("501", "502")),
+        (",1,2\n1100,0.11,0.24\n1102,0.52,0.15\n1104,0.33,0.66\n", ("1", "2")),
+        ("fat,1100,1102,1104\n5.5,0.11,0.52,0.33\n7.5,0.24,0.15,0.66\n", ("1", "2")),
+        ("class,1100,1102,1104\n" + BODY, ("1", "2")),
+    ],
+)
+def test_layouts_with_numbers_on_both_edges(saved, text, ids):
+    assert_usual(read(saved(text)), ids)
+
+
+def test_a_doubtful_layout_names_its_option(saved):
+    path = saved(",501,502\n1100,0.11,0.24\n1102,0.52,0.15\n1104,0.33,0.66\n")
+    with pytest.raises(DataError, match="--layout rows"):
+        read(path)
+    assert_usual(read(path, layout="columns"), ("501", "502"))
+    assert read(path, layout="rows").ids == ("1100", "1102", "1104")
+
+
+def test_unit_and_signal_from_headings(saved):
+    wide = read(saved("id,1100,1102,1104\n,nm,nm,nm\n" + BODY))
+    assert_usual(wide)
+    assert wide.unit == "nm"
+    preamble = "".join(f"Setting {n}: on\n" for n in range(60)) + "Scans,32\n"
+    one = read(
+        saved(preamble + "Wavenumber (cm-1),%T\n4000,91.5\n3998,90.1\n3996,88.8\n", "s7.txt")
+    )
+    assert (one.ids, one.unit, one.signal) == (("s7",), "cm-1", "%transmittance")
+    assert one.values.tolist() == [[91.5, 90.1, 88.8]]
+
+
+def test_missing_and_textual_reference_values(saved):
+    spectra = read(saved("id,fat,ash,1100,1102\na,,<1,0.1,0.2\nb,NA,2,0.3,0.4\nc,0,3,0.5,0.7\n"))
+    np.testing.assert_array_equal(spectra.reference("FAT"), [np.nan, np.nan, 0])
+    with pytest.raises(DataError, match="'<1' for sample 'a'"):
+        spectra.reference("ash")
+
+
+def test_a_repeated_reference_column_is_never_chosen_silently(saved):
+    spectra = read(saved("id,fat,fat,1100,1102\na,1,2,0.1,0.2\n"))
+    with pytest.raises(DataError, match=r"fat \(1\), fat \(2\)"):
+        spectra.reference("fat")
+
+
+def test_id_column_on_request(saved):
+    spectra = read(saved("name,vial,1100,1102\noil,007,0.1,0.2\n"), id_column="Vial")
+    assert (spectra.ids, spectra.label("name")) == (("007",), ("oil",))
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [("Mean,0.1,0.2,0.3\n", "summarise"), ("\nExported on Monday\n", "footnote")],
+)
+def test_closing_rows_are_not_samples(saved, ending, said):
+    with pytest.warns(DataWarning, match=f"line [45].*{said}"):
+        assert_usual(read(saved("id,1100,1102,1104\n" + BODY + ending)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,1100,1100,1104\n" + BODY, "line 1, column 3: channel 1100 is repeated"),
+        ("id,1100,1102,1104\n" + BODY + "c,0.1,0.2\n", "line 4 is short"),
+        ("id,1100,1102,1104\n" + BODY + "c", "line 4 is short"),
+        ("id,1100,1102,1104,fat\na,0.1,0.2,0.3,5\nb,0.1,0.3,5\n", "line 3 is short"),
+        ("id,1100,1102,1104\n" + BODY + "c,0,1,0.2,0.3\n", "line 4 has 5 cells"),
+        (
+            "id,1100,1102,1104\n\n" + BODY + "c,0.1,,0.3\n",
+            r"line 5, column '1102' \(sample 'c'\): the",
+        ),
+        ("id,1100,1102,1104\n" + BODY + "c,0.1,nan,0.3\n", "line 4, column '1102'.*'nan' is not"),
+        ("id,1100,1102,1104\n" + BODY + "c,0.1,1e999,0.3\n", "line 4, column '1102'"),
+        ("id,1100,1102,1104\n" + BODY + "c,0.1,true,0.3\n", "line 4, column '1102'"),
+        ("id,1100,1102,1104\n" + BODY + '"c,0.1,0.2,0.3\n', "line 4: a quotation mark"),
+        ("id,1100 nm,1102 nm,1104 cm-1\n" + BODY, "cm-1, nm"),
+        ("id;1100;1102\na;0,11;0,52\nb;0,24;1.234\n", "line 3.*--decimal"),
+        ("id,1100,1102,1104\n", "no spectra"),
+        ("sample,fat,ash\n1,5.5,2.1\n2,6.5,2.2\n3,7.1,2.9\n", "no spectra"),
+        ("a,0.11,0.52,0.33,0.41\nb,0.24,0.15,0.66,0.2\nc,0.2,0.3,0.1,0.5\n", "no spectra"),
+        ("a,2.61,2.63,2.64,2.69\nb,2.83,2.84,2.88,2.95\nc,2.5,2.52,2.57,2.6\n", "no spectra"),
+        ("\n\n", "empty"),
+    ],
+)
+def test_refusals_give_the_file_and_the_place(saved, text, message):
+    with pytest.raises(DataError, match=f"data.csv.*{message}"):
+        read(saved(text))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Пшеница озимая", "cp1251"), ("Größe", "cp1252")])
+def test_an_accent_far_down_a_windows_file(saved, name, encoding):
+    text = "id,1100,1102,1104\n" + BODY * 40_000 + f"{name},1,2,3\n"
+    assert read(saved(text, encoding=encoding)).ids[-1] == name
+
+
+def test_sheets(tmp_path):
+    references = [["sample", "fat"], ["b", 7.5], ["a", 5.5]]
+    path = save_workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], NIR=ROWS, Lab=references)
+    with pytest.warns(DataWarning, match="was read"):
+        spectra = read(path, references=path)
+    assert_usual(spectra)
+    assert spectra.reference("fat").tolist() == [5.5, 7.5]
+    path = save_workbook(tmp_path / "b.xlsx", Train=ROWS[:2], Test=ROWS)
+    with pytest.raises(DataError, match=r"Train, Test.*--sheet"):
+        read(path)
+    assert_usual(read(path, sheet="test"))
+    assert_usual(read(path, sheet=2))
+    with pytest.raises(DataError, match="no sheet 'x'"):
+        read(path, sheet="x")
+
+
+def test_old_excel_files_and_numeric_ids(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("NIR")
+    for r, row in enumerate([ROWS[0], [17, *VALUES[0]], ["007", *VALUES[1]]]):
+        for c, value in enumerate(row):
+            sheet.write(r, c, value)
+    book.save(tmp_path / "old.xls")
+    assert_usual(read(tmp_path / "old.xls"), ("17", "007"))
+
+
+def test_parquet(tmp_path):
+    columns = {"sample": Array(["a", "b"], DataType.string())}
+    columns["fat"] = Array([None, 2.5], DataType.float64())
+    for name, values in zip(("1100", "1102", "1104"), zip(*VALUES, strict=True), strict=True):
+        columns[name] = Array(list(values), DataType.float64())
+    write_parquet(Table.from_pydict(columns), path := tmp_path / "a.parquet")
+    assert_usual(spectra := read(path))
+    np.testing.assert_array_equal(spectra.reference("fat"), [np.nan, 2.5])
+    assert [chunk.ids for chunk in read_chunks(path, rows=1)] == [("a",), ("b",)]
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(DataError, match=r"a\.parquet.*damaged"):
+        read(path)
