@@ -1,11 +1,29 @@
 """What Calibrant raises and warns. A message gives the place, the cause and the remedy."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class DataError(ValueError):
     """The input or the request cannot be used. The command exits with status 2."""
+
+
+class SpectrumError(DataError):
+    """A fault in one row of an array, whose id only the caller knows; see `naming`."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        super().__init__(f"Spectrum {row + 1} {fault}")
+        self.row, self.fault = row, fault
+
+
+@contextmanager
+def naming(where: str, ids: Sequence[str]) -> Iterator[None]:
+    """Give a `SpectrumError` in the enclosed work its file and its sample's id."""
+    try:
+        yield
+    except SpectrumError as error:
+        raise DataError(f"{where}: sample '{ids[error.row]}' {error.fault}") from error
 
 
 class DataWarning(UserWarning):

@@ -84,9 +84,15 @@ class Format(Generic[Content]):
     def name(self) -> str:
         return f"calibrant-{self.noun}"
 
+    def _document(self, content: Content) -> dict[str, Any]:
+        fields = msgspec.to_builtins(content, enc_hook=_encode_array)
+        return {"format": self.name, "format_version": self.version, **fields}
+
+    def checksum(self, content: Content) -> str:
+        return _checksum(self._document(content))
+
     def save(self, content: Content, path: PathLike) -> None:
-        plain = msgspec.to_builtins(content, enc_hook=_encode_array)
-        document = {"format": self.name, "format_version": self.version, **plain}
+        document = self._document(content)
         document["checksum"] = _checksum(document)
         with whole_file(path) as scratch:
             scratch.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,35 @@
+"""Running one kernel on NumPy or on another array library, such as PyTorch on a GPU."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from calibrant.frozen import Array
+
+Tensor: TypeAlias = Any
+"""A float64 array of any library that follows the array API standard."""
+
+EPSILON = float(np.finfo(float).eps)
+TINY = 1e-300
+"""Added to a divisor that may be zero, where the dividend is then zero too."""
+
+
+def namespace(values: Tensor) -> Any:
+    """Return the array functions that belong to `values`."""
+    if isinstance(values, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(values)
+
+
+def beside(values: Any, other: Tensor) -> Tensor:
+    """Return NumPy `values` in the library and on the device of `other`."""
+    if isinstance(other, np.ndarray):
+        return values
+    return namespace(other).asarray(values, device=other.device, copy=True)
+
+
+def to_numpy(values: Tensor) -> Array:
+    """Bring an array back to the main memory."""
+    return values if isinstance(values, np.ndarray) else np.from_dlpack(values, device="cpu")

@@ -1,0 +1,53 @@
+"""Cutting array work into pieces, and sharing long pieces among the processor's cores."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+from calibrant.progress import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_cores_taken = threading.Lock()
+
+
+def pieces(length: int, most: int) -> list[slice]:
+    """Cut `range(length)` into near-equal slices of at most `most`."""
+    count = max(1, -(-length // max(1, most)))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def spread(work: Callable[[Item], Result], items: Sequence[Item], label: str = "") -> list[Result]:
+    """Return `work` of each item, in order, reporting progress if there is a `label`.
+
+    BLAS threads speed up only large products. Here each of the cores that BLAS may use takes
+    whole items, with BLAS held to one thread. That pays when an item's array operations take
+    upwards of 0.1 ms each. Work that spreads again stays on its own core.
+    """
+
+    def counted(things: Sequence[Any]) -> Iterator[Any]:
+        return track(things, label) if label else iter(things)
+
+    if len(items) < 2 or not _cores_taken.acquire(blocking=False):
+        return [work(item) for item in counted(items)]
+    try:
+        cores = max((library.num_threads for library in _blas().lib_controllers), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+            try:
+                futures = [pool.submit(copy_context().run, work, item) for item in items]
+                return [future.result() for future in counted(futures)]
+            finally:
+                pool.shutdown(cancel_futures=True)  # After an error or Ctrl-C, stop promptly.
+    finally:
+        _cores_taken.release()

@@ -1,0 +1,130 @@
+"""Principal components, and regression on them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.arrays import EPSILON
+from calibrant.kernels.parallel import pieces, spread
+from calibrant.kernels.partition import Partition
+from calibrant.kernels.pls import LatentFit, inverse_variances
+from calibrant.kernels.products import column_means, principal_axes, project
+
+
+def unit_variance(x: Array) -> Array:
+    """Return the multipliers (p,) that give each channel an SD of 1; 0 for a constant one."""
+    mean = column_means(x)
+    squares = sum(((x[rows] - mean) ** 2).sum(axis=0) for rows in pieces(len(x), 1000))
+    multipliers: Array = np.sqrt((len(x) - 1) * inverse_variances(squares, 0, len(x) * mean**2))
+    return multipliers
+
+
+def fit_pcr(x: Array, y: Array, count: int, scale: bool = False) -> LatentFit:
+    """Regress `y` (n, responses) on up to `count` principal components, stopping at the rank."""
+    factor = unit_variance(x) if scale else np.ones(x.shape[1])
+    scaled, mean = x * factor if scale else x, column_means(x)
+    axes = principal_axes(scaled, mean * factor, count)[1][: min(count, len(x) - 1)]
+    scores = project(x, mean, axes * factor)
+    y_mean = y.mean(axis=0)
+    gains = scores.T @ (y - y_mean) / (scores**2).sum(axis=0)[:, None]
+    loadings = axes / np.where(factor == 0, np.inf, factor)
+    return LatentFit(mean, y_mean, axes * factor, loadings, scores, gains)
+
+
+def fold_components(
+    scores: Array, y: Array, rows: Indices, products: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Return a fold's principal components from the centred `scores` and `y` of all rows.
+
+    `products` is scores' scores. Returns the sums of squares (k,), largest first, the held-out
+    `rows`' scores (m, k), the covariances with y (k, responses), and y's training mean.
+    """
+    training = len(scores) - rows.size
+    held = scores[rows]
+    lost = held.sum(axis=0)
+    centred = held + lost / training
+    # The columns are graded in size, which lets `eigh` resolve the faint components too.
+    squares, vectors = np.linalg.eigh(products - held.T @ centred)
+    real = squares > 100 * EPSILON * (products.diagonal() @ vectors**2)
+    squares, vectors = squares[real][::-1][: training - 1], vectors[:, real][:, ::-1]
+    vectors = vectors[:, : squares.size]
+    covariances = vectors.T @ (scores.T @ y - centred.T @ y[rows])
+    return squares, centred @ vectors, covariances, -y[rows].sum(axis=0) / training
+
+
+def _gaps_after_removal(poles: Array, weights: Array, count: int) -> Array:
+    """Solve 1 = sum(weights / (poles - root)) for the `count` largest roots, per row of weights.
+
+    The roots are the eigenvalues of diag(poles) - zz' with z² = weights. Returns poles - root as
+    (rows, count, poles), to full relative precision because each root is measured from its
+    nearer pole (Bunch, Nielsen and Sorensen 1978, Numer. Math. 31, 31).
+    """
+    width = (poles[:count] - poles[1 : count + 1]) / 2
+    high = weights @ (1 / (poles[:, None] - poles[:count] + width)) < 1
+    origin = np.arange(count) + ~high
+    sign, own = np.where(high, -1.0, 1.0), np.take_along_axis(weights, origin, axis=1)
+    apart = poles - poles[origin][..., None]
+    others = np.where(apart == 0, 0, weights[:, None, :])
+    distance = upper = np.broadcast_to(width, own.shape)
+    lower = np.zeros(own.shape)
+    for _ in range(100):
+        inverse = 1 / (apart - (sign * distance)[..., None])
+        terms = others * inverse
+        rest, slope = sign * (terms.sum(axis=-1) - 1), np.vecdot(terms, inverse)
+        beyond = rest > own / distance
+        lower, upper = np.where(beyond, lower, distance), np.where(beyond, distance, upper)
+        # Keep the nearer pole exact and the rest linear; halve the bracket if that leaves it.
+        level = rest - slope * distance
+        root = np.sqrt(level**2 + 4 * slope * own) + np.abs(level)
+        step = np.where(level > 0, 2 * own / root, root / (2 * slope + 1e-300))
+        settled = np.abs(step - distance) <= 1e-8 * distance
+        distance = np.where(settled | ((lower < step) & (step < upper)), step, (lower + upper) / 2)
+        if settled.all():
+            break
+    gaps: Array = apart - (sign * distance)[..., None]
+    return gaps
+
+
+def _leave_one_out(scores: Array, y: Array, squares: Array, count: int) -> Iterator[Array]:
+    """Yield each factor's share of the held-out predictions (count, rows, responses), by batch."""
+    n = len(scores)
+    poles, covariances = np.append(squares / squares[0], 0), np.pad(scores.T @ y, ((0, 1), (0, 0)))
+    for rows in pieces(n, 100_000 // (count * poles.size)):
+        held = np.pad(scores[rows], ((0, 0), (0, 1)))
+        # A score of exactly zero would put a root on its pole.
+        held = np.where(held == 0, 1e-30 * np.sqrt(squares[-1]), held)
+        gaps = _gaps_after_removal(poles, held**2 * (n / (n - 1) / squares[0]), count)
+        vectors = held[:, None, :] / gaps
+        vectors /= np.linalg.vector_norm(vectors, axis=-1, keepdims=True)
+        own, roots = vectors @ held[..., None] * (n / (n - 1)), -gaps[..., -1:] * squares[0]
+        real = roots > 1e4 * EPSILON * squares[:count, None]
+        steps = own * (vectors @ covariances - own * y[rows, None, :]) / roots
+        yield np.where(real, steps, 0).swapaxes(0, 1)
+
+
+def cross_validate_pcr(
+    x: Array, y: Array, mean: Array, folds: Partition, count: int
+) -> tuple[Array, int]:
+    """Return held-out predictions (count, n, responses), and the factors the data supports."""
+    squares, axes = principal_axes(x, mean, count + 5)
+    scores, y_mean = project(x, mean, axes), y.mean(axis=0)
+    scores -= scores.mean(axis=0)
+    y, rank = y - y_mean, min(count, squares.size, folds.fewest_training - 1)
+    steps = np.zeros((count, *y.shape))
+    distinct = np.all(squares[1 : rank + 2] < (1 - 1e-9) * squares[:-1][: rank + 1])
+    if len(folds) == len(x) and rank and distinct:
+        steps[:rank] = np.concatenate(list(_leave_one_out(scores, y, squares, rank)), axis=1)
+        steps[0] -= y / (len(y) - 1)
+    else:
+        products = scores.T @ scores
+
+        def fit(fold: int) -> None:
+            rows = folds.held_out(fold)
+            own, held, covariances, level = fold_components(scores, y, rows, products)
+            slopes = (covariances / own[:, None])[:count]
+            steps[: len(slopes), rows] = held.T[:count, :, None] * slopes[:, None, :]
+            steps[0, rows] += level
+
+        spread(fit, range(len(folds)))
+    return np.cumsum(steps, axis=0) + y_mean, rank

@@ -1,0 +1,265 @@
+"""Partial least squares: one recursion that fits every factor count, for many folds at once.
+
+Each factor lifts the current residual to a direction, makes it orthogonal to the earlier
+directions in the fold's own metric, and deflates the residual. The two spaces it runs in:
+
+=========  =============  ===============  =======================
+space      residual       lift             metric
+=========  =============  ===============  =======================
+channels   X'y            scaling, if any  the fold's X'X
+samples    the fold's y   XX'              the fold's training mask
+=========  =============  ===============  =======================
+
+References
+----------
+Dayal and MacGregor (1997), J. Chemometrics 11, 73; Rännar et al. (1994), J. Chemometrics 8, 111.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from calibrant.frozen import Array
+from calibrant.kernels.arrays import EPSILON, TINY, Tensor, beside, namespace
+from calibrant.kernels.products import ROUNDING, column_means, rounding_level
+
+Operator: TypeAlias = Callable[[Tensor], Tensor]
+
+_FAINTEST_ON_GRAM = 2e-11
+"""Below this share of trace(XX') |r|³ / |y|, the Gram matrix gives |X'r|² too few digits."""
+
+
+_MOST_COLLINEAR = 1e-9
+"""Stepwise MLR passes over a channel once the chosen ones leave less than this share of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """Factors of a stack of problems, which lie along the leading axes."""
+
+    directions: Tensor
+    """(..., factors, dimension): rotations in channel space, scores in sample space."""
+    loadings: Tensor
+    """(..., factors, dimension): the metric of each direction, over its sum of squares."""
+    squares: Tensor
+    """(..., factors): the sum of squared training scores."""
+    covariances: Tensor
+    """(..., factors, responses): the scores times the responses."""
+
+    def exceed(self, level: Tensor) -> Tensor:
+        """Say which channel-space factors have scores with more than `level` of variation."""
+        return self.squares > level * self.lengths()
+
+    def informative(self, floor: Tensor, y_squares: float) -> Tensor:
+        """Say which channel-space factors start from more than the data's rounding `floor`."""
+        return self.lengths() > floor * y_squares
+
+    def lengths(self) -> Tensor:
+        """Return |X'r|² for the residual r that each factor started from: its covariance."""
+        return namespace(self.squares).linalg.vector_norm(self.covariances, axis=-1)
+
+    def judge(self, real: Tensor, precise: Tensor = None) -> "Gains":
+        """Keep factors up to the first that is not `real`; doubt a fit that needs imprecise ones."""
+        xp = namespace(real)
+        alive = xp.cumulative_sum(xp.astype(~real, xp.float64), axis=-1) == 0
+        slopes = self.covariances / (self.squares[..., None] + TINY)
+        return Gains(
+            xp.where(alive[..., None], slopes, xp.zeros_like(slopes)),
+            xp.sum(xp.astype(alive, xp.float64), axis=-1),
+            xp.any(alive & ~(real if precise is None else precise), axis=-1),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """The regression of the responses on the factors."""
+
+    slopes: Tensor
+    """(..., factors, responses); zero for factors that the data cannot support."""
+    supported: Tensor
+    """(...): how many factors it can."""
+    doubtful: Tensor
+    """(...): True where the route has lost too many digits."""
+
+
+def advance(
+    residual: Tensor,
+    count: int,
+    metric: Operator,
+    lift: Operator | None = None,
+    first: Tensor = None,
+    cheap_metric: bool = False,
+    passes: int = 1,
+) -> Factors:
+    """Extract `count` factors from `residual` (..., responses, dimension), which is overwritten.
+
+    `first` (..., 1, dimension) is a direction to remove before any factor: the constant. With
+    `cheap_metric` the metric is applied twice and no loadings are kept, which halves the memory
+    that each factor reads. A second of `passes` restores orthogonality where one direction
+    dwarfs the rest. Factors past the rank come out as noise or NaN; see `Factors.judge`.
+    """
+    xp = namespace(residual)
+    *stack, responses, dimension = residual.shape
+    skip = int(first is not None)
+    shape, kind = (*stack, skip + count), {"dtype": xp.float64, "device": residual.device}
+    directions = xp.empty((*shape, dimension), **kind)
+    loadings = None if cheap_metric else xp.empty((*shape, dimension), **kind)
+    squares = xp.empty((*stack, 1, skip + count), **kind)
+    covariances = []
+    for a in range(skip + count):
+        direction = first if a < skip else lift(residual) if lift else residual
+        if responses > 1 and a >= skip:
+            shared = residual @ direction.mT
+            shared = xp.where(xp.isfinite(shared), shared, xp.zeros_like(shared))
+            direction = xp.linalg.eigh(shared)[1][..., -1:].mT @ direction
+        for _ in range(passes if a else 0):
+            earlier = directions[..., :a, :]
+            if loadings is None:
+                overlap = metric(direction) @ earlier.mT / squares[..., :a]
+            else:
+                overlap = direction @ loadings[..., :a, :].mT
+            direction = direction - overlap @ earlier
+        directions[..., a : a + 1, :] = direction
+        image = metric(direction)
+        squares[..., a : a + 1] = size = image @ direction.mT
+        covariances.append(residual @ direction.mT)
+        if loadings is not None:
+            loadings[..., a : a + 1, :] = image / size
+        residual -= (covariances[-1] / size) * image
+    covariance = xp.concat(covariances[skip:], axis=-1).mT
+    return Factors(directions[..., skip:, :], loadings, squares[..., 0, skip:], covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFits:
+    """PLS models of several folds, with every row's scores, held out or not."""
+
+    scores: Tensor
+    """(..., folds, factors, n), centred on each fold's training rows."""
+    gains: Gains
+    means: Tensor
+    """(folds, responses)"""
+    factors: Factors
+
+
+def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    means = (mask @ y) / namespace(y).sum(mask, axis=-1, keepdims=True)
+    return (y.mT - means[..., None]) * mask[:, None, :], means
+
+
+def on_gram(gram: Tensor, y: Tensor, mask: Tensor, count: int, floor: float = 0.0) -> FoldFits:
+    """Fit in sample space, from Gram matrices (..., n, n) of roughly centred spectra.
+
+    `y` is (n, responses) and `mask` (folds, n). Held-out rows ride along in the scores, and
+    removing the constant re-centres each fold exactly. `floor` is the data's `rounding_level`.
+    """
+    xp = namespace(gram)
+    stack, n = gram.shape[:-2], gram.shape[-1]
+    start, means = _masked_responses(y, mask)
+    residual = xp.asarray(xp.broadcast_to(start, (*stack, *start.shape)), copy=True)
+    trace = xp.linalg.trace(gram)[..., None, None]
+    weights, left = mask[:, None, :], []
+
+    def lift(vectors: Tensor) -> Tensor:
+        left.append(xp.vecdot(vectors, vectors))
+        return xp.reshape(xp.reshape(vectors, (*stack, -1, n)) @ gram, vectors.shape)
+
+    constant = xp.ones_like(residual[..., :1, :])
+    factors = advance(residual, count, weights.__mul__, lift, constant, cheap_metric=True)
+    unexplained = xp.sum(xp.stack(left, axis=-2), axis=-1)
+    share = unexplained / (unexplained[..., :1] + TINY)
+    faintest = (_FAINTEST_ON_GRAM * xp.sqrt(share) + 100 * EPSILON) * trace + floor
+    gains = factors.judge(share > (100 * EPSILON) ** 2, factors.lengths() > faintest * unexplained)
+    return FoldFits(factors.directions, gains, means, factors)
+
+
+def inverse_variances(squares: Tensor, total: Tensor, offsets: Tensor) -> Tensor:
+    """Return 1 / `squares`, and 0 for channels that are constant but for rounding.
+
+    `total` is the sum that `squares` was taken from, and `offsets` n times the squared mean.
+    """
+    xp = namespace(squares)
+    varies = squares > 100 * EPSILON * total + ROUNDING * offsets
+    return xp.where(varies, 1 / (xp.abs(squares) + TINY), xp.zeros_like(squares))
+
+
+def on_rows(
+    x: Tensor, y: Tensor, mask: Tensor, count: int, mean: Array, scale: bool, stepwise: bool = False
+) -> FoldFits:
+    """Fit in channel space by two thin products with `x` (n, p), already centred on `mean`.
+
+    This route never forms a cross-product, so it is the accurate one. With `stepwise`, each
+    factor is the one channel that explains most of what is left, which makes it step-up MLR.
+    """
+    xp = namespace(x)
+    (n, p), folds = x.shape, mask.shape[0]
+    start, means = _masked_responses(y, mask)
+    training = xp.sum(mask, axis=-1, keepdims=True)
+    residual = xp.reshape(xp.reshape(start, (-1, n)) @ x, (folds, -1, p))
+    scores, shares = [], mask / training
+    if scale or stepwise:
+        total, offsets = mask @ (x * x), training * beside(mean**2, x)
+        inverse = inverse_variances(total - (mask @ x) ** 2 / training, total, offsets)
+        level = ROUNDING * xp.sum((total + offsets) * inverse, axis=-1, keepdims=True)
+        weights, independent = inverse[:, None, :], xp.ones_like(inverse[:, None, :])
+    else:
+        level = rounding_level(float(xp.linalg.vector_norm(x)) ** 2, mean, n)
+
+    def best_channel(covariances: Tensor) -> Tensor:
+        free = xp.astype(independent > _MOST_COLLINEAR, xp.float64)
+        merit = free * weights * covariances**2 / (xp.abs(independent) + TINY)
+        chosen = xp.arange(p, device=x.device) == xp.argmax(merit, axis=-1, keepdims=True)
+        return xp.astype(chosen, xp.float64) * free * weights * covariances
+
+    def metric(directions: Tensor) -> Tensor:
+        projected = directions[:, 0, :] @ x.mT
+        for _ in range(2):  # Twice, as a wild held-out row puts the fold far from the mean.
+            projected -= xp.vecdot(projected, shares)[:, None]
+        scores.append(projected)
+        image = ((projected * mask) @ x)[:, None, :]
+        if stepwise:
+            independent[...] -= weights * image**2 / (image @ directions.mT)
+        return image
+
+    lift = best_channel if stepwise else weights.__mul__ if scale else None
+    factors = advance(residual, count, metric, lift, passes=2)
+    y_squares = float(xp.sum(start[0, ...] ** 2))
+    gains = factors.judge(factors.informative(level, y_squares) & factors.exceed(level))
+    return FoldFits(xp.stack(scores, axis=1), gains, means, factors)
+
+
+@dataclass(frozen=True, eq=False)
+class LatentFit:
+    """A PLS or PCR model of all rows. It holds only the factors that the data supports."""
+
+    x_mean: Array
+    y_mean: Array
+    rotations: Array
+    """(factors, p): scores are centred spectra times these."""
+    loadings: Array
+    """(factors, p)"""
+    scores: Array
+    """(n, factors), orthogonal."""
+    gains: Array
+    """(factors, responses)"""
+
+    def coefficients(self, factors: int) -> Array:
+        """Return (responses, p) for the first `factors` factors."""
+        return self.gains[:factors].T @ self.rotations[:factors]
+
+
+def fit_pls(
+    x: Array, y: Array, count: int, scale: bool = False, stepwise: bool = False
+) -> LatentFit:
+    """Fit up to `count` factors to `x` (n, p) and `y` (n, responses), stopping at the rank."""
+    mean = column_means(x)
+    count = max(1, min(count, len(x) - 1, x.shape[1]))
+    with np.errstate(all="ignore"):  # Factors past the rank are noise, and are dropped below.
+        fit = on_rows(x - mean, y, np.ones((1, len(x))), count, mean, scale, stepwise)
+    rank = int(fit.gains.supported[0])
+    rotations, loadings = fit.factors.directions[0, :rank], fit.factors.loadings[0, :rank]
+    return LatentFit(
+        mean, fit.means[0], rotations, loadings, fit.scores[0, :rank].T, fit.gains.slopes[0, :rank]
+    )

@@ -1,0 +1,290 @@
+"""Cross-validating PLS by whichever route is quickest for the data's shape.
+
+Every route returns held-out predictions (factors, n, responses). Routes on cross-products check
+their own precision, and folds that they cannot vouch for are done again on the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels import pls
+from calibrant.kernels.arrays import Tensor, beside, namespace, to_numpy
+from calibrant.kernels.parallel import pieces, spread
+from calibrant.kernels.partition import Partition
+from calibrant.kernels.products import (
+    ROUNDING,
+    column_products,
+    principal_axes,
+    project,
+    rounding_level,
+    row_products,
+)
+
+_FAINTEST = 1e-10
+"""A direction with less than this share of the variation is too faint for cross-products."""
+
+_BATCH = 24_000
+"""Folds times dimension advanced together: enough to hide Python's overhead, and near the cache."""
+
+
+def _steps(scores: Array, slopes: Array) -> Array:
+    # A dropped factor's scores may have overflowed.
+    return np.where(slopes == 0, 0, scores * slopes)
+
+
+def held_out_predictions(fits: pls.FoldFits, position: Indices, rows: Indices) -> Array:
+    """Return (..., factors, rows, responses) for `rows`, each from its fold at `position`."""
+    xp = namespace(fits.scores)
+    if xp is np:
+        scores = np.swapaxes(fits.scores, -1, -2)[..., position, rows, :]
+    else:
+        *stack, folds, count, n = fits.scores.shape
+        flat = xp.reshape(fits.scores.mT, (*stack, folds * n, count))
+        scores = to_numpy(xp.take(flat, beside(position * n + rows, flat), axis=-2))
+    gains = to_numpy(fits.gains.slopes)[..., position, :, :]
+    steps = np.swapaxes(_steps(scores[..., None], gains), -2, -3)
+    predicted: Array = np.cumsum(steps, axis=-3) + to_numpy(fits.means)[position]
+    return predicted
+
+
+@dataclass(eq=False)
+class _Problem:
+    x: Array
+    y: Array
+    """Centred."""
+    mean: Array
+    folds: Partition
+    count: int
+    scale: bool
+    device: Callable[[Array], Tensor] | None
+
+    def __post_init__(self) -> None:
+        self.predicted = np.empty((self.count, *self.y.shape))
+        self.supported = np.zeros(len(self.folds), dtype=np.intp)
+        self.doubtful = np.zeros(len(self.folds), dtype=bool)
+        self.y_squares = float(np.vdot(self.y, self.y))
+
+    def by_masks(self, fit: Callable[[Array], pls.FoldFits], folds: Indices, most: int) -> None:
+        for part in pieces(folds.size, most):
+            fits = fit(self.folds.training_mask(folds[part]))
+            position = np.full(len(self.folds), -1)
+            position[folds[part]] = np.arange(part.stop - part.start)
+            rows = np.flatnonzero(position[self.folds.codes] >= 0)
+            self.predicted[:, rows] = held_out_predictions(
+                fits, position[self.folds.codes[rows]], rows
+            )
+            self.supported[folds[part]] = to_numpy(fits.gains.supported)
+            self.doubtful[folds[part]] = to_numpy(fits.gains.doubtful)
+
+    def on_gram(self) -> None:
+        n = len(self.x)
+        if self.device:
+            centred = self.device(self.x) - self.device(self.mean)
+            gram, y, most = centred @ centred.mT, self.device(self.y), 4_000_000 // n
+        else:
+            gram, y, most = row_products(self.x, self.mean), self.y, max(_BATCH // n, 48)
+        floor = rounding_level(float(namespace(gram).linalg.trace(gram)), self.mean, n)
+        self.by_masks(
+            lambda mask: pls.on_gram(gram, y, beside(mask, gram), self.count, floor),
+            np.arange(len(self.folds)),
+            most,
+        )
+
+    def on_rows(self, folds: Indices | None = None, stepwise: bool = False) -> None:
+        move = self.device or np.asarray
+        x, y = move(self.x) - move(self.mean), move(self.y)
+        self.by_masks(
+            lambda mask: pls.on_rows(x, y, move(mask), self.count, self.mean, self.scale, stepwise),
+            np.arange(len(self.folds)) if folds is None else folds,
+            min(64, 4_000_000 // (self.count * sum(self.x.shape))),
+        )
+
+    def on_best_channels(self) -> None:
+        self.on_rows(stepwise=True)
+
+    def _on_products(
+        self, residual: Array, metric: pls.Operator, own: Callable[[], Array], total: Array
+    ) -> tuple[pls.Factors, pls.Gains]:
+        """Run on cross-products whose diagonal is `total`, and `own()` within the folds."""
+        offsets, weights, lift = len(self.x) * self.mean**2, np.ones((1, total.size)), None
+        if self.scale:
+            weights = pls.inverse_variances(own(), total, offsets)
+            lift = weights[:, None, :].__mul__
+        factors = pls.advance(residual, self.count, metric, lift)
+        floor = ROUNDING * (weights @ (total + offsets))[:, None]
+        precise = factors.exceed(_FAINTEST * (weights @ total)[:, None] + floor)
+        return factors, factors.judge(factors.informative(floor, self.y_squares), precise)
+
+    def _store(self, rows: Indices, scores: Array, gains: pls.Gains) -> None:
+        """Record a batch of folds: `rows` (folds, m) padded with -1, `scores` (folds, factors, m)."""
+        real = rows >= 0
+        training = len(self.y) - real.sum(axis=1)
+        means = -(real[:, None, :] @ self.y[rows]) / training[:, None, None]
+        steps = _steps(scores[..., None], gains.slopes[:, :, None])
+        self.predicted[:, rows[real]] = (np.cumsum(steps, axis=1).swapaxes(0, 1) + means)[:, real]
+        folds = self.folds.codes[rows[:, 0]]
+        self.supported[folds], self.doubtful[folds] = gains.supported, gains.doubtful
+
+    def on_fold_products(self) -> None:
+        """Few folds of tall data: each fold's cross-products are the total less its own part."""
+        (n, p), count = self.x.shape, len(self.folds)
+        products, sums = np.empty((count, p, p)), np.empty((count, 1 + self.y.shape[1], p))
+        ones_and_y = np.column_stack([np.ones(n), self.y])
+
+        def accumulate(fold: int) -> None:
+            rows = self.folds.held_out(fold)
+            held = self.x.take(rows, axis=0)
+            held -= self.mean
+            np.matmul(held.T, held, out=products[fold])
+            sums[fold] = ones_and_y[rows].T @ held
+
+        spread(accumulate, range(count))
+        total, total_sums = products.sum(axis=0), sums.sum(axis=0)
+
+        def run(fold: int) -> None:
+            rows = self.folds.held_out(fold)
+            own, own_sums = (
+                np.subtract(total, products[fold], out=products[fold]),
+                total_sums - sums[fold],
+            )
+            centre = own_sums[0] / (n - rows.size)
+            residual = own_sums[1:] + self.y[rows].sum(axis=0)[:, None] * centre
+            factors, gains = self._on_products(
+                residual[None],
+                lambda d: d @ own - (d @ centre)[..., None] * own_sums[0],
+                lambda: (own.diagonal() - centre * own_sums[0])[None],
+                total.diagonal(),
+            )
+            scores = factors.directions @ self.x.take(rows, axis=0).T
+            scores -= (factors.directions @ (self.mean + centre))[..., None]
+            self._store(rows[None], scores, gains)
+
+        spread(run, range(count))
+
+    def _corrections(
+        self, rows: Indices, held: Array, whole: pls.Operator, covariances: Array
+    ) -> tuple[Array, pls.Operator]:
+        """Return the residual and metric of folds as the `whole` less their centred `held` rows."""
+        held[rows < 0] = 0
+        shift = 1 / (len(self.y) - (rows >= 0).sum(axis=1))[:, None, None]
+        single = rows.shape[1] == 1
+        stretched = held * (1 + shift) if single else held
+
+        def share(values: Array) -> Array:
+            # Re-centring moves each held-out value by their sum over the training count.
+            if single:
+                return values * stretched
+            return (values + shift * values.sum(axis=-1, keepdims=True)) @ held
+
+        def metric(directions: Array) -> Array:
+            image: Array = whole(directions)
+            image -= share(directions @ held.mT)
+            return image
+
+        return covariances - share((self.y[rows] * (rows >= 0)[..., None]).mT), metric
+
+    def _held_scores(self, rows: Indices, held: Array, factors: pls.Factors) -> Array:
+        scores: Array = factors.directions @ held.mT
+        training = len(self.y) - (rows >= 0).sum(axis=1)
+        return scores + scores.sum(axis=-1, keepdims=True) / training[:, None, None]
+
+    def on_total_products(self) -> None:
+        """Tall data: each fold is a low-rank correction to the total cross-products."""
+        n, p = self.x.shape
+        total = column_products(self.x, self.mean)
+        covariances = self.y.T @ self.x - self.y.sum(axis=0)[:, None] * self.mean
+        for rows in self.folds.batches(max(4 * _BATCH // p, 64), 10**7 // p):
+            held = self.x.take(rows, axis=0)
+            held -= self.mean
+            residual, metric = self._corrections(
+                rows, held, lambda d: (d[:, 0] @ total)[:, None], covariances
+            )
+
+            def own(rows: Indices = rows, held: Array = held) -> Array:
+                lost = held.sum(axis=1) ** 2 / (n - (rows >= 0).sum(axis=1, keepdims=True))
+                squares: Array = total.diagonal() - np.einsum("fmp,fmp->fp", held, held) - lost
+                return squares
+
+            factors, gains = self._on_products(residual, metric, own, total.diagonal())
+            self._store(rows, self._held_scores(rows, held, factors), gains)
+
+    def on_principal_axes(self) -> None:
+        """Very many folds of tall data: corrections to a total that rotation makes diagonal."""
+        diagonal, axes = principal_axes(self.x, self.mean, self.count + 5)
+        if not (rank := len(axes)):
+            self.doubtful[:] = True
+            return
+        x = project(self.x, self.mean, axes)
+        covariances, floor = self.y.T @ x, rounding_level(diagonal.sum(), self.mean, len(x))
+        for rows in self.folds.batches(_BATCH // rank, 20 * _BATCH // rank):
+            held = x[rows]
+            residual, metric = self._corrections(rows, held, diagonal.__mul__, covariances)
+            factors = pls.advance(residual, self.count, metric, cheap_metric=True)
+            scores = self._held_scores(rows, held, factors)
+            # On these axes only the correction cancels digits, as it does when the held-out rows
+            # are nearly alone in some direction.
+            precise = factors.exceed(floor) & (factors.squares > 1e-7 * (scores**2).sum(axis=-1))
+            real = factors.informative(floor, self.y_squares) & (np.arange(self.count) < rank)
+            self._store(rows, scores, factors.judge(real, precise))
+
+
+def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale: bool) -> str:
+    """Return the route with the least estimated time, among those that stay lean in memory."""
+    # Nanoseconds per multiply-add in square products, thin products and streaming passes.
+    square, thin, stream = 0.025, 0.09, 0.35
+    lean = 3 * n * p + 10**7
+
+    def product(size: int, vectors: int) -> float:
+        return size * count * max(max(min(vectors, 24), 8) * thin, vectors * 1.3 * square)
+
+    def bookkeeping(dimension: int) -> float:
+        return folds * dimension * count * (count + 14) * stream
+
+    cross_products = n * p * (p * square / 2 + 2)
+    corrected = cross_products + 2 * n * p * count * stream + bookkeeping(p) + 1e6
+    times = {"rows": 2 * product(n * p, folds) + 2 * n * p + bookkeeping(p)}
+    if n <= p and not scale:
+        gram = n * p * (n * square / 2 + 1)
+        times["gram"] = gram + product(n * n, folds * responses) + bookkeeping(n)
+    if folds * p * p < lean:
+        times["fold_products"] = cross_products + folds * (
+            count * (p * p * stream + 4e4) + 6 * p * p
+        )
+    if n > p:
+        times["total_products"] = corrected + product(p * p, folds)
+        if not scale and 6 * p * p < lean:
+            times["principal_axes"] = corrected + p * p * (0.15 * p + 60 + n * square)
+    return min(times, key=times.__getitem__)
+
+
+def cross_validate_pls(
+    x: Array,
+    y: Array,
+    mean: Array,
+    folds: Partition,
+    count: int,
+    *,
+    scale: bool = False,
+    route: str | None = None,
+    device: Callable[[Array], Tensor] | None = None,
+) -> tuple[Array, int]:
+    """Return held-out predictions (count, n, responses), and the factors the data supports.
+
+    Past that number predictions repeat. `mean` is the mean of `x`, and `device` moves an array
+    to another library. The route "best_channels" gives step-up MLR in place of PLS.
+    """
+    y_mean = y.mean(axis=0)
+    problem = _Problem(x, y - y_mean, mean, folds, count, scale, device)
+    if device and not route:
+        route = "rows" if scale or len(x) > max(4 * x.shape[1], 50 * len(folds)) else "gram"
+    route = route or quickest_route(*x.shape, len(folds), y.shape[1], count, scale)
+    with np.errstate(all="ignore"):  # Factors past the rank are noise, and are masked out.
+        getattr(problem, f"on_{route}")()
+        doubtful = np.flatnonzero(problem.doubtful)
+        if doubtful.size:
+            problem.on_rows(doubtful)
+    problem.predicted += y_mean
+    return problem.predicted, int(problem.supported.max())

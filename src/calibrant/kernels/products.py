@@ -1,0 +1,81 @@
+"""Cross-products of centred spectra, and their principal axes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrant.frozen import Array
+from calibrant.kernels.arrays import EPSILON
+from calibrant.kernels.parallel import pieces
+
+_PANEL = 1_000_000
+"""Values centred at a time, so that large data is never copied whole."""
+
+ROUNDING = (30 * EPSILON) ** 2
+"""The share of a sum of squares that rounding may move into any one direction."""
+
+SAFE_SQUARED = 1e-8
+"""Eigenvalues of a cross-product above this share of the largest have eight good digits."""
+
+
+def column_means(x: Array) -> Array:
+    # A matrix product is twice as quick as `mean`.
+    return np.full(len(x), 1 / len(x)) @ x
+
+
+def rounding_level(squares: float, mean: Array, n: int) -> float:
+    """Return the sum of squares that rounding alone can put into one direction of centred data.
+
+    Storing a value rounds it in proportion to its size before centring, so offsets count.
+    """
+    return float(ROUNDING * (squares + n * mean @ mean))
+
+
+def _products(panels: Iterator[Array]) -> Array:
+    first = next(panels)
+    total = first.T @ first
+    for panel in panels:
+        total += panel.T @ panel
+    return total
+
+
+def row_products(x: Array, mean: Array) -> Array:
+    """Return the Gram matrix (n, n) of the centred rows."""
+    parts = pieces(x.shape[1], max(_PANEL // len(x), 2 * len(x)))
+    return _products((x[:, columns] - mean[columns]).T for columns in parts)
+
+
+def column_products(x: Array, mean: Array) -> Array:
+    """Return the cross-products (p, p) of the centred columns."""
+    parts = pieces(len(x), max(_PANEL // x.shape[1], 2 * x.shape[1]))
+    return _products(x[rows] - mean for rows in parts)
+
+
+def principal_axes(x: Array, mean: Array, needed: int) -> tuple[Array, Array]:
+    """Return sums of squares (rank,), largest first, and the principal axes (rank, p).
+
+    The first `needed` are accurate. Cross-products are quick but square the condition number,
+    so where those components are too faint for them, the singular values are taken directly.
+    """
+    n, p = x.shape
+    needed = max(1, min(needed, n - 1, p))
+    squares, vectors = np.linalg.eigh((row_products if n < p else column_products)(x, mean))
+    squares, axes = squares[::-1], vectors.T[::-1]
+    floor = rounding_level(squares.sum(), mean, n)
+    if squares[needed - 1] > max(SAFE_SQUARED * squares[0], floor):
+        real = squares > max(floor, 10 * EPSILON * squares[0])
+        squares, axes = squares[real], axes[real]
+        return squares, (axes / np.sqrt(squares)[:, None]) @ (x - mean) if n < p else axes
+    reduced = np.empty((0, p))
+    for rows in pieces(n, 8 * p):  # Panel by panel, so that tall data is never copied whole.
+        reduced = np.vstack([reduced, x[rows] - mean])
+        reduced = np.linalg.qr(reduced, mode="r") if len(reduced) > 2 * p else reduced
+    _, singular, axes = np.linalg.svd(reduced, full_matrices=False)
+    real = singular**2 > floor
+    return singular[real] ** 2, axes[real]
+
+
+def project(x: Array, mean: Array, axes: Array) -> Array:
+    """Return the scores (n, k) of centred rows on `axes` (k, p), without a copy of `x`."""
+    parts = [(x[rows] - mean) @ axes.T for rows in pieces(len(x), _PANEL // x.shape[1])]
+    return np.concatenate(parts)

@@ -1,0 +1,78 @@
+"""Ridge and kernel ridge regression: one eigendecomposition serves every penalty and fold."""
+
+import numpy as np
+
+from calibrant.frozen import Array
+from calibrant.kernels.parallel import spread
+from calibrant.kernels.partition import Partition
+from calibrant.kernels.pca import fold_components
+from calibrant.kernels.products import column_means, principal_axes, project
+
+
+def _by_hat_blocks(scores: Array, y: Array, penalties: Array, folds: Partition) -> Array:
+    """Held-out residuals are (I - H)⁻¹ of the fitted ones, over each fold's block of the hat H."""
+    n, rank = scores.shape
+    squares = np.einsum("nk,nk->k", scores, scores)
+    basis = scores
+    basis /= np.sqrt(squares)
+    kept = penalties[:, None] / (squares + penalties[:, None])
+    along = basis.T @ y
+    # What no component reaches is exactly nothing at full rank; rounding there would swamp `kept`.
+    outside = float(rank < n - 1)
+    residuals = np.einsum("nk,lkr->lnr", basis, kept[..., None] * along, optimize=True)
+    residuals += outside * (y - basis @ along)
+    for rows in folds.batches(2000, 2_000_000 // (penalties.size * max(rank, 1))):
+        real, size = rows >= 0, rows.shape[1]
+        held = basis[rows] * real[..., None]
+        rest = outside * (np.eye(size) - held @ held.mT - (real[:, None] & real[..., None]) / n)
+        if size == 1:
+            solved = (
+                residuals[:, rows] / (kept @ (held[:, 0] ** 2).T + rest[:, 0, 0])[..., None, None]
+            )
+        else:
+            weighted = held * np.sqrt(kept)[:, None, None, :]
+            blocks = weighted @ weighted.mT + rest + np.eye(size) * ~real[:, None]
+            solved = np.linalg.solve(blocks, residuals[:, rows])
+        residuals[:, rows[real]] = solved[:, real]
+    predicted: Array = y - residuals
+    return predicted
+
+
+def cross_validate_ridge(scores: Array, y: Array, penalties: Array, folds: Partition) -> Array:
+    """Return held-out predictions (penalties, n, responses), with an unpenalised intercept.
+
+    `scores` (n, rank) are the centred data's principal components; they are overwritten.
+    """
+    (n, rank), y_mean = scores.shape, y.mean(axis=0)
+    y = y - y_mean
+    blocks = penalties.size * np.sum(folds.sizes**2.0 * (rank + folds.sizes))
+    if blocks <= len(folds) * (6 * rank**3 + 4000 * rank**2 / 10) or n == len(folds):
+        return np.add(_by_hat_blocks(scores, y, penalties, folds), y_mean, dtype=float)
+    products, predicted = scores.T @ scores, np.empty((penalties.size, *y.shape))
+
+    def fit(fold: int) -> None:
+        rows = folds.held_out(fold)
+        squares, held, covariances, level = fold_components(scores, y, rows, products)
+        slopes = covariances / (squares + penalties[:, None])[..., None]
+        predicted[:, rows] = held @ slopes + level + y_mean
+
+    spread(fit, range(len(folds)))
+    return predicted
+
+
+def principal_scores(x: Array, mean: Array, smallest_penalty: float) -> tuple[Array, Array]:
+    """Return all principal components' scores and axes, accurate enough for the penalty."""
+    squares, axes = principal_axes(x, mean, 1)
+    if squares.size and smallest_penalty < 1e-9 * squares[0] > squares[-1]:
+        _, axes = principal_axes(x, mean, min(x.shape))
+    scores = project(x, mean, axes[: len(x) - 1])
+    scores -= scores.mean(axis=0)
+    return scores, axes[: len(x) - 1]
+
+
+def fit_ridge(x: Array, y: Array, penalty: float) -> tuple[Array, float]:
+    """Return the coefficients (p,) for `y` (n,), and their effective number."""
+    scores, axes = principal_scores(x, column_means(x), penalty)
+    squares = (scores**2).sum(axis=0)
+    slopes = scores.T @ (y - y.mean()) / (squares + penalty)
+    return slopes @ axes, float(np.sum(squares / (squares + penalty)))

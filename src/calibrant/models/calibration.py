@@ -1,0 +1,158 @@
+"""One target's finished calibration: its value, interval and flags for any spectrum."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from calibrant.errors import SpectrumError
+from calibrant.frozen import Array, Indices, Record
+from calibrant.kernels.parallel import pieces
+from calibrant.models.domain import Domain
+from calibrant.models.member import Member
+from calibrant.preprocess.chain import Chain, Treatments, apply_chain, pull_back
+
+FLAGS = (
+    "leverage",
+    "spectral residual",
+    "nearest neighbour",
+    "models disagree",
+    "above reference range",
+    "below reference range",
+)
+_BITS = 1 << np.arange(len(FLAGS))
+_CHUNK = 500_000
+"""Values predicted at a time, which bounds the memory that preprocessing takes."""
+
+
+@cache
+def flag_text(bits: int) -> str:
+    return "; ".join(name for place, name in enumerate(FLAGS) if bits >> place & 1)
+
+
+class Figures(Record, frozen=True):
+    """How the calibration did on its own samples. `sdv` and `bias` are cross-validated."""
+
+    samples: int
+    factors: float
+    lowest: float
+    highest: float
+    sec: float
+    rmsecv: float
+    press: float
+    sdv: float
+    bias: float
+    expected_rmsep: float
+
+
+class Uncertainty(Record, frozen=True):
+    """A 95 % half-width is `multiplier` √(sd² (1 + leverage) + the members' variance).
+
+    sd runs straight from `sd_lowest` to `sd_highest` across the reference range.
+    """
+
+    sd_lowest: float
+    sd_highest: float
+    multiplier: float
+    disagreement_limit: float
+    """The SD among members past which they are flagged as disagreeing."""
+
+    def standard(
+        self, value: Array, leverage: Array, spread: Array, ends: tuple[float, float]
+    ) -> Array:
+        sd = np.interp(value, ends, (self.sd_lowest, self.sd_highest))
+        return np.hypot(sd * np.sqrt(1 + leverage), spread)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Estimate:
+    """Predictions for n spectra."""
+
+    value: Array
+    half_width: Array
+    distances: Array
+    """(3, n): leverage, spectral residual and neighbour distance; see `Domain.limits`."""
+    flag_bits: Indices
+    """Bit i stands for `FLAGS[i]`."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag_text(bits) for bits in self.flag_bits.tolist()]
+
+
+def consensus(predictions: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weighted mean and SD of members' `predictions` (members, n)."""
+    mean = weights @ predictions
+    return mean, np.sqrt(weights @ (predictions - mean) ** 2)
+
+
+class Calibration(Record, frozen=True, kw_only=True):
+    """A weighted mean of members (one, for a single model), with its limits."""
+
+    target: str
+    unit: str | None = None
+    figures: Figures
+    standardisation: Chain = ()
+    """Steps that first turn another instrument's spectra into the calibration's own."""
+    members: tuple[Member, ...]
+    slope: float = 1.0
+    offset: float = 0.0
+    """A later correction: the value is `offset` + `slope` × the members' mean."""
+    domain: Domain
+    uncertainty: Uncertainty
+    typical_spectrum: Array
+    """The mean spectrum, on the model's axis: where sensitivities are taken."""
+    fingerprints: tuple[str, ...] = ()
+    """Of the calibration's spectra, to notice them in a validation set."""
+
+    @cached_property
+    def _weights(self) -> Array:
+        return np.array([member.weight for member in self.members])
+
+    @cached_property
+    def _limits(self) -> Array:
+        ends = (self.figures.highest, -self.figures.lowest)
+        return np.array([*self.domain.limits, self.uncertainty.disagreement_limit, *ends])[:, None]
+
+    def predict(self, values: Array, axis: Array) -> Estimate:
+        """Predict spectra (n, p) that lie on the model's `axis`."""
+        measures = np.empty((len(FLAGS), len(values)))
+        for rows in pieces(len(values), _CHUNK // axis.size):
+            try:
+                spectra = Treatments(*apply_chain(self.standardisation, values[rows], axis))
+                measures[:3, rows] = self.domain.distances(spectra[self.domain.steps])
+                predictions = [member.predict(spectra) for member in self.members]
+            except SpectrumError as error:
+                raise SpectrumError(rows.start + error.row, error.fault) from error
+            if len(predictions) == 1:
+                measures[4, rows], measures[3, rows] = predictions[0], 0
+            else:
+                measures[4, rows], measures[3, rows] = consensus(
+                    np.array(predictions), self._weights
+                )
+        measures[4] = value = self.offset + self.slope * measures[4]
+        measures[5] = -value
+        ends = (self.figures.lowest, self.figures.highest)
+        standard = self.uncertainty.standard(value, measures[0], measures[3], ends)
+        # "Not within", so that a NaN raises every flag.
+        bits = _BITS @ ~(measures <= self._limits)
+        return Estimate(value, self.uncertainty.multiplier * standard, measures[:3], bits)
+
+    def gradient(self, axis: Array) -> Array:
+        """Return the change in the value per unit of each raw channel, at the typical spectrum."""
+        spectrum, own_axis = apply_chain(self.standardisation, self.typical_spectrum[None], axis)
+        slopes = np.array([member.gradient(spectrum[0], own_axis) for member in self.members])
+        combined = self.slope * self._weights @ slopes
+        return pull_back(self.standardisation, combined, self.typical_spectrum, axis)
+
+    def __str__(self) -> str:
+        if len(self.members) == 1:
+            return str(self.members[0].candidate)
+        return f"consensus of {len(self.members)} models"
+
+
+def sensitivities(gradient: Array) -> tuple[float, float]:
+    """Return offset sensitivity (OS) and random-variation sensitivity (RVS)."""
+    offset, length = float(gradient.sum()), float(np.linalg.norm(gradient))
+    # Derivatives and SNV cancel an offset exactly; what is left of the sum is rounding.
+    return 0.0 if abs(offset) < 1e-8 * length else offset, length

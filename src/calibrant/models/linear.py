@@ -1,0 +1,139 @@
+"""The linear families: MLR, PCR, PLS and ridge. Each is centred and unscaled."""
+
+import numpy as np
+
+from calibrant import axis as axes
+from calibrant.errors import DataError, counted, listing
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.pca import fit_pcr, unit_variance
+from calibrant.kernels.pls import LatentFit, fit_pls
+from calibrant.kernels.ridge import fit_ridge
+from calibrant.models.recipe import Count, Positive, Recipe, Regression
+
+UNSTABLE_CONDITION = 1e4
+"""Past this condition number, a change in a spectrum's fourth digit can rule the prediction."""
+
+
+class Equation(Regression, frozen=True, tag="equation"):
+    """prediction = `intercept` + treated spectrum · `coefficients`"""
+
+    intercept: float
+    coefficients: Array
+
+    def predict(self, values: Array) -> Array:
+        return values @ self.coefficients + self.intercept
+
+    def gradient(self, spectrum: Array) -> Array:
+        return self.coefficients
+
+
+class Latent(Recipe, frozen=True):
+    """A family whose one fit yields every factor count."""
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        """Fit to `y` (n, responses), with fewer factors than asked if the rank is lower."""
+        raise NotImplementedError
+
+    def fit(self, values: Array, axis: Array, y: Array) -> Equation:
+        fit = self.latent(values, axis, y[:, None])
+        slopes = fit.coefficients(len(fit.gains))[0]
+        return Equation(len(fit.gains), float(fit.y_mean[0] - fit.x_mean @ slopes), slopes)
+
+
+class PLS(Latent, frozen=True, tag="pls"):
+    """Partial least squares."""
+
+    factors: Count
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        return fit_pls(values, y, self.factors)
+
+    def __str__(self) -> str:
+        return f"PLS, {counted(self.factors, 'factor')}"
+
+
+class PCR(Latent, frozen=True, tag="pcr"):
+    """Principal component regression."""
+
+    factors: Count
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        return fit_pcr(values, y, self.factors)
+
+    def __str__(self) -> str:
+        return f"PCR, {counted(self.factors, 'factor')}"
+
+
+class Stepwise(Latent, frozen=True, tag="stepwise"):
+    """MLR that adds, one at a time, the wavelength that explains most of what is left."""
+
+    factors: Count
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        return fit_pls(values, y, self.factors, stepwise=True)
+
+    def __str__(self) -> str:
+        return f"stepwise MLR, {counted(self.factors, 'wavelength')}"
+
+
+class MLR(Latent, frozen=True, tag="mlr"):
+    """Least squares on named wavelengths."""
+
+    wavelengths: tuple[float, ...]
+
+    def channels(self, axis: Array) -> Indices:
+        """Return the channel nearest to each wavelength, which must be within half a step."""
+        nearest = np.abs(axis - np.array(self.wavelengths)[:, None]).argmin(axis=1)
+        reach = 0.5001 * axes.tolerance(axis) / axes.ROUNDING
+        for wavelength, channel in zip(self.wavelengths, nearest, strict=True):
+            if not abs(axis[channel] - wavelength) <= reach[channel]:
+                raise DataError(
+                    f"There is no channel at {wavelength:g} ({axes.describe(axis, None)}). "
+                    f"The nearest is {axis[channel]:g}."
+                )
+        return np.asarray(nearest, dtype=np.intp)
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        channels = self.channels(axis)
+        # With every component kept, PCR is least squares.
+        fit = fit_pcr(values[:, channels], y, channels.size, scale=True)
+        if len(fit.gains) < channels.size:
+            raise DataError(
+                f"MLR cannot separate {listing(f'{w:g}' for w in self.wavelengths)}: on these "
+                f"{len(values)} spectra they hold only {len(fit.gains)} independent channels. "
+                "Drop a wavelength, or use PLS or PCR."
+            )
+        rotations = np.zeros((channels.size, axis.size))
+        rotations[:, channels] = fit.rotations
+        mean = values.mean(axis=0)
+        loadings = fit.scores.T @ (values - mean) / (fit.scores**2).sum(axis=0)[:, None]
+        return LatentFit(mean, fit.y_mean, rotations, loadings, fit.scores, fit.gains)
+
+    def __str__(self) -> str:
+        return f"MLR on {listing(f'{w:g}' for w in self.wavelengths)}"
+
+
+class Ridge(Recipe, frozen=True, tag="ridge"):
+    """Ridge regression, with `penalty` on the sum of squared coefficients."""
+
+    penalty: Positive
+
+    def fit(self, values: Array, axis: Array, y: Array) -> Equation:
+        slopes, parameters = fit_ridge(values, y, self.penalty)
+        return Equation(parameters, float(y.mean() - values.mean(axis=0) @ slopes), slopes)
+
+    def __str__(self) -> str:
+        return f"ridge, penalty {self.penalty:.2g}"
+
+
+def collinearity(values: Array, axis: Array, equation: Equation) -> str | None:
+    """Say so if an MLR `equation` rests on wavelengths that are nearly copies of one another."""
+    used = np.flatnonzero(equation.coefficients)
+    chosen = values[:, used]
+    condition = np.linalg.cond((chosen - chosen.mean(axis=0)) * unit_variance(chosen))
+    if used.size < 2 or condition < UNSTABLE_CONDITION:
+        return None
+    return (
+        f"MLR on {listing(f'{w:g}' for w in axis[used])} is unstable: these wavelengths are nearly "
+        f"collinear (condition number {condition:.2g}), so it magnifies noise. Prefer PLS or PCR."
+    )

@@ -1,0 +1,82 @@
+"""The tables of families, and one complete model: preprocessing, recipe and regression."""
+
+from typing import Literal, TypeAlias, cast
+
+import numpy as np
+
+from calibrant.frozen import Array, Record
+from calibrant.models.linear import MLR, PCR, PLS, Equation, Ridge, Stepwise
+from calibrant.preprocess.chain import (
+    Chain,
+    Treatments,
+    apply_chain,
+    describe,
+    fit_chain,
+    pull_back,
+)
+
+# The closed lists of what a saved file may hold.
+AnyRecipe: TypeAlias = MLR | PCR | PLS | Ridge | Stepwise
+AnyRegression: TypeAlias = Equation
+
+
+class Transform(Record, frozen=True):
+    """A linearising transform of y: the square root or the logarithm of y - `origin`.
+
+    Past `highest` the way back goes on straight, so that a wild spectrum cannot overflow.
+    """
+
+    kind: Literal["sqrt", "log"]
+    origin: float
+    highest: float
+
+    def forward(self, y: Array) -> Array:
+        return np.sqrt(y - self.origin) if self.kind == "sqrt" else np.log(y - self.origin)
+
+    def slope_back(self, fitted: Array) -> Array:
+        inside = np.minimum(fitted, self.forward(np.array(self.highest)))
+        return 2 * np.abs(inside) if self.kind == "sqrt" else np.exp(inside)
+
+    def back(self, fitted: Array) -> Array:
+        inside = np.minimum(fitted, self.forward(np.array(self.highest)))
+        curved = inside * np.abs(inside) if self.kind == "sqrt" else np.exp(inside)
+        return self.origin + curved + (fitted - inside) * self.slope_back(inside)
+
+
+class Candidate(Record, frozen=True):
+    """Everything that is decided before a model is fitted."""
+
+    steps: Chain
+    recipe: AnyRecipe
+    transform: Transform | None = None
+
+    def fit(self, values: Array, axis: Array, y: Array, weight: float = 1.0) -> "Member":
+        steps, treated, treated_axis = fit_chain(self.steps, values, axis, y)
+        response = self.transform.forward(y) if self.transform else y
+        regression = cast("AnyRegression", self.recipe.fit(treated, treated_axis, response))
+        return Member(Candidate(steps, self.recipe, self.transform), regression, weight)
+
+    def __str__(self) -> str:
+        scale = f", {self.transform.kind} of y" if self.transform else ""
+        return f"{self.recipe}{scale}, on {describe(self.steps) if self.steps else 'raw spectra'}"
+
+
+class Member(Record, frozen=True):
+    """A fitted candidate, and its share in a consensus."""
+
+    candidate: Candidate
+    regression: AnyRegression
+    weight: float = 1.0
+
+    def predict(self, spectra: Treatments) -> Array:
+        fitted = self.regression.predict(spectra[self.candidate.steps])
+        return self.candidate.transform.back(fitted) if self.candidate.transform else fitted
+
+    def gradient(self, spectrum: Array, axis: Array) -> Array:
+        """Return the change in the prediction per unit of each raw channel, at `spectrum`."""
+        steps, transform = self.candidate.steps, self.candidate.transform
+        treated = apply_chain(steps, spectrum[None], axis)[0]
+        slopes = pull_back(steps, self.regression.gradient(treated[0]), spectrum, axis)
+        return (
+            slopes * transform.slope_back(self.regression.predict(treated)) if transform else slopes
+        )

@@ -1,0 +1,123 @@
+"""Steps that treat or choose channels one by one."""
+
+import math
+from typing import ClassVar, Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from calibrant import axis as axes
+from calibrant.errors import DataError, SpectrumError
+from calibrant.frozen import Array, Mask
+from calibrant.kernels.pca import unit_variance
+from calibrant.preprocess.step import Step
+
+
+class Centre(Step, frozen=True, tag="centre"):
+    """Subtract the mean spectrum. Every model centres by itself; this is for other uses."""
+
+    learns: ClassVar[bool] = True
+    linear: ClassVar[bool] = True
+    mean: Array | None = None
+
+    def fit(self, values: Array, axis: Array, y: Array | None = None) -> Self:
+        return replace(self, mean=values.mean(axis=0))
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        assert self.mean is not None
+        return values - self.mean
+
+    def __str__(self) -> str:
+        return "centred"
+
+
+class Scale(Step, frozen=True, tag="scale"):
+    """Divide each channel by its SD (divisor n - 1). A constant channel becomes zero."""
+
+    learns: ClassVar[bool] = True
+    linear: ClassVar[bool] = True
+    multipliers: Array | None = None
+
+    def fit(self, values: Array, axis: Array, y: Array | None = None) -> Self:
+        return replace(self, multipliers=unit_variance(values))
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        assert self.multipliers is not None
+        return values * self.multipliers
+
+    def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
+        return self.apply(gradient, axis)
+
+    def __str__(self) -> str:
+        return "scaled to unit variance"
+
+
+class Absorbance(Step, frozen=True, tag="absorbance"):
+    """Convert transmittance or reflectance to log10(`full_scale` / value)."""
+
+    full_scale: float = 1.0
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        if values.min() <= 0:
+            row, channel = np.argwhere(values <= 0)[0]
+            raise SpectrumError(
+                row,
+                f"has a transmittance of {values[row, channel]:g} at channel {axis[channel]:g}, "
+                "which has no absorbance. Leave that range or that sample out.",
+            )
+        treated = self.full_scale / values
+        return np.log10(treated, out=treated)
+
+    def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
+        return -gradient / (spectrum * math.log(10))
+
+    def __str__(self) -> str:
+        return "absorbance"
+
+
+class Selection(Step, frozen=True):
+    """A step that keeps some of the channels."""
+
+    linear: ClassVar[bool] = True
+
+    def kept(self, axis: Array) -> Mask:
+        raise NotImplementedError
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        return values.compress(self.kept(axis), axis=1)
+
+    def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
+        slopes = np.zeros(axis.size)
+        slopes[self.kept(axis)] = gradient
+        return slopes
+
+    def output_axis(self, axis: Array) -> Array:
+        return axis[self.kept(axis)]
+
+
+class Ranges(Selection, frozen=True, tag="ranges"):
+    """Keep the channels inside any of the ranges, ends included."""
+
+    ranges: tuple[tuple[float, float], ...]
+
+    def kept(self, axis: Array) -> Mask:
+        kept = np.zeros(axis.size, dtype=bool)
+        for ends in self.ranges:
+            kept |= (axis >= min(ends)) & (axis <= max(ends))
+        return kept
+
+    def fit(self, values: Array, axis: Array, y: Array | None = None) -> Self:
+        # An end may pass the last channel by one step, as "850 to 1050" does for 850 to 1048.
+        step = np.diff(axis).max(initial=0) * (1 + axes.ROUNDING)
+        for ends in self.ranges:
+            inside = axis[0] - step <= min(ends) and max(ends) <= axis[-1] + step
+            if not (inside and Ranges((ends,)).kept(axis).any()):
+                raise DataError(
+                    f"The range {ends[0]:g} to {ends[1]:g} lies outside the spectra "
+                    f"({axes.describe(axis, None)}) or between two channels. "
+                    "Give a range within them, in the same unit."
+                )
+        return self
+
+    def __str__(self) -> str:
+        return " and ".join(f"{min(ends):g}–{max(ends):g}" for ends in self.ranges)

@@ -1,0 +1,137 @@
+"""Savitzky-Golay filters and baseline correction. Neither reaches across a gap in the axis."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from calibrant import axis as axes
+from calibrant.errors import DataError
+from calibrant.frozen import Array
+from calibrant.kernels.parallel import pieces
+from calibrant.preprocess.step import Step
+
+_BLOCK = 64
+"""Output channels per matrix product: BLAS on a narrow band outruns a convolution."""
+
+
+def _band(position: Array, window: int, order: int, derivative: int) -> tuple[Array, Array]:
+    """Return each channel's first neighbour (p,) and its neighbours' weights (p, window)."""
+    p = position.size
+    first = np.clip(np.arange(p) - window // 2, 0, p - window)
+    offsets = (position[first[:, None] + np.arange(window)] - position[:, None]) / window
+    # An even axis has only `window` distinct neighbourhoods.
+    changes = np.r_[True, np.abs(np.diff(offsets, axis=0)).max(axis=1) > 1e-13 * p]
+    solved = np.linalg.pinv(offsets[changes, :, None] ** np.arange(order + 1))[:, derivative]
+    return first, solved[np.cumsum(changes) - 1] * math.factorial(derivative) / window**derivative
+
+
+@lru_cache(maxsize=128)
+def _blocks(
+    axis_bytes: bytes, window: int, order: int, derivative: int
+) -> list[tuple[slice, slice, Array]]:
+    """Return the filter as blocks: input channels, output channels and their matrix."""
+    axis, blocks = np.frombuffer(axis_bytes), []
+    for part in axes.segments(axis):
+        own = axis[part]
+        if own.size <= order:
+            raise DataError(
+                f"A filter of order {order} needs {order + 1} neighbouring channels, but the "
+                f"stretch from {own[0]:g} to {own[-1]:g} has {own.size}. Widen or drop that range."
+            )
+        even = np.linspace(own[0], own[-1], own.size)
+        position = even if axes.match(own, even) is not None else own
+        step = (own[-1] - own[0]) / (own.size - 1) if own.size > 1 else 1.0
+        first, weights = _band((position - own[0]) / step, min(window, own.size), order, derivative)
+        for out in pieces(own.size, own.size if own.size <= 2 * _BLOCK else _BLOCK):
+            start, stop = int(first[out][0]), int(first[out][-1]) + weights.shape[1]
+            matrix = np.zeros((stop - start, out.stop - out.start))
+            rows = (first[out, None] - start + np.arange(weights.shape[1])).astype(np.intp)
+            matrix[rows, np.arange(len(rows))[:, None]] = weights[out]
+            source = slice(part.start + start, part.start + stop)
+            blocks.append((source, slice(part.start + out.start, part.start + out.stop), matrix))
+    return blocks
+
+
+class SavitzkyGolay(Step, frozen=True, tag="savitzky-golay"):
+    """Smooth or differentiate by local polynomials; the end polynomials serve the edges.
+
+    Derivatives are per mean channel spacing. An uneven axis is fitted at its true positions.
+    """
+
+    linear: ClassVar[bool] = True
+    window: Annotated[int, msgspec.Meta(ge=3, le=2001)] = 15
+    order: Annotated[int, msgspec.Meta(ge=0, le=6)] = 2
+    derivative: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        if self.window % 2 == 0 or not self.derivative <= self.order < self.window:
+            raise DataError(
+                f"A Savitzky-Golay filter cannot have a window of {self.window}, order "
+                f"{self.order} and derivative {self.derivative}. The window must be odd and above "
+                "the order, and the order at least the derivative."
+            )
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        blocks = _blocks(axis.tobytes(), self.window, self.order, self.derivative)
+        treated = np.empty(values.shape)
+        for source, target, matrix in blocks:
+            np.matmul(values[:, source], matrix, out=treated[:, target])
+        return treated
+
+    def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
+        slopes = np.zeros(axis.size)
+        for source, target, matrix in _blocks(
+            axis.tobytes(), self.window, self.order, self.derivative
+        ):
+            slopes[source] += matrix @ gradient[target]
+        return slopes
+
+    def __str__(self) -> str:
+        names = {0: "smoothing", 1: "1st derivative", 2: "2nd derivative"}
+        order = "" if self.order == 2 else f", order {self.order}"
+        name = names.get(self.derivative, f"derivative {self.derivative}")
+        return f"{name} ({self.window} points{order})"
+
+
+class Baseline(Step, frozen=True, tag="baseline"):
+    """Subtract an asymmetric least-squares baseline (Eilers and Boelens), for Raman and MIR.
+
+    `width` is the share of the channels over which the baseline can bend.
+    """
+
+    width: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.02
+
+    def _fitters(self, axis: Array) -> Iterator[tuple[slice, Callable[..., Any]]]:
+        import pybaselines
+
+        stiffness = min((self.width * axis.size) ** 4, 1e11)
+        for part in axes.segments(axis):
+            if axis[part].size < 5:
+                raise DataError(
+                    f"A baseline needs 5 neighbouring channels, but the stretch from "
+                    f"{axis[part][0]:g} has {axis[part].size}. Widen or drop that range."
+                )
+            fitter = pybaselines.Baseline(check_finite=False, assume_sorted=True)
+            yield part, partial(fitter.asls, lam=stiffness, p=0.01)
+
+    def apply(self, values: Array, axis: Array) -> Array:
+        treated = np.array(values)
+        for part, fit in self._fitters(axis):
+            for row in treated[:, part]:
+                row -= fit(row)[0]
+        return treated
+
+    def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
+        # With its weights W settled, the baseline is (W + penalty)⁻¹ W times the spectrum.
+        slopes = np.array(gradient)
+        for part, fit in self._fitters(axis):
+            weights = fit(spectrum[part])[1]["weights"]
+            slopes[part] -= weights * fit(gradient[part] / weights, weights=weights, max_iter=0)[0]
+        return slopes
+
+    def __str__(self) -> str:
+        return "baseline correction"

@@ -1,0 +1,98 @@
+"""Cross-validation of the linear families, with preprocessing refitted where it learns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array
+from calibrant.kernels.arrays import Tensor
+from calibrant.kernels.partition import Partition
+from calibrant.kernels.pca import cross_validate_pcr, fit_pcr
+from calibrant.kernels.pls import LatentFit, fit_pls
+from calibrant.kernels.pls_folds import cross_validate_pls
+from calibrant.kernels.products import column_means, project
+from calibrant.kernels.ridge import cross_validate_ridge, principal_scores
+from calibrant.preprocess.chain import Chain, apply_chain, fit_chain, split_learning
+from calibrant.preprocess.channels import Scale
+
+METHODS = ("pls", "pcr", "ridge", "stepwise")
+Predictions: TypeAlias = tuple[Array, int]
+"""(settings, rows, responses), and how many of the settings the data supports."""
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A linear family at all its settings: 1 to `count` factors, or ridge's `penalties`."""
+
+    name: str
+    count: int
+    penalties: Array | None = None
+    device: Callable[[Array], Tensor] | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in METHODS:
+            raise DataError(f"There is no method '{self.name}'. Use one of {', '.join(METHODS)}.")
+
+    def all_folds(self, x: Array, y: Array, folds: Partition, scale: bool) -> Predictions:
+        mean = column_means(x)
+        if not np.isfinite(mean).all():
+            row, channel = np.argwhere(~np.isfinite(x))[0]
+            raise DataError(
+                f"X has no finite value in row {row + 1}, column {channel + 1}. "
+                "Correct the value or remove the row."
+            )
+        if self.penalties is not None:
+            scores, _ = principal_scores(x, mean, self.penalties.min())
+            return cross_validate_ridge(scores, y, self.penalties, folds), self.count
+        count = min(self.count, len(x) - 1 - int(folds.sizes.min()), x.shape[1])
+        if self.name == "pcr":
+            predicted, supported = cross_validate_pcr(x, y, mean, folds, count)
+        else:
+            route = "best_channels" if self.name == "stepwise" else None
+            predicted, supported = cross_validate_pls(
+                x, y, mean, folds, count, scale=scale, route=route, device=self.device
+            )
+        return self._repeated(predicted), supported
+
+    def one_fold(self, x: Array, y: Array, new: Array) -> Predictions:
+        if self.penalties is not None:
+            mean = column_means(x)
+            scores, axes = principal_scores(x, mean, self.penalties.min())
+            shrunk = (scores**2).sum(axis=0) + self.penalties[:, None]
+            slopes = scores.T @ (y - y.mean(axis=0)) / shrunk[..., None]
+            return project(new, mean, axes) @ slopes + y.mean(axis=0), self.count
+        fit = self.fit(x, y)
+        steps = project(new, fit.x_mean, fit.rotations).T[..., None] * fit.gains[:, None, :]
+        steps = steps if len(steps) else np.zeros((1, len(new), y.shape[1]))
+        return self._repeated(np.cumsum(steps, axis=0) + fit.y_mean), len(fit.gains)
+
+    def fit(self, x: Array, y: Array) -> LatentFit:
+        if self.name == "pcr":
+            return fit_pcr(x, y, self.count)
+        return fit_pls(x, y, self.count, stepwise=self.name == "stepwise")
+
+    def _repeated(self, predicted: Array) -> Array:
+        if len(predicted) == self.count:
+            return predicted
+        return predicted[np.minimum(np.arange(self.count), len(predicted) - 1)]
+
+
+def out_of_fold(
+    method: Method, values: Array, axis: Array, y: Array, folds: Partition, chain: Chain = ()
+) -> Predictions:
+    """Predict each row of `y` (n, responses) while its fold is left out."""
+    fixed, learning = split_learning(chain)
+    _, values, axis = fit_chain(fixed, values, axis)
+    scale_in_kernel = len(learning) == 1 and isinstance(learning[0], Scale) and method.name == "pls"
+    if not learning or scale_in_kernel:
+        return method.all_folds(values, y, folds, scale_in_kernel)
+    predicted, supported = np.empty((method.count, *y.shape)), 0
+    for training, held in folds.splits():
+        fitted, treated, _ = fit_chain(learning, values[training], axis, y[training, 0])
+        new, _ = apply_chain(fitted, values[held], axis)
+        predicted[:, held], own = method.one_fold(treated, y[training], new)
+        supported = max(supported, own)
+    return predicted, supported

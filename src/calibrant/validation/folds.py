@@ -1,0 +1,100 @@
+"""Which rows are left out together."""
+
+import hashlib
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.partition import Partition
+
+Folds: TypeAlias = int | str | ArrayLike | None
+"""A count, "loo", a scheme with its count such as "contiguous:5", or one label per row."""
+
+DEFAULT_COUNT = 10
+SCHEMES = ("interleaved", "contiguous", "random")
+_ONE_EACH = ("loo", "leave-one-out", "leave-group-out")
+
+
+def fingerprints(values: Array) -> list[str]:
+    """Return a short digest per spectrum, the same for exact copies."""
+    return [hashlib.sha256((row + 0.0).tobytes()).hexdigest()[:16] for row in values]
+
+
+def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
+    """Number the groups of rows that share a value in any of `keys`; "" links nothing.
+
+    Groups count up in order of first appearance.
+    """
+    parent = list(range(n))
+
+    def root(row: int) -> int:
+        while parent[row] != row:
+            parent[row] = parent[parent[row]]
+            row = parent[row]
+        return row
+
+    for key in keys:
+        first: dict[Hashable, int] = {}
+        for row, value in enumerate(key):
+            if value != "":
+                low, high = sorted((root(row), root(first.setdefault(value, row))))
+                parent[high] = low
+    return np.unique([root(row) for row in range(n)], return_inverse=True)[1]
+
+
+def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:
+    """Number the samples: rows that share any label, or are exact copies, are one sample."""
+    return link(len(values), [*labels, fingerprints(values)])
+
+
+def own_folds(labels: Any, n: int) -> Partition:
+    """Return the folds that one label per row gives, exactly as given."""
+    labels = np.asarray(labels)
+    if labels.shape != (n,):
+        raise DataError(f"There are {labels.size} fold labels for {n} rows. Give one per row.")
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise DataError(f"Row {np.isnan(labels).argmax() + 1} has no fold label. Give each one.")
+    labels = labels.astype(str) if labels.dtype.kind == "O" else labels
+    return _checked(np.searchsorted(np.unique(labels), labels))
+
+
+def make_folds(groups: Indices, scheme: int | str | None = None, seed: int = 0) -> Partition:
+    """Deal whole `groups` (numbered from 0) into folds; the default is 10 interleaved."""
+    size = int(groups.max()) + 1
+    text = str(min(DEFAULT_COUNT, size) if scheme is None else scheme).lower().strip()
+    if text in _ONE_EACH:
+        return _checked(groups)
+    name, _, digits = (
+        f"interleaved:{text}".partition(":") if text.isdigit() else text.partition(":")
+    )
+    if name not in SCHEMES or not (digits or "0").isdigit():
+        raise DataError(
+            f"Cannot make the folds '{scheme}'. Give a count, loo, or one of "
+            f"{', '.join(SCHEMES)} with a count, such as contiguous:5."
+        )
+    count = int(digits) if digits else min(DEFAULT_COUNT, size)
+    if not 2 <= count <= size:
+        raise DataError(
+            f"Cannot make {count} folds of {size} independent samples (replicates stay together). "
+            + (f"Use 2 to {size} folds." if size > 1 else "Add samples.")
+        )
+    dealt = np.arange(size) % count
+    if name == "contiguous":
+        dealt.sort()
+    elif name == "random":
+        np.random.default_rng(seed).shuffle(dealt)
+    return _checked(dealt[groups])
+
+
+def _checked(codes: Indices) -> Partition:
+    folds = Partition(codes)
+    if folds.fewest_training < 2:
+        raise DataError(
+            f"Cannot cross-validate: one fold leaves {folds.fewest_training} of {codes.size} rows "
+            "to train on. Use more folds or more samples."
+        )
+    return folds

@@ -1,0 +1,131 @@
+"""A model: saving it, loading it, and predicting with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from calibrant import axis as axes
+from calibrant.errors import SpectrumError, listing, naming, warn
+from calibrant.frozen import Array
+from calibrant.io.model_file import FORMAT, ModelFile, Provenance, check_values, load_model
+from calibrant.io.output import Columns, PathLike
+from calibrant.io.read import SpectraLike, as_spectra
+from calibrant.models.calibration import Calibration, Estimate
+from calibrant.spectra import Spectra, find_column
+from calibrant.workflows.results import Rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Rows):
+    """One row per spectrum: `sample`, then per target its value, `_lower`, `_upper` and `_flags`."""
+
+    ids: tuple[str, ...]
+    estimates: Mapping[str, Estimate]
+    details: bool = False
+
+    def columns(self) -> Columns:
+        table: dict[str, Any] = {"sample": self.ids}
+        for target, estimate in self.estimates.items():
+            table[target] = estimate.value.copy()
+            table[f"{target}_lower"] = estimate.value - estimate.half_width
+            table[f"{target}_upper"] = estimate.value + estimate.half_width
+            table[f"{target}_flags"] = estimate.flags
+            if self.details:
+                names = (f"{target}_{name}" for name in ("leverage", "residual", "neighbour"))
+                table.update(zip(names, estimate.distances.copy(), strict=True))
+        return table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Calibrations of one or more targets. Index it by target."""
+
+    content: ModelFile
+
+    @classmethod
+    def of(cls, calibrations: Sequence[Calibration], like: Spectra, provenance: Provenance) -> Self:
+        """Assemble a model for spectra `like` these."""
+        axis, spectrum = np.sort(like.axis), calibrations[0].typical_spectrum
+        return cls(
+            ModelFile(
+                provenance=provenance,
+                axis=axis,
+                unit=like.unit,
+                signal=like.signal,
+                has_axis=like.has_axis,
+                descending=bool(like.axis[0] > like.axis[-1]),
+                check_spectrum=spectrum,
+                check_values=check_values(tuple(calibrations), spectrum, axis),
+                calibrations=tuple(calibrations),
+            )
+        )
+
+    @property
+    def axis(self) -> Array:
+        return self.content.axis
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(calibration.target for calibration in self.content.calibrations)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The checksum that its file carries."""
+        return FORMAT.checksum(self.content)
+
+    @property
+    def embeds_samples(self) -> bool:
+        """True if calibration samples' reference values or approximate spectra can be recovered."""
+        members = (member for each in self.content.calibrations for member in each.members)
+        return any(member.regression.embeds_samples for member in members)
+
+    def __getitem__(self, target: str) -> Calibration:
+        name = find_column(target, self.targets, "The model")
+        return self.content.calibrations[self.targets.index(name)]
+
+    def values_of(self, spectra: Spectra, resample: bool = False) -> Array:
+        """Return the spectra's values on the model's axis, or refuse them naming both axes."""
+        content = self.content
+        if not content.has_axis and spectra.axis.size == content.axis.size:
+            return spectra.values
+        if not spectra.has_axis and content.descending and spectra.axis.size == content.axis.size:
+            return spectra.values[:, ::-1]
+        return spectra.on_axis(content.axis, content.unit, content.signal, resample=resample)
+
+    def predict(
+        self, data: SpectraLike, *, resample: bool = False, details: bool = False
+    ) -> Predictions:
+        """Predict each spectrum, with a 95 % interval and flags.
+
+        `resample` interpolates spectra from another axis; `details` adds the distances behind
+        the flags. A bare array's columns must be in the order of the calibration's data.
+        """
+        spectra = as_spectra(data)
+        values, axis = self.values_of(spectra, resample), self.content.axis
+        try:
+            estimates = {c.target: c.predict(values, axis) for c in self.content.calibrations}
+        except SpectrumError:
+            with naming(spectra.name, spectra.ids):
+                raise
+        return Predictions(spectra.ids, estimates, details)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as one JSON file."""
+        FORMAT.save(self.content, path)
+        if self.embeds_samples:
+            warn(
+                "The model file holds the calibration samples' scores, from which their spectra "
+                "and reference values can be approximated. Share it as you would the data."
+            )
+
+    def __repr__(self) -> str:
+        parts = listing(f"{each.target}: {each}" for each in self.content.calibrations)
+        return f"Model({parts}; {axes.describe(self.axis, self.content.unit)})"
+
+
+def load(path: PathLike) -> Model:
+    """Open a saved model. A damaged, foreign or newer file is refused."""
+    return Model(load_model(path))
