@@ -36,6 +36,11 @@ class Screen(Frozen):
     scores: Array
     parts: VarianceParts
 
+    @property
+    def found(self) -> bool:
+        """False if too few channels pass, so that `kept` holds only the least bent."""
+        return bool(passing(self.parts).sum() >= fewest_channels(self.kept.size))
+
 
 def most_sources(n: int) -> int:
     """Return how many coordinates `n` samples can test, with half of them left for the error."""
@@ -90,10 +95,10 @@ def source_scores(values: Array, sources: int | None = None) -> Array:
     where the noise begins.
     """
     n, p = values.shape
-    most = sources or min(MOST_SOURCES, most_sources(n))
+    most = min(sources or MOST_SOURCES, most_sources(n))
     mean = column_means(values)
     squares, axes = principal_axes(values, mean, most)
-    real = sources or max(1, min(_above_noise(squares, n, p), 3 * most))
+    real = most if sources else max(1, min(_above_noise(squares, n, p), 3 * most))
     scores = project(values, mean, axes[:real])
     if sources:
         return scores
@@ -106,7 +111,10 @@ def source_scores(values: Array, sources: int | None = None) -> Array:
 
 
 def screen(values: Array, sources: int | None = None) -> Screen:
-    """Screen `values` (n, p), n at least 6. By default the number of sources is found too."""
+    """Screen `values` (n, p), n at least 6. By default the number of sources is found too.
+
+    Every channel is kept unless some are nonlinear beyond chance.
+    """
     kept = np.ones(values.shape[1], dtype=bool)
     seen = {kept.tobytes()}
     for _ in range(_MOST_ROUNDS):
@@ -117,8 +125,9 @@ def screen(values: Array, sources: int | None = None) -> Screen:
         if kept.tobytes() in seen:
             break
         seen.add(kept.tobytes())
-    if any_bent(parts):
-        # The flanks of a bent band pass one by one, but a calibration adds their bends up.
-        clear = kept & passing(split_variance(_neighbourhoods(values), bases))
-        kept = clear if clear.sum() >= fewest_channels(kept.size) else kept
-    return Screen(kept=kept, scores=scores, parts=parts)
+    if not any_bent(parts):
+        return Screen(kept=np.ones_like(kept), scores=scores, parts=parts)
+    # The flanks of a bent band pass one by one, but a calibration adds their bends up.
+    clear = kept & passing(split_variance(_neighbourhoods(values), bases))
+    enough = clear.sum() >= fewest_channels(kept.size)
+    return Screen(kept=clear if enough else kept, scores=scores, parts=parts)

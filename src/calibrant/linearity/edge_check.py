@@ -11,17 +11,20 @@ import numpy as np
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels import linear_channels
 from calibrant.kernels.linear_channels import Screen
-from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import fit_pls
 from calibrant.kernels.pls_folds import cross_validate_pls
 from calibrant.kernels.products import column_means
+from calibrant.validation.folds import make_folds
 
-INNER_SHARES = (0.75, 0.5)
-"""Error in the reference values masks a short step outwards, so a longer one is pooled with it."""
+INNER_SHARES = (0.75, 0.5, 0.25)
+"""Error in the reference values masks a short step outwards, so longer ones are pooled with it."""
 
+FEWEST_INNER = 20
+"""The longer steps are taken only if they leave this many samples to train on."""
+
+LEAST_GAIN = 0.02
 FEWEST_SAMPLES = 16
 MOST_FACTORS = 15
-_FOLDS = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,8 +46,6 @@ class EdgeCheck(Frozen):
     ----------
     kept : (p,)
         The wavelengths that the screen keeps from all samples.
-    bent
-        Whether more wavelengths fail the screen than chance explains.
     found
         False if too few wavelengths pass, so that `kept` holds only the least bent.
     inside_rmse
@@ -55,10 +56,14 @@ class EdgeCheck(Frozen):
     mean_spectrum: Array
     reference: Array
     kept: Mask
-    bent: bool = False
     found: bool = True
     trials: tuple[Trial, ...] = ()
     inside_rmse: float = np.nan
+
+    @property
+    def bent(self) -> bool:
+        """Whether the screen leaves anything out."""
+        return not self.kept.all()
 
     @property
     def full_rmse(self) -> float:
@@ -71,7 +76,7 @@ class EdgeCheck(Frozen):
     @property
     def helps(self) -> bool:
         """Whether the screen should be used."""
-        return self.bent and self.screened_rmse < self.full_rmse
+        return self.bent and self.found and self.screened_rmse < (1 - LEAST_GAIN) * self.full_rmse
 
     @property
     def reading(self) -> str:
@@ -83,10 +88,11 @@ class EdgeCheck(Frozen):
                 "The screen finds nothing to leave out. The error on the outer samples is "
                 f"{self.full_rmse:.3g}, against {self.inside_rmse:.3g} on the inner ones."
             )
-        effect = "helps" if self.helps else "does not help"
-        region = "" if self.found else " finds no linear region, and keeping the least bent"
+        finding = "helps" if self.helps else "does not help"
+        if not self.found:
+            finding = "finds no linear region, so it is declined"
         return (
-            f"The screen{region} {effect}: the error on the outer samples is "
+            f"The screen {finding}: the error on the outer samples is "
             f"{self.screened_rmse:.3g} with {self.kept.sum()} wavelengths, against "
             f"{self.full_rmse:.3g} with all."
         )
@@ -112,8 +118,7 @@ def rms(*errors: Array) -> float:
 
 def held_out_pls(values: Array, y: Array, groups: Indices, seed: int = 0) -> tuple[Array, int]:
     """Return cross-validated PLS predictions (n,) with the best factor count, and that count."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    folds = Partition(np.random.default_rng(seed).permutation(codes.max() + 1)[codes] % _FOLDS)
+    folds = make_folds(np.unique(groups, return_inverse=True)[1], "random", seed)
     count = max(1, min(MOST_FACTORS, folds.fewest_training - 1, values.shape[1]))
     predicted = cross_validate_pls(values, y[:, None], column_means(values), folds, count)[0][
         ..., 0
@@ -152,10 +157,11 @@ def check_edges(
     if count < FEWEST_SAMPLES:
         return EdgeCheck(axis=axis, mean_spectrum=mean, reference=y, kept=np.ones(axis.size, bool))
     whole = linear_channels.screen(values, sources)
-    bent = linear_channels.any_bent(whole.parts)
     ranks = _outward_ranks(whole, codes)
     trials, inside = [], []
     for share in INNER_SHARES:
+        if trials and round(share * count) < FEWEST_INNER:
+            break
         inner = ranks < round(share * count)
         kept = linear_channels.screen(values[inner], sources).kept
         full, inside_rmse = _errors(values, y, codes, inner, seed)
@@ -174,8 +180,7 @@ def check_edges(
         mean_spectrum=mean,
         reference=y,
         kept=whole.kept,
-        bent=bent,
-        found=bool(linear_channels.passing(whole.parts)[whole.kept].all()),
+        found=whole.found,
         trials=tuple(trials),
         inside_rmse=inside[0],
     )

@@ -6,7 +6,6 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from calibrant import axis as axes
 from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array, Frozen, Mask
 from calibrant.kernels import linear_channels
@@ -79,17 +78,6 @@ class Wavelengths(Frozen):
 
     def __repr__(self) -> str:
         return self.reading
-
-
-def stretches(axis: Array, chosen: Mask) -> list[tuple[float, float]]:
-    """Return the first and last position of each unbroken run of `chosen` channels."""
-    runs = []
-    for part in axes.segments(axis):
-        edges = np.flatnonzero(np.diff(chosen[part], prepend=False, append=False)) + part.start
-        runs += [
-            (float(axis[start]), float(axis[stop - 1])) for start, stop in edges.reshape(-1, 2)
-        ]
-    return runs
 
 
 def analyse(

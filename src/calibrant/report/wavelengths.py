@@ -11,7 +11,8 @@ from calibrant.kernels.linear_channels import LEVEL
 from calibrant.kernels.variance_parts import CURVATURE, ERROR, LINEAR, PARTS
 from calibrant.linearity.edge_check import EdgeCheck, rms
 from calibrant.linearity.selection import Selection
-from calibrant.linearity.wavelengths import Wavelengths, stretches
+from calibrant.linearity.wavelengths import Wavelengths
+from calibrant.preprocess.linear_screen import stretches
 from calibrant.report.chart import (
     BLUE,
     GREEN,
@@ -201,7 +202,7 @@ def edge_section(
         )
         for trial in check.trials
     ]
-    rows.append(("Both, pooled", None, check.full_rmse, check.screened_rmse, None))
+    rows.append(("Pooled", None, check.full_rmse, check.screened_rmse, None))
     trial = check.trials[-1]
     x, shown = check.reference[trial.outer], [names[row] for row in trial.outer if len(names)]
     errors = Chart(

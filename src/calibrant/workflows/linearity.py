@@ -20,6 +20,7 @@ from calibrant.linearity.selection import select_channels
 from calibrant.linearity.wavelengths import Analysis, analyse
 from calibrant.report.chart import titled
 from calibrant.spectra import Spectra, folded
+from calibrant.validation.folds import replicate_groups
 from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
 
 WEIGHTS = ("none", "1/x", "1/x^2", "1/y", "1/y^2")
@@ -282,7 +283,7 @@ def _of_spectra(
 ) -> SpectralLinearity:
     targets = list(dict.fromkeys(map(spectra.column_name, targets)))
     amounts = np.column_stack([spectra.reference(name) for name in targets])
-    groups = np.unique(spectra.label(group or "sample"), return_inverse=True)[1]
+    groups = replicate_groups(spectra.values, spectra.ids, spectra.label(group) if group else ())
     repeats = _Repeats.of(groups, amounts)
     samples = replace(spectra.take(repeats.firsts), values=repeats.mean(spectra.values)).ascending()
     groups, known = groups[repeats.firsts], np.isfinite(amounts[repeats.firsts])

@@ -14,7 +14,8 @@ from calibrant.linearity.edge_check import EdgeCheck
 from calibrant.linearity.linear_range import LinearRange
 from calibrant.linearity.pairs import Nonlinearity, percent, range_text
 from calibrant.linearity.selection import Selection
-from calibrant.linearity.wavelengths import Wavelengths, stretches
+from calibrant.linearity.wavelengths import Wavelengths
+from calibrant.preprocess.linear_screen import stretches
 from calibrant.report import linearity as pair_report
 from calibrant.report import wavelengths as spectral_report
 from calibrant.report.page import Block, Note, Page, Section, Status, Verdict
