@@ -15,6 +15,7 @@ _HOMES = {
     "read": "io.read",
     "read_chunks": "io.read",
     "read_table": "io.table",
+    "open_cube": "io.envi",
     "convert": "workflows.convert",
     "cross_validate": "workflows.cross_validate",
     "build": "workflows.build",

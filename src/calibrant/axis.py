@@ -20,9 +20,9 @@ def describe(axis: Array, unit: str | None) -> str:
 def tolerance(ascending: Array) -> Array:
     """Return how far each channel's position may be off by rounding alone."""
     if ascending.size < 2:
-        return np.abs(1e-6 * ascending, dtype=float)
+        return np.full(ascending.size, 1e-6 * np.abs(ascending).sum())
     steps = np.diff(ascending)
-    return ROUNDING * np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])
+    return ROUNDING * np.minimum(np.append(steps[0], steps), np.append(steps, steps[-1]))
 
 
 def match(axis: Array, wanted: Array) -> Indices | None:

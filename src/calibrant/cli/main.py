@@ -1,5 +1,6 @@
 """The `calibrant` command. Each subcommand is a module that defines `command`."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterator
@@ -67,6 +68,8 @@ class _Commands(click.Group):
         return import_module(f"calibrant.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, as in files.
         with warnings.catch_warnings(), _progress_bar():
             warnings.simplefilter("default", DataWarning)
             warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)

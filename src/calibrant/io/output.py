@@ -92,7 +92,7 @@ def _cells(column: Sequence[Any] | NDArray[Any]) -> list[Any]:
 
 def _as_text(cell: Any) -> Any:
     """Lead with an apostrophe where a spreadsheet would run the text as a formula."""
-    if not (isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)):
+    if not (isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)):
         return cell
     try:
         float(cell)
@@ -115,6 +115,13 @@ def write_csv(table: Columns, stream: TextIO, *, header: bool = True) -> None:
         writer.writerows(zip(*columns, strict=True))
 
 
+class _Exact(float):
+    """XlsxWriter formats numbers to 16 digits, one short of what a float needs."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self)
+
+
 def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
     """Write tables as the sheets of one XLSX file, with text stored as text."""
     import xlsxwriter
@@ -133,7 +140,7 @@ def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
             for row, cells in enumerate(zip(*map(_cells, table.values()), strict=True), 1):
                 for place, cell in enumerate(cells):
                     if isinstance(cell, int | float) and math.isfinite(cell):
-                        sheet.write(row, place, cell)
+                        sheet.write(row, place, _Exact(cell) if type(cell) is float else cell)
                     elif cell is not None and cell != "":
                         sheet.write_string(row, place, str(cell))
 

@@ -32,4 +32,5 @@ def beside(values: Any, other: Tensor) -> Tensor:
 
 def to_numpy(values: Tensor) -> Array:
     """Bring an array back to the main memory."""
-    return values if isinstance(values, np.ndarray) else np.from_dlpack(values, device="cpu")
+    moved = values if isinstance(values, np.ndarray) else np.from_dlpack(values, device="cpu")
+    return np.asarray(moved, dtype=float)

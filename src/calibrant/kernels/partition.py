@@ -46,7 +46,7 @@ class Partition:
     def training_mask(self, folds: Indices | None = None) -> Array:
         """Return (n_folds, n_rows): 1 where a fold trains on a row."""
         chosen = np.arange(len(self)) if folds is None else folds
-        return (self.codes != chosen[:, None]).astype(float)
+        return np.array(self.codes != chosen[:, None], dtype=float)
 
     def batches(self, most_folds: int, most_rows: int) -> Iterator[Indices]:
         """Yield the held-out rows of similarly large folds as (folds, size), padded with -1."""

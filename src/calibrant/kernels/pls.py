@@ -61,7 +61,7 @@ class Factors:
         return namespace(self.squares).linalg.vector_norm(self.covariances, axis=-1)
 
     def judge(self, real: Tensor, precise: Tensor = None) -> "Gains":
-        """Keep factors up to the first that is not `real`; doubt a fit that needs imprecise ones."""
+        """Keep factors up to the first that is not `real`; doubt fits with imprecise ones."""
         xp = namespace(real)
         alive = xp.cumulative_sum(xp.astype(~real, xp.float64), axis=-1) == 0
         slopes = self.covariances / (self.squares[..., None] + TINY)

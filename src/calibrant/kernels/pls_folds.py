@@ -119,7 +119,7 @@ class _Problem:
         return factors, factors.judge(factors.informative(floor, self.y_squares), precise)
 
     def _store(self, rows: Indices, scores: Array, gains: pls.Gains) -> None:
-        """Record a batch of folds: `rows` (folds, m) padded with -1, `scores` (folds, factors, m)."""
+        """Record some folds: `rows` (folds, m) padded with -1, `scores` (folds, factors, m)."""
         real = rows >= 0
         training = len(self.y) - real.sum(axis=1)
         means = -(real[:, None, :] @ self.y[rows]) / training[:, None, None]
@@ -176,8 +176,8 @@ class _Problem:
         def share(values: Array) -> Array:
             # Re-centring moves each held-out value by their sum over the training count.
             if single:
-                return values * stretched
-            return (values + shift * values.sum(axis=-1, keepdims=True)) @ held
+                return np.asarray(values * stretched)
+            return np.asarray((values + shift * values.sum(axis=-1, keepdims=True)) @ held)
 
         def metric(directions: Array) -> Array:
             image: Array = whole(directions)
@@ -189,7 +189,8 @@ class _Problem:
     def _held_scores(self, rows: Indices, held: Array, factors: pls.Factors) -> Array:
         scores: Array = factors.directions @ held.mT
         training = len(self.y) - (rows >= 0).sum(axis=1)
-        return scores + scores.sum(axis=-1, keepdims=True) / training[:, None, None]
+        scores += scores.sum(axis=-1, keepdims=True) / training[:, None, None]
+        return scores
 
     def on_total_products(self) -> None:
         """Tall data: each fold is a low-rank correction to the total cross-products."""
@@ -280,7 +281,7 @@ def cross_validate_pls(
     problem = _Problem(x, y - y_mean, mean, folds, count, scale, device)
     if device and not route:
         route = "rows" if scale or len(x) > max(4 * x.shape[1], 50 * len(folds)) else "gram"
-    route = route or quickest_route(*x.shape, len(folds), y.shape[1], count, scale)
+    route = route or quickest_route(len(x), x.shape[1], len(folds), y.shape[1], count, scale)
     with np.errstate(all="ignore"):  # Factors past the rank are noise, and are masked out.
         getattr(problem, f"on_{route}")()
         doubtful = np.flatnonzero(problem.doubtful)

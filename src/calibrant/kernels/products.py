@@ -20,7 +20,7 @@ SAFE_SQUARED = 1e-8
 
 def column_means(x: Array) -> Array:
     # A matrix product is twice as quick as `mean`.
-    return np.full(len(x), 1 / len(x)) @ x
+    return np.asarray(np.full(len(x), 1 / len(x)) @ x)
 
 
 def rounding_level(squares: float, mean: Array, n: int) -> float:
@@ -69,7 +69,8 @@ def principal_axes(x: Array, mean: Array, needed: int) -> tuple[Array, Array]:
     reduced = np.empty((0, p))
     for rows in pieces(n, 8 * p):  # Panel by panel, so that tall data is never copied whole.
         reduced = np.vstack([reduced, x[rows] - mean])
-        reduced = np.linalg.qr(reduced, mode="r") if len(reduced) > 2 * p else reduced
+        if len(reduced) > 2 * p:
+            reduced = np.asarray(np.linalg.qr(reduced, mode="r"))
     _, singular, axes = np.linalg.svd(reduced, full_matrices=False)
     real = singular**2 > floor
     return singular[real] ** 2, axes[real]

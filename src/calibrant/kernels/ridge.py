@@ -46,8 +46,8 @@ def cross_validate_ridge(scores: Array, y: Array, penalties: Array, folds: Parti
     (n, rank), y_mean = scores.shape, y.mean(axis=0)
     y = y - y_mean
     blocks = penalties.size * np.sum(folds.sizes**2.0 * (rank + folds.sizes))
-    if blocks <= len(folds) * (6 * rank**3 + 4000 * rank**2 / 10) or n == len(folds):
-        return np.add(_by_hat_blocks(scores, y, penalties, folds), y_mean, dtype=float)
+    if blocks <= len(folds) * (6 * rank**3 + 400 * rank**2) or n == len(folds):
+        return np.asarray(_by_hat_blocks(scores, y, penalties, folds) + y_mean)
     products, predicted = scores.T @ scores, np.empty((penalties.size, *y.shape))
 
     def fit(fold: int) -> None:

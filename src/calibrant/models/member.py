@@ -35,12 +35,12 @@ class Transform(Record, frozen=True):
 
     def slope_back(self, fitted: Array) -> Array:
         inside = np.minimum(fitted, self.forward(np.array(self.highest)))
-        return 2 * np.abs(inside) if self.kind == "sqrt" else np.exp(inside)
+        return np.asarray(2 * np.abs(inside) if self.kind == "sqrt" else np.exp(inside))
 
     def back(self, fitted: Array) -> Array:
         inside = np.minimum(fitted, self.forward(np.array(self.highest)))
         curved = inside * np.abs(inside) if self.kind == "sqrt" else np.exp(inside)
-        return self.origin + curved + (fitted - inside) * self.slope_back(inside)
+        return np.asarray(self.origin + curved + (fitted - inside) * self.slope_back(inside))
 
 
 class Candidate(Record, frozen=True):

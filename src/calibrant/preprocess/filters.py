@@ -10,7 +10,7 @@ import numpy as np
 
 from calibrant import axis as axes
 from calibrant.errors import DataError
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
 from calibrant.kernels.parallel import pieces
 from calibrant.preprocess.step import Step
 
@@ -18,7 +18,7 @@ _BLOCK = 64
 """Output channels per matrix product: BLAS on a narrow band outruns a convolution."""
 
 
-def _band(position: Array, window: int, order: int, derivative: int) -> tuple[Array, Array]:
+def _band(position: Array, window: int, order: int, derivative: int) -> tuple[Indices, Array]:
     """Return each channel's first neighbour (p,) and its neighbours' weights (p, window)."""
     p = position.size
     first = np.clip(np.arange(p) - window // 2, 0, p - window)
@@ -49,7 +49,7 @@ def _blocks(
         for out in pieces(own.size, own.size if own.size <= 2 * _BLOCK else _BLOCK):
             start, stop = int(first[out][0]), int(first[out][-1]) + weights.shape[1]
             matrix = np.zeros((stop - start, out.stop - out.start))
-            rows = (first[out, None] - start + np.arange(weights.shape[1])).astype(np.intp)
+            rows = first[out, None] - start + np.arange(weights.shape[1])
             matrix[rows, np.arange(len(rows))[:, None]] = weights[out]
             source = slice(part.start + start, part.start + stop)
             blocks.append((source, slice(part.start + out.start, part.start + out.stop), matrix))

@@ -55,7 +55,7 @@ class SNV(Step, frozen=True, tag="snv"):
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         treated = self.apply(spectrum[None], axis)[0]
         free = gradient - gradient.mean() - treated * (treated @ gradient) / max(axis.size - 1, 1)
-        return np.multiply(free, treated.std() / (spectrum.std() or 1.0), dtype=float)
+        return np.asarray(free * treated.std() / (spectrum.std() or 1.0))
 
     def __str__(self) -> str:
         return "SNV"

@@ -76,7 +76,7 @@ class Validation(Frozen):
     def slope(self) -> float:
         """Of reference on predicted, by least squares."""
         centred = self.predicted - _ratio(self.predicted.sum(), len(self))
-        return _ratio(centred @ self.reference, centred @ centred)
+        return _ratio(float(centred @ self.reference), float(centred @ centred))
 
 
 def reference_limit(sec: float, n: int, factors: float, leverage: Array | float) -> Array:

@@ -137,7 +137,9 @@ def cross_validate(
         if groups is not None:
             named = spectra.label(groups) if spectra and isinstance(groups, str) else groups
             keys.append(own_folds(named, len(x)).codes.tolist())
-        partition = make_folds(replicate_groups(x, *keys), folds and str(folds), seed)
+        partition = make_folds(
+            replicate_groups(x, *keys), None if folds is None else str(folds), seed
+        )
     else:
         partition = own_folds(folds, len(x))
 

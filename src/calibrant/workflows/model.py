@@ -20,7 +20,7 @@ from calibrant.workflows.results import Rows
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions(Rows):
-    """One row per spectrum: `sample`, then per target its value, `_lower`, `_upper` and `_flags`."""
+    """One row per spectrum: `sample`, then each target, its `_lower`, `_upper` and `_flags`."""
 
     ids: tuple[str, ...]
     estimates: Mapping[str, Estimate]

@@ -1,0 +1,27 @@
+"""`calibrant example`."""
+
+from pathlib import Path
+
+import click
+
+from calibrant.cli.results import force_option
+
+
+@click.command("example")
+@click.argument("name")
+@click.option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR")
+@force_option
+def command(name: str, out: Path, force: bool) -> None:
+    """Write an example data set to a folder.
+
+    NAME is tecator (real NIR spectra of meat), or one of the simulated sets: curve, sugars,
+    materials, instruments.
+
+    \b
+    Example:
+      calibrant example tecator --out demo
+    """
+    from calibrant.workflows.example import write_example
+
+    for path in write_example(name, out, force=force):
+        click.echo(path)
