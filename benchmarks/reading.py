@@ -88,7 +88,9 @@ def formats(folder):
     frame = pd.read_csv(wide_csv(folder / "wide.csv", 300, 700))
     write_table({name: column.to_numpy() for name, column in frame.items()}, folder / "a.xlsx")
     compare(
-        "XLSX, 300 x 700", lambda: read(folder / "a.xlsx"), lambda: pd.read_excel(folder / "a.xlsx")
+        "XLSX, 300 x 700 (pandas with calamine)",
+        lambda: read(folder / "a.xlsx"),
+        lambda: pd.read_excel(folder / "a.xlsx", engine="calamine"),
     )
     frame.set_index("sample").T.to_csv(path := folder / "columns.csv", index_label="nm")
     compare(

@@ -208,7 +208,7 @@ def test_convert_reads_back_the_same(command, saved, tmp_path, ending):
     assert (again.ids, again.unit, again.signal) == (ids, "cm-1", "absorbance")
     assert dict(again.labels) == {"lot": ("00", "01", "02", "03", "04"), "fat": ("1.5",) * 5}
     assert again.axis.tolist() == [4000.125, 3998, -0.001]
-    np.testing.assert_allclose(again.values, values, rtol=0 if ending == "csv" else 1e-15)
+    np.testing.assert_array_equal(again.values, values)
     if ending == "csv":
         assert out.read_text("utf-8").splitlines()[3].startswith("'=1+1,")
 

@@ -45,6 +45,9 @@ def test_columns_text_and_places(saved):
         ("x,y\n1,12.5%\n2,50 %\n", [12.5, 50]),
         ("Date,2024\nOperator,AB\nx,y\n1,2\n3,4\n", [2, 4]),
         ("x,y\nlow,n.d.\n1,2\n3,4\n", [np.nan, 2, 4]),
+        ("s,x,y\nA,,<0.1%\nB,1,2\n", [np.nan, 2]),
+        ("x,y\n1,2\n2,4\n\n,n.d.\n", [2, 4, np.nan]),
+        ("c,y,,,\n1,2,,slope,2\n2,4,,,\n", [2, 4]),
         ("y\n1.5\n2.5\n", [1.5, 2.5]),
     ],
 )

@@ -206,3 +206,41 @@ def test_parquet(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(DataError, match=r"a\.parquet.*damaged"):
         read(path)
+
+
+@pytest.mark.parametrize("bad", ["[0.2]", "true", "null", "1e999", "", "0.2]"])
+def test_the_parser_for_large_files_is_as_strict(saved, monkeypatch, bad):
+    monkeypatch.setattr("calibrant.io.runs._WORTH_AN_IMPORT", 0)
+    text = "id,1100,1102,1104\n" + BODY
+    assert_usual(read(saved(text)))
+    exact = [0.1 + 0.2, 5e-324, 123456789012345678901234]
+    assert read(saved(text + f"c,{str(exact)[1:-1]}\n")).values[2].tolist() == list(
+        map(float, exact)
+    )
+    with pytest.raises(DataError, match="line 4, column '1102'"):
+        read(saved(text + f"c,0.1,{bad},0.3\n"))
+
+
+@pytest.mark.parametrize(
+    "title", ["Instrument,NIR,Serial,1234,Scans", ",1,2,3,4", "Range,900,1700"]
+)
+def test_numbers_in_a_title_are_not_the_channels(saved, title):
+    spectra = read(saved(f"{title}\nsample,1100,1102,1104,1106\na,0.1,0.2,0.3,0.5\n"))
+    assert (spectra.ids, spectra.axis.tolist()) == (("a",), [1100, 1102, 1104, 1106])
+
+
+def test_numbered_replicates_under_a_laboratory_s_own_heading(saved):
+    with pytest.warns(DataWarning, match="'Lab Nr' was taken for the sample ids"):
+        spectra = read(saved("Lab Nr,1100,1102\n4711,0.1,0.2\n4711,0.1,0.3\n4712,0.1,0.3\n"))
+    assert spectra.ids == ("4711", "4711", "4712")
+
+
+@pytest.mark.parametrize("footer", [">>>>>End Spectral Data<<<<<\n", "\nSettings\nStart,400,nm\n"])
+def test_instrument_exports_with_settings_around_the_numbers(saved, footer):
+    text = "XUNITS,1/CM\nYUNITS,%T\nNPOINTS,3\nXYDATA\n400,91\n401,92\n"
+    with pytest.warns(DataWarning, match="footnote"):
+        spectra = read(saved(text + "402,95\n" + footer))
+    assert spectra.values.tolist() == [[91, 92, 95]]
+    assert (spectra.unit, spectra.signal) == ("cm-1", "%transmittance")
+    with pytest.raises(DataError, match="2 of its 3 points"):
+        read(saved(text))

@@ -141,13 +141,15 @@ class Notation:
 
     def column(self, cells: Sequence[Cell]) -> tuple[Array, dict[int, str]]:
         """Return a column's numbers, with NaN for the other cells, and the text in those by row."""
-        if (quick := self._plain_column(cells)) is not None:
-            return quick, {}
+        numbers, others = np.full(len(cells), np.nan), dict[int, str]()
+        rows = [row for row, cell in enumerate(cells) if cell != ""]
+        if quick := self.plain([cells[row] for row in rows]):
+            numbers[rows] = quick
+            return numbers, others
         filled = [cell for cell in cells if not is_missing(cell)]
         if all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled):
             cells = [str(cell).rstrip().removesuffix("%") for cell in cells]
         number = self.within(cells).number
-        numbers, others = np.full(len(cells), np.nan), {}
         for row, cell in enumerate(cells):
             if (value := number(cell)) is not None:
                 numbers[row] = value
@@ -155,16 +157,19 @@ class Notation:
                 others[row] = as_text(cell)
         return numbers, others
 
-    def _plain_column(self, cells: Sequence[Cell]) -> Array | None:
-        if "." not in self.decimal:
+    def plain(self, cells: Sequence[Cell]) -> list[float] | None:
+        """Return the cells' numbers at once, if every cell is plainly a number."""
+        text = "".join([cell for cell in cells if isinstance(cell, str)])
+        # Python takes 1_000 for a number; a laboratory does not.
+        if "_" in text or any(mark in text for mark in {".", ","} - self.decimal):
             return None
+        if "," in text:
+            cells = [cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells]
         try:
-            numbers = np.array([math.nan if cell == "" else float(cell) for cell in cells])
+            numbers = list(map(float, cells))
         except ValueError:
             return None
-        # Python takes 1_000 and inf for numbers; a laboratory does not.
-        odd = np.isinf(numbers).any() or any("_" in c for c in cells if isinstance(c, str))
-        return None if odd else numbers
+        return numbers if math.isfinite(sum(numbers)) else None
 
 
 def ungrouped(cells: Sequence[Cell], notation: Notation) -> Sequence[Cell]:

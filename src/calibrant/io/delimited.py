@@ -38,7 +38,7 @@ def _encoding(path: Path) -> str:
                 sample += b" ".join(field for field in fields if not field.isascii()) + b" "
             block = file.read(1 << 20)
     if "\ufffd" not in sample.decode("utf-8", "replace"):
-        return "utf-8-sig"
+        return "utf-8"
     from charset_normalizer import from_bytes
 
     # A few accents fit many code pages. Amid unaccented letters they are most often Western.
@@ -51,7 +51,7 @@ def _encoding(path: Path) -> str:
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     name = str(path)
     try:
-        with opening(path), path.open(encoding=encoding) as file:
+        with opening(path), path.open(encoding=encoding, buffering=1 << 16) as file:
             while line := file.readline(MOST_LINE_CHARACTERS + 1):
                 check_limit(name, len(line), MOST_LINE_CHARACTERS, "characters in a line")
                 if "\0" in line:
@@ -69,7 +69,8 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 def _separator(sample: list[str]) -> str:
     """Return the separator that sets the most numbers apart, or else splits most evenly."""
-    lines = [_QUOTED.sub(_masked, line[:300].strip("\n")) for line in sample if line.strip()][-20:]
+    last = [line for line in sample if line.strip(",;|\t \n")][-12:]
+    lines = [_QUOTED.sub(_masked, line[:300].strip("\n")) for line in last]
     numbers, even = {}, {}
     for mark in _SEPARATORS.values():
         rows = [line.split(None if mark == " " else mark) for line in lines if mark in line]

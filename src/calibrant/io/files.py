@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from stat import S_ISREG
 
 from calibrant.errors import DataError, listing, warn
 from calibrant.io import instruments, template
@@ -88,7 +89,10 @@ class _Files:
     def pieces(self, path: Path) -> Iterator[Spectra]:
         stem = path.name if _numbered(path) and self.stems[path.stem] > 1 else path.stem
         with opening(path):
-            small = not self.alone and path.is_file() and path.stat().st_size < template.MOST_BYTES
+            status = path.stat()
+            small = (
+                not self.alone and S_ISREG(status.st_mode) and status.st_size < template.MOST_BYTES
+            )
             content = path.read_bytes() if small else b""
         if self.template and (quick := self.template.read(content)):
             source = Source(name=path.name, sha256=hashlib.sha256(content).hexdigest())

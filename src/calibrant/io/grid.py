@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calibrant.errors import DataError
-from calibrant.io.cells import Cell, is_blank
+from calibrant.io.cells import Cell
 from calibrant.io.options import MOST_CHANNELS, MOST_FILE_BYTES, check_limit
 from calibrant.spectra import Source
 
@@ -37,7 +37,7 @@ class Line:
 
     @cached_property
     def filled(self) -> int:
-        return sum(not is_blank(cell) for cell in self.cells)
+        return len([cell for cell in self.cells if type(cell) is not str or cell.strip()])
 
 
 @dataclass
@@ -107,7 +107,8 @@ def source_of(path: Path, stop: threading.Event | None = None) -> Source:
     """Return a file's name and SHA-256."""
     digest = hashlib.sha256()
     with opening(path), path.open("rb") as file:
-        while not (stop and stop.is_set()) and (block := file.read(_BLOCK_BYTES)):
+        size = min(path.stat().st_size + 1, _BLOCK_BYTES)
+        while not (stop and stop.is_set()) and (block := file.read(size)):
             digest.update(block)
     return Source(name=path.name, sha256=digest.hexdigest())
 

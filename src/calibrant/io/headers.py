@@ -21,10 +21,9 @@ _CHANNEL = re.compile(
     rf"[ _.]?[(\[]?(?P<unit>{_ANY_UNIT})?[)\]]?",
     re.IGNORECASE,
 )
+_BARE = re.compile(r"[0-9]{1,9}(?:\.[0-9]+)?").fullmatch
 _THOUSANDS = re.compile(r"(?<=\d)(?:[ '\u202f](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 _CHANNEL_WORDS = {"x", "nm", "wl", "wn", "λ", "lambda", "wavelength", "wavenumber"}
-_SHORTEST_SERIES = 20
-"""Headings such as A1100 are channels only in a series this long, which C16, C18 never form."""
 
 _SIGNALS = {
     "%transmittance": r"%\s?t|t\s?[(\[]?%|(?:percent|%).?transmi\w+|transmi\w+\s?[(\[]?%",
@@ -83,34 +82,39 @@ def id_column(names: Sequence[str]) -> int | None:
 
 def usual_names(cells: Iterable[Cell]) -> int:
     """Count the cells that are among the commonest headings."""
-    return sum(_key(as_text(cell)) in _USUAL_NAMES for cell in cells)
+    return sum(_key(as_text(cell)) in _USUAL_NAMES for cell in cells if not _BARE(str(cell)))
 
 
 def channels(cells: Sequence[Cell]) -> tuple[dict[int, float], set[str]]:
     """Return the position of each channel by its column, and the units that the headings name."""
     series: dict[str, dict[int, float]] = {}
-    spellings: dict[str, set[str]] = {}
+    spellings: dict[str, set[str]] = {"": set()}
+    plain = series[""] = {}
     for column, cell in enumerate(cells):
-        if found := _CHANNEL.fullmatch(_THOUSANDS.sub("", as_text(cell).replace("−", "-"))):
+        if isinstance(cell, str) and _BARE(cell):
+            plain[column] = float(cell)
+        elif found := _CHANNEL.fullmatch(_THOUSANDS.sub("", as_text(cell).replace("−", "-"))):
             prefix = (found["prefix"] or "").casefold().rstrip(" _.")
             if math.isfinite(position := float(found["number"].replace(",", "."))):
                 series.setdefault(prefix, {})[column] = position
                 spellings.setdefault(prefix, set()).add(found["unit"] or prefix)
-    taken = [prefix for prefix in series if not prefix or prefix in _CHANNEL_WORDS]
-    if len(series.get("", ())) > 2 and max(series.get("x", {}).values(), default=100) < 100:
+    taken = [
+        prefix for prefix in series if series[prefix] and (not prefix or prefix in _CHANNEL_WORDS)
+    ]
+    if len(plain) > 2 and max(series.get("x", {}).values(), default=100) < 100:
         taken.remove("x")  # X1 and X2 beside numbered channels are variables.
     if not taken:
-        taken = [p for p, s in series.items() if len(s) >= _SHORTEST_SERIES and _is_axis(p, s)][:1]
+        taken = [p for p, s in series.items() if _is_axis(p, s)][:1]
     positions = sorted(item for prefix in taken for item in series[prefix].items())
     units = {unit for prefix in taken for text in spellings[prefix] if (unit := unit_in(text))}
     return dict(positions), units
 
 
 def _is_axis(prefix: str, series: dict[int, float]) -> bool:
+    if prefix in ("a", "abs", "r", "t", "w", "nir", "spc"):
+        return len(series) > 3 and min(series.values()) >= 100
     # S1, S2, S3 are samples; V1, V2, V3 are what R calls unnamed channels.
-    return prefix in ("v", "band", "ch", "channel", "pixel", "px") or (
-        prefix in ("a", "abs", "r", "t", "w", "nir", "spc") and min(series.values()) >= 100
-    )
+    return prefix in ("v", "band", "ch", "channel", "pixel", "px") and len(series) >= 20
 
 
 def one_unit(units: set[str], where: str) -> str | None:
@@ -130,6 +134,8 @@ def is_unit_row(cells: Sequence[Cell], numeric: Iterable[int]) -> bool:
         return True
     texts = [as_text(cells[c]) for c in numeric if c < len(cells) and not is_missing(cells[c])]
     units = [t for t in texts if _MEASURE.fullmatch(t) or unit_in(t) or signal_in(t)]
+    if any(text.startswith(("<", ">")) for text in texts):
+        return False
     return bool(units) and 2 * len(units) >= len(texts)
 
 

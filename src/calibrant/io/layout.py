@@ -14,6 +14,8 @@ from calibrant.io.cells import Cell, as_text, is_blank, is_missing, is_number
 from calibrant.io.grid import Grid, Line
 from calibrant.io.options import Options
 
+_MOST_WIDE_TITLES = 6
+
 
 class Layout(NamedTuple):
     """`start` is the header's place in the grid's head or, by columns, the first channel's."""
@@ -72,12 +74,20 @@ def _like_data(header: Line, below: Sequence[Line]) -> bool:
 def _header_of_rows(head: list[Line]) -> int | None:
     widest = max(line.filled for line in head)
     wide = [index for index, line in enumerate(head) if 2 * line.filled > widest]
-    for index in wide[:3]:
-        if headers.channels(head[index].cells)[0]:
-            # Numbers under a line of names are data, not a second header.
-            last = _positions(head[index].cells)[-8:]
-            return index if index == wide[0] or (len(last) > 3 and _regular(last)) else None
-    return None
+    best, most = None, 0
+    for index in wide[:_MOST_WIDE_TITLES]:
+        cells = head[index].cells
+        names_ids = headers.id_column([as_text(cell) for cell in cells[:3]]) is not None
+        if 2 * most > head[index].filled and not names_ids:
+            continue
+        positions = _positions(cells)
+        # Numbers under a line of names are data, unless they run like an axis.
+        like_axis = len(positions) > 3 and _regular(positions[-8:])
+        if positions and (index == wide[0] or like_axis or (names_ids and best is None)):
+            best, most = index, len(positions)
+        if names_ids and best == index:
+            break
+    return best
 
 
 def _start_of_columns(head: list[Line], margin: int) -> int | None:

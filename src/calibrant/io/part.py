@@ -1,5 +1,6 @@
 """Spectra as one file gives them, before they are named, converted and joined."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -14,6 +15,7 @@ from calibrant.spectra import find_column, folded
 UNIT_COLUMN, SIGNAL_COLUMN = "axis_unit", "signal_kind"
 """The columns in which a wide table may state what its channels are."""
 
+_NUMBERING = re.compile(r"(?:^|[\W_])(?:id|nr|no|number|code)\.?$|#$", re.IGNORECASE)
 _KINDS = {"class", "group", "type", "label", "category", "material", "batch", "lot", "set"}
 _KINDS |= {UNIT_COLUMN, SIGNAL_COLUMN}
 
@@ -93,8 +95,9 @@ def choose_ids(
         return first, True
     if headers.names_axis(names[first]) and not any(map(is_number, cells)):
         return first, True  # The corner describes the table, as in "Absorbance / nm".
-    distinct = len(set(cells))
-    if any(map(is_number, cells)) or folded(names[first]) in _KINDS or 5 * distinct < len(cells):
+    distinct, words = len(set(cells)), set(folded(names[first]).split())
+    measured = any(map(is_number, cells)) and not _NUMBERING.search(names[first])
+    if measured or words & _KINDS or 5 * distinct < len(cells):
         return None
     if distinct < len(cells):
         warn(

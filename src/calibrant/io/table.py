@@ -149,20 +149,21 @@ def warn_of_totals(grid: Grid, line: int) -> None:
 
 def _header_index(head: list[Line]) -> int | None:
     """Return which line names the columns, passing over titles; None if there is no such line."""
-    widest = max(line.filled for line in head if not is_remark(line) or line is head[-1])
+    widths = [line.filled for line in head if any(map(is_number, line.cells))]
+    usual = int(np.median(widths or [line.filled for line in head]))
     best, data_seen = None, False
     for index, line in enumerate(head):
         numbers = sum(map(is_number, line.cells))
-        if is_remark(line) or (2 * line.filled <= widest and line.filled + 1 < widest):
+        if is_remark(line) or (2 * line.filled <= usual and line.filled + 1 < usual):
             continue
-        if line.filled == 1 < widest and not is_blank(line.cells[0]):
+        if line.filled == 1 < usual and not is_blank(line.cells[0]):
             continue
         if numbers and not (best is None and headers.usual_names(line.cells)):
             data_seen = True
         elif best is None or _outranks(line, head[best], head[index - 1], data_seen):
             best, data_seen = index, False
     # A line of text below the first numbers is a header only if it reads like one.
-    full = [i for i, line in enumerate(head) if line.filled == widest]
+    full = [i for i, line in enumerate(head) if line.filled >= usual]
     if best is not None and best == len(head) - 1 and full and full[0] < best:
         return None
     return best
@@ -228,7 +229,7 @@ def _footnotes(body: list[Line]) -> int:
     """Count the last rows that are single texts, set apart from the table by an empty line."""
     for count in range(1, len(body)):
         line = body[-count]
-        if line.filled > 1 or any(map(is_number, line.cells)):
+        if line.filled > 1 or is_blank(line.cells[0]) or is_number(line.cells[0]):
             break
         if line.number > body[-count - 1].number + 1 and body[-count - 1].filled > 1:
             return count

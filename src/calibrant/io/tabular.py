@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from calibrant import axis as axes
@@ -26,6 +25,7 @@ from calibrant.io.grid import Grid, Line, Row
 from calibrant.io.layout import Layout, find_layout, holds_spectra
 from calibrant.io.options import MOST_CHANNELS, MOST_VALUES, Options, check_limit
 from calibrant.io.part import Part, choose_ids
+from calibrant.io.runs import Runs
 from calibrant.io.table import (
     is_remark,
     is_total,
@@ -35,9 +35,6 @@ from calibrant.io.table import (
     warn_of_totals,
     with_row_names,
 )
-
-# A run of plain numbers is a JSON array, and this parser is both exact and faster than CSV ones.
-decode_numbers = msgspec.json.Decoder(list[float]).decode
 
 
 class _Rows:
@@ -56,14 +53,15 @@ class _Rows:
         self.needed = 1 + max(columns + [c for c in range(width) if not is_blank(header[c])])
         self.columns, self.describe = columns, describe
         self.others = sorted(set(range(width)) - set(columns))
-        self.pack = struct.Struct(f"{len(columns)}d").pack
+        self.runs = Runs(len(columns))
+        self.pack = self.runs.pack
         self.before, self.after = columns[0], width - 1 - columns[-1]
         self.together = self.before + len(columns) + self.after == width
 
     def split(self, row: Row) -> tuple[bytes, list[Cell]]:
         try:
             quick = self._split_plain(row) if self.together else None
-        except (msgspec.DecodeError, struct.error):
+        except struct.error:
             quick = None
         return quick or self._split_with_care(row)
 
@@ -72,8 +70,8 @@ class _Rows:
             end = self.width - self.after
             if len(row.start) != self.width:
                 return None
-            packed = self.pack(*row.start[self.before : end])
-            return packed, row.start[: self.before] + row.start[end:]
+            others = row.start[: self.before] + row.start[end:]
+            return self.pack(*row.start[self.before : end]), others
         separator = self.grid.separator
         if len(row.start) > self.before:
             return None
@@ -86,9 +84,8 @@ class _Rows:
         else:
             return None
         others = [*row.start, *before, *after]
-        if len(others) != len(self.others):
-            return None
-        return self.pack(*decode_numbers(f"[{text}]")), others
+        packed = self.runs.parse(text) if len(others) == len(self.others) else None
+        return (packed, others) if packed else None
 
     def _split_with_care(self, row: Row) -> tuple[bytes, list[Cell]]:
         cells = self.grid.cells(row)
@@ -97,6 +94,9 @@ class _Rows:
         if not all(map(is_blank, cells[self.width :])):
             raise long_row(self.grid, row.line, len(cells), self.width)
         cells = cells + [""] * (self.width - len(cells))
+        others = [cells[column] for column in self.others]
+        if values := self.notation.plain([cells[column] for column in self.columns]):
+            return self.pack(*values), others
         values = []
         for column in self.columns:
             try:
@@ -106,7 +106,7 @@ class _Rows:
             if value is None:
                 raise not_a_value(self._place(row, column, cells), cells[column])
             values.append(value)
-        return self.pack(*values), [cells[column] for column in self.others]
+        return self.pack(*values), others
 
     def _place(self, row: Row, column: int, cells: list[Cell]) -> str:
         return f"{self.grid.place(row.line)}, {self.describe(column, cells)}"
@@ -143,14 +143,14 @@ def _data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
     first, totals = header[0] if header else None, list[Row]()
     for row in rows:
         lead = row.start[0] if row.start else (row.rest or "")[:200].split(grid.separator, 1)[0]
-        apart = previous is not None and row.line > previous + 1
+        apart = previous is not None and (row.line > previous + 1 or str(lead).startswith(">>"))
         if apart or lead == first or str(lead).startswith(("#", "/")):
             line = Line(row.line, grid.cells(row))
             if line.cells == header or is_remark(line):
                 continue
-            if apart and _is_note(line):
+            if apart and _is_note(line, header):
                 notes = [line, *(Line(r.line, grid.cells(r)) for r in islice(rows, 1000))]
-                if len(notes) > 1000 or not all(map(_is_note, notes)):
+                if len(notes) > 1000 or not all(_is_note(note, header) for note in notes):
                     raise DataError(
                         f"{grid.place(row.line)}: text interrupts the spectra. "
                         "Remove it, or keep each table in a file of its own."
@@ -168,9 +168,9 @@ def _data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
         warn_of_totals(grid, totals[0].line)
 
 
-def _is_note(line: Line) -> bool:
+def _is_note(line: Line, header: list[Cell]) -> bool:
     first = next(cell for cell in line.cells if not is_blank(cell))
-    return not is_number(first) and line.filled <= 2
+    return line.filled <= 2 and not is_number(first) if header else not headers.channels([first])[0]
 
 
 def _by_rows(grid: Grid, at: int, options: Options, size: int | None) -> Iterator[Part]:
@@ -240,7 +240,8 @@ def _above(lines: list[Line], margin: int, columns: list[int], width: int) -> li
 
 
 def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
-    margin, data = layout.margin, grid.head[layout.start :]
+    margin, titles = layout.margin, grid.head[: layout.start]
+    data = [line for line in grid.head[layout.start :] if not _is_note(line, [])]
     used = {c for line in data[:20] for c, cell in enumerate(line.cells) if not is_blank(cell)}
     numeric = {c for line in data[:20] for c, cell in enumerate(line.cells) if is_number(cell)}
     if remarks := sorted(used - numeric - {margin}):
@@ -290,7 +291,13 @@ def _by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
                 cells[margin:] = ["", *cells[margin:]]
         corners = [as_text(cells[margin]) for cells in above]
     signals = {headers.signal_in(as_text(cells[c])) for cells in heading[-2:] for c in columns}
-    signals -= {None}
+    stated = {
+        as_text(line.cells[0]).upper(): as_text(line.cells[1]) for line in titles if line.cells[1:]
+    }
+    units |= {headers.unit_in(stated.get("XUNITS", "")) or ""} - {""}
+    signals = (signals | {headers.signal_in(stated.get("YUNITS", ""))}) - {None}
+    if (count := stated.get("NPOINTS", "")).isdecimal() and int(count) != axis.size:
+        raise DataError(f"{grid.name} has {axis.size} of its {count} points. Export it again.")
     part = Part(
         values=np.ascontiguousarray(values),
         axis=axis,

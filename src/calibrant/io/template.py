@@ -1,0 +1,65 @@
+"""Reading a two-column file quickly, once another from the same instrument has been understood."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from calibrant.io.headers import names_axis, signal_in
+from calibrant.io.part import Part
+from calibrant.io.runs import Runs
+
+MOST_BYTES = 1 << 22
+_TO_JSON = (
+    bytes.maketrans(b"\n", b","),
+    bytes.maketrans(b"\n\t;", b",,,"),
+    bytes.maketrans(b"\n\t;,", b",,,."),
+    bytes.maketrans(b"\n ", b",,"),
+)
+
+
+def _telling(lines: list[bytes]) -> list[str]:
+    """Return the lines above the numbers that may name a unit or a signal."""
+    texts = (line.decode("latin-1") for line in lines)
+    return [text for text in texts if names_axis(text) or signal_in(text)]
+
+
+@dataclass(frozen=True)
+class Template:
+    """A file that was read with care. It serves only files with the very same axis and headings."""
+
+    part: Part
+    titles: list[bytes]
+    to_json: bytes
+    ending: bytes
+    runs: Runs
+
+    @classmethod
+    def of(cls, part: Part, content: bytes) -> Self | None:
+        """Return a template that gives this file's own values again, if there is one."""
+        title_lines = content.rstrip().count(b"\n") + 1 - part.axis.size
+        if len(part.values) > 1 or part.ids is not None or title_lines < 0:
+            return None
+        titles = content.split(b"\n", title_lines)[:-1]
+        ending = b"\n" if content.endswith(b"\n") else b""
+        for to_json in _TO_JSON:
+            template = cls(part, titles, to_json, ending, Runs(2 * part.axis.size))
+            if (again := template.read(content)) and np.array_equal(again.values, part.values):
+                return template
+        return None
+
+    def read(self, content: bytes) -> Part | None:
+        """Return a file's spectrum, or None if the file needs reading with care."""
+        if not content.endswith(self.ending):
+            return None
+        *titles, body = content.split(b"\n", len(self.titles))
+        body, axis = body.rstrip(), self.part.axis
+        retitled = titles != self.titles and _telling(titles) != _telling(self.titles)
+        if retitled or body.count(b"\n") + 1 != axis.size:
+            return None
+        pairs = np.frombuffer(
+            self.runs.parse(body.translate(self.to_json).decode("latin-1")) or b""
+        )
+        if pairs[::2].tobytes() != axis.tobytes():
+            return None
+        return replace(self.part, values=pairs[None, 1::2].copy())
