@@ -1,0 +1,32 @@
+"""From spectra to samples. `groups` numbers each row's sample from 0, as `link` does."""
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+
+
+def first_rows(groups: Indices) -> Indices:
+    """Return each group's first row."""
+    return np.unique(groups, return_index=True)[1]
+
+
+def group_means(values: Array, groups: Indices) -> Array:
+    """Return each group's mean of `values`, (n,) or (n, p)."""
+    sizes = np.bincount(groups)
+    if values.ndim == 1:
+        return np.bincount(groups, values) / sizes
+    if np.array_equal(groups, np.arange(len(values))):
+        return values
+    order, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
+    sums = values[order[starts]]
+    for group in np.flatnonzero(sizes > 1).tolist():
+        sums[group] = values[order[starts[group] :][: sizes[group]]].sum(axis=0)
+    sums /= sizes[:, None]
+    return sums
+
+
+def repeated(groups: Indices) -> list[Indices]:
+    """Return the rows of each group that has several."""
+    rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if rows.size else []

@@ -1,0 +1,245 @@
+"""`calibrant.select`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from calibrant.errors import DataError, counted, listing, naming, warn
+from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.io.output import Columns, PathLike, whole_folder, write_table
+from calibrant.io.read import SpectraLike, as_spectra
+from calibrant.maintenance.selection import NEIGHBOURHOOD, duplex, kennard_stone, shenk_westerhaus
+from calibrant.maintenance.selection_space import Space, joint_space, model_space
+from calibrant.models.pca import PCA
+from calibrant.preprocess.chain import as_chain, fit_chain
+from calibrant.preprocess.step import Step
+from calibrant.spectra import Spectra
+from calibrant.validation.folds import fingerprints, link
+from calibrant.validation.replicates import first_rows, group_means
+from calibrant.workflows.results import Rows
+
+if TYPE_CHECKING:
+    from calibrant.workflows.model import Model
+
+METHODS = ("kennard-stone", "spxy", "duplex", "shenk-westerhaus")
+_WILD = 6
+"""A spectrum this many times as far out as the upper quartile is more likely faulty than new."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Selection(Frozen, Rows):
+    """The chosen samples, in the order chosen. `chosen` and `rest` are their spectra.
+
+    Attributes
+    ----------
+    rows
+        One row of `spectra` for each chosen sample.
+    mask : (n,)
+        True for every spectrum of a chosen sample, replicates included.
+    novelty : (n,), with a model
+        Each sample's distance from the calibration; `predict` raises a flag from about 1.
+    """
+
+    spectra: Spectra
+    rows: Indices
+    mask: Mask
+    group: str | None = None
+    novelty: Array | None = None
+
+    def columns(self) -> Columns:
+        rows, ids = self.rows.tolist(), self.spectra.ids
+        table: dict[str, Any] = {"sample": [ids[row] for row in rows], "row": self.rows + 1}
+        if self.group:
+            labels = self.spectra.label(self.group)
+            table["group"] = [labels[row] for row in rows]
+        if self.novelty is not None:
+            table["novelty"] = self.novelty[self.rows]
+        return table
+
+    @property
+    def chosen(self) -> Spectra:
+        return self.spectra.take(self.mask)
+
+    @property
+    def rest(self) -> Spectra:
+        if self.mask.all():
+            raise DataError(
+                "Every sample was chosen, so none is left to validate on. Ask for fewer."
+            )
+        return self.spectra.take(~self.mask)
+
+    def save_split(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write the chosen spectra as calibration.csv, and the rest as validation.csv."""
+        from calibrant.workflows.convert import convert
+
+        sets = {"calibration.csv": self.chosen, "validation.csv": self.rest}
+        with whole_folder(folder, force, sets) as scratch:
+            for name, spectra in sets.items():
+                write_table(convert(spectra).columns(), scratch / name)
+
+
+def _counted_rows(spectra: Spectra, samples: Indices, count: int | None) -> Indices:
+    """Return the rows that count: one per sample, or all if only so can `count` be met."""
+    rows = first_rows(samples)
+    if count is None or 1 <= count <= rows.size:
+        return rows
+    if not 1 <= count <= len(spectra):
+        raise DataError(
+            f"{spectra.name} holds {counted(rows.size, 'sample')}, so {count} cannot be chosen. "
+            f"Ask for 1 to {rows.size}."
+        )
+    warn(
+        f"{spectra.name} holds only {counted(rows.size, 'different sample')}, so the count of "
+        f"{count} is taken to mean spectra. Replicates and exact copies stay together."
+    )
+    return np.arange(len(spectra))
+
+
+def _references(spectra: Spectra, targets: Sequence[str]) -> Array:
+    if not targets:
+        raise DataError(
+            "SPXY also spreads the reference values. Name their column with --target; "
+            f"{spectra.name} has: {listing(spectra.references, 20) or 'none'}."
+        )
+    references = np.column_stack([spectra.reference(name) for name in targets])
+    if (missing := np.flatnonzero(np.isnan(references).any(axis=1))).size:
+        raise DataError(
+            f"{spectra.name}: SPXY needs every reference value, but {listing(targets)} is missing "
+            f"for {listing(spectra.ids[row] for row in missing)}. Use Kennard-Stone instead."
+        )
+    return references
+
+
+def _standard_scores(values: Array, components: int | None) -> Array:
+    pca = PCA.fit(values, components, fewest=3)
+    if components and pca.components < components:
+        warn(f"Stopped at the data's rank: {counted(pca.components, 'component')} can be fitted.")
+    return pca.scores(values) / np.sqrt(pca.variances)
+
+
+def _check_options(method: str, given: dict[str, bool]) -> None:
+    if method not in METHODS:
+        raise DataError(f"There is no selection method '{method}'. Use {listing(METHODS)}.")
+    amounts = [name for name in ("count", "share", "neighbourhood") if given[name]]
+    if given["neighbourhood"] and method != "shenk-westerhaus":
+        raise DataError("Only --method shenk-westerhaus has a neighbourhood. Give --count.")
+    if len(amounts) > 1:
+        raise DataError(f"--{amounts[0]} and --{amounts[1]} both say how many. Give one.")
+    if not amounts and method != "shenk-westerhaus":
+        raise DataError("Say how many samples to choose, with --count or --share.")
+    if given["model"] and (method != METHODS[0] or given["preprocess"] or given["components"]):
+        raise DataError(
+            "A model brings its own preprocessing and distances. Leave out --method, "
+            "--preprocess and --components."
+        )
+    if given["target"] and not given["model"] and method != "spxy":
+        raise DataError("Only --method spxy and --model use --target. Add one, or leave it out.")
+
+
+def select(
+    data: SpectraLike,
+    count: int | None = None,
+    *,
+    share: float | None = None,
+    method: str = "kennard-stone",
+    target: str | Sequence[str] = (),
+    group: str | None = None,
+    preprocess: str | Sequence[Step] = (),
+    components: int | None = None,
+    neighbourhood: float | None = None,
+    model: "Model | PathLike | None" = None,
+    resample: bool = False,
+) -> Selection:
+    """Choose the samples that best span a set of spectra.
+
+    Parameters
+    ----------
+    count, share
+        How many samples, or what share of them. A repeated id or an exact copy is one sample.
+    method
+        "kennard-stone", "spxy" (which needs `target`), "duplex" or "shenk-westerhaus".
+    group
+        A column whose samples are taken or left together, such as a batch.
+    preprocess, components
+        Measure distances after steps such as "snv+d1:15", and as Mahalanobis distances on this
+        many principal components. By default they are Euclidean, on the spectra as they are.
+    neighbourhood
+        Shenk-Westerhaus without a count: keep one sample per neighbourhood this wide (0.6).
+    model
+        Choose the samples that this model most lacks, for `target` or for all its targets.
+    """
+    targets = [target] if isinstance(target, str) else list(target)
+    options = {"count": count, "share": share, "neighbourhood": neighbourhood, "model": model}
+    given = {name: value is not None for name, value in options.items()}
+    given.update(target=bool(targets), preprocess=bool(preprocess), components=bool(components))
+    _check_options(method, given)
+    if share is not None and not 0 < share <= 1:
+        raise DataError(f"A share of {share:g} is not possible. Give one such as 0.75.")
+    if neighbourhood is not None and not neighbourhood > 0:
+        raise DataError(f"A neighbourhood of {neighbourhood:g} is empty. The usual one is 0.6.")
+    spectra = as_spectra(data)
+    samples = link(len(spectra), [spectra.ids, fingerprints(spectra.values)])
+    groups = link(len(spectra), [samples.tolist(), spectra.label(group)]) if group else samples
+    if share is not None:
+        count = max(1, round(share * (int(samples.max()) + 1)))
+    rows = _counted_rows(spectra, samples, count)
+    sizes, novelty = np.bincount(groups[rows]), None
+
+    if model is not None:
+        space, gaps = _lacking(model, spectra, targets, groups, resample)
+        picked, novelty = kennard_stone(space, count or 0, sizes, gaps=gaps), gaps[groups]
+    elif sizes.size == 1:
+        picked = np.zeros(1, dtype=np.intp)
+    else:
+        rising = spectra.ascending()
+        with naming(spectra.name, spectra.ids):
+            treated = fit_chain(as_chain(preprocess), rising.values, rising.axis)[1]
+        points = group_means(treated, groups)
+        if components is not None or method == "shenk-westerhaus":
+            points = _standard_scores(points, components)
+        if method == "spxy":
+            space = joint_space(points, group_means(_references(spectra, targets), groups))
+        else:
+            space = Space.of(points)
+        if method == "shenk-westerhaus":
+            picked = shenk_westerhaus(points, count, sizes, neighbourhood or NEIGHBOURHOOD)
+        else:
+            picked = (duplex if method == "duplex" else kennard_stone)(space, count or 0, sizes)
+
+    place = np.full(sizes.size, -1)
+    place[picked] = np.arange(picked.size)
+    rows = rows[place[groups[rows]] >= 0]
+    rows = rows[np.argsort(place[groups[rows]], kind="stable")]
+    if count is not None and rows.size != count:
+        warn(f"Chose {rows.size} samples, not {count}, to keep groups whole.")
+    if sizes.size > 1:
+        wild = rows[space.radii[groups[rows]] > _WILD * np.quantile(space.radii, 0.75)]
+        if wild.size and model is None:
+            warn(
+                f"Chosen, but far from all the others: {listing(spectra.ids[r] for r in wild)}. "
+                "Check these spectra before paying for their analysis."
+            )
+    return Selection(
+        spectra=spectra, rows=rows, mask=place[groups] >= 0, group=group, novelty=novelty
+    )
+
+
+def _lacking(
+    model: "Model | PathLike",
+    spectra: Spectra,
+    targets: Sequence[str],
+    groups: Indices,
+    resample: bool,
+) -> tuple[Space, Array]:
+    from calibrant.workflows.model import Model, load
+
+    model = model if isinstance(model, Model) else load(model)
+    calibrations = [model[name] for name in targets or model.targets]
+    values = model.values_of(spectra, resample)
+    with naming(spectra.name, [spectra.ids[row] for row in first_rows(groups)]):
+        space, gaps = model_space(calibrations, group_means(values, groups), model.axis)
+    had = set.intersection(*(set(calibration.fingerprints) for calibration in calibrations))
+    known = np.array([digest in had for digest in fingerprints(values)], dtype=float)
+    return space, np.where(group_means(known, groups) == 1, 0.0, gaps)
