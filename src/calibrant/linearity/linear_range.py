@@ -68,10 +68,12 @@ def linear_range(
             e.ravel() for e in np.meshgrid(ends(first, first + 1), ends(last, last - 1))
         )
         held = np.searchsorted(levels, stops, "right") - np.searchsorted(levels, starts)
-        tried = np.flatnonzero((held >= 3) & (stops - starts > width))
+        tried = np.flatnonzero((held >= 3) & (stops - starts > width * (1 + 1e-9)))
         gaps = departure(curve, starts[tried], stops[tried])
         if (within := gaps <= tolerance).any():
-            pick = np.argmax(np.where(within, stops[tried] - starts[tried], 0))
+            # Of ranges that are equally wide, the straightest.
+            merit = (stops[tried] - starts[tried]) * (1 - 1e-6 * np.minimum(gaps, 1))
+            pick = np.argmax(np.where(within, merit, 0))
             low, high = float(starts[tried[pick]]), float(stops[tried[pick]])
             width = high - low
             best = LinearRange(

@@ -107,7 +107,8 @@ def analyse(
     if analysis != "scores" and not sources and len(targets) <= most_sources(len(values)):
         amounts = np.column_stack([references[name] for name in targets])
         known = split_variance(values, quadratic_bases(amounts))
-        if analysis == "references":
+        # One or two channels are their own scores, and so would always seem linear.
+        if analysis == "references" or axis.size < 3:
             return result("references", known)
     scored = linear_channels.screen(values, sources).parts
     if known and np.median(known.error_variance / scored.error_variance) <= _AS_GOOD:

@@ -124,6 +124,18 @@ class Analyte(Frozen):
     selection: Selection
     edge: EdgeCheck
 
+    @property
+    def predicts(self) -> bool:
+        """Whether PLS beats the mean. If not, the shape of its predictions says nothing."""
+        test = self.predictions.test
+        return bool(np.mean((test.y - test.x) ** 2) < test.x.var())
+
+    def finding(self) -> Note:
+        if not self.predicts:
+            return Note("No better than the mean, so their linearity has no meaning.")
+        pairs = self.predictions
+        return Note(" ".join([pairs.test.reading, *pairs.remarks()]), pairs.status)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SpectralLinearity(Frozen, Outcome):
@@ -165,15 +177,15 @@ class SpectralLinearity(Frozen, Outcome):
         clear = result.linear.any() and not result.bent and result.nonlinear.mean() < 0.1
         statuses = {"pass" if clear else "doubt"}
         for name, analyte in self.targets.items():
-            pairs = analyte.predictions
-            statuses.add(pairs.status)
-            details.append(
-                " ".join([f"{name}, PLS predictions:", pairs.test.reading, *pairs.remarks()])
-            )
+            finding = analyte.finding()
+            statuses.add(finding.status)
+            details.append(f"{name}, PLS predictions: {finding.text}")
             details.append(f"{name}, edge check: {analyte.edge.reading}")
         headline = result.reading
         bent = [
-            name for name, analyte in self.targets.items() if analyte.predictions.test.nonlinear
+            name
+            for name, analyte in self.targets.items()
+            if analyte.predicts and analyte.predictions.test.nonlinear
         ]
         if bent:
             headline += f" PLS predictions are nonlinear for {', '.join(bent)}."
@@ -190,7 +202,7 @@ class SpectralLinearity(Frozen, Outcome):
         for name, analyte in self.targets.items():
             pairs = analyte.predictions
             blocks: list[Block] = [
-                Note(" ".join([pairs.test.reading, *pairs.remarks()]), pairs.status),
+                analyte.finding(),
                 f"Cross-validated PLS on the raw spectra; number of factors: {analyte.factors}.",
                 *pairs.overview(),
                 Section("The tests in detail", pairs.details(), folded=True),

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+
+import calibrant
+from calibrant.kernels.pls import fit_pls
+from calibrant.linearity import edge_check
+from calibrant.linearity.edge_check import check_edges, held_out_pls, rms
+from calibrant.linearity.simulate import SUGARS, sugars
+from calibrant.preprocess.linear_screen import LinearWavelengths, stretches
+
+
+def pls_error(train, test, name, kept):
+    values, y = train.values[:, kept], train.reference(name)
+    factors = held_out_pls(values, y, np.arange(len(y)))[1]
+    fit = fit_pls(values, y[:, None], factors)
+    predicted = (test.values[:, kept] - fit.x_mean) @ fit.coefficients(factors)[0] + fit.y_mean
+    return rms(predicted - test.reference(name))
+
+
+def median_errors(stray_light, names):
+    errors = []
+    for seed in range(40):
+        train, test = sugars(seed, stray_light=stray_light)
+        for name in names:
+            check = check_edges(train.values, train.axis, train.reference(name))
+            full = pls_error(train, test, name, slice(None))
+            errors.append((full, pls_error(train, test, name, check.kept) if check.helps else full))
+    return np.median(errors, axis=0)
+
+
+def test_with_stray_light_the_screen_halves_the_extrapolation_error():
+    full, checked = median_errors(0.01, SUGARS)
+    assert checked <= full / 2
+
+
+def test_without_stray_light_nothing_is_lost():
+    full, checked = median_errors(0, SUGARS[:1])
+    assert checked <= 1.01 * full
+
+
+def test_the_simulation_is_labelled_repeatable_and_tests_beyond_the_training_range():
+    train, test = sugars()
+    assert (len(train), len(test)) == (125, 26)
+    assert all(name.startswith("simulated") for name in (*train.ids, *test.ids))
+    assert np.array_equal(sugars()[0].values, train.values)
+    amounts = np.column_stack([test.reference(name) for name in SUGARS])
+    assert np.all(np.any((amounts < 5) | (amounts > 19), axis=1))
+
+
+def test_outer_samples_reach_neither_screen_nor_model_and_groups_stay_whole(monkeypatch):
+    train, _ = sugars()
+    values, y = np.tile(train.values, (2, 1)), np.tile(train.reference("glucose"), 2)
+    screened, screen = [], edge_check.linear_channels.screen
+    monkeypatch.setattr(
+        edge_check.linear_channels, "screen", lambda v, s: screened.append(v) or screen(v, s)
+    )
+    check = check_edges(values, train.axis, y, np.tile(np.arange(125) * 3, 2))
+    assert [trial.outer.size for trial in check.trials] == [62, 126, 188]
+    for trial, seen in zip(check.trials, screened[1:], strict=True):
+        assert np.array_equal(seen, np.delete(values, trial.outer, axis=0))
+        assert np.all(np.bincount(trial.outer % 125)[trial.outer % 125] == 2)
+    outer = check.trials[0].outer
+    y[outer] += 5
+    moved = check_edges(values, train.axis, y, np.tile(np.arange(125), 2)).trials[0]
+    assert moved.full_errors == pytest.approx(check.trials[0].full_errors - 5)
+
+
+def test_the_screen_is_declined_where_the_analyte_shows_only_in_the_bent_band():
+    rng = np.random.default_rng(0)
+    amounts = rng.random((80, 3))
+    bands = rng.random((3, 100))
+    bands[0, 30:] = 0
+    values = amounts @ bands
+    values[:, :30] -= 0.03 * values[:, :30] ** 2
+    values += rng.normal(0, 1e-4, values.shape)
+    check = check_edges(values, np.arange(100.0), amounts[:, 0])
+    assert check.bent
+    assert not check.helps
+
+
+def test_too_few_samples_are_said_to_be_so():
+    train = sugars()[0].take(np.arange(0, 125, 9))
+    check = check_edges(train.values, train.axis, train.reference("sucrose"))
+    assert not check.helps
+    assert "at least 16 samples" in repr(check)
+
+
+def test_the_step_keeps_what_the_edge_check_judged():
+    train, test = sugars()
+    step = LinearWavelengths().fit(train.values, train.axis)
+    kept = check_edges(train.values, train.axis, train.reference("sucrose")).kept
+    assert np.array_equal(step.apply(test.values, test.axis), test.values[:, kept])
+    assert np.array_equal(step.output_axis(train.axis), train.axis[kept])
+    assert not np.any(np.abs(train.axis[kept] - 1940) < 80)
+    assert LinearWavelengths().fit(train.values[:5], train.axis).kept(train.axis).all()
+
+
+def test_stretches_stop_at_gaps_in_the_axis():
+    axis = np.r_[0:6, 50:56].astype(float)
+    assert stretches(axis, (axis != 2) & (axis != 54)) == ((0, 1), (3, 5), (50, 53), (55, 55))
+
+
+def test_tecator_has_no_linear_region_and_its_fat_is_nonlinear(examples):
+    with pytest.warns(calibrant.DataWarning, match="averaged"):
+        result = calibrant.check_linearity(examples / "tecator" / "train.csv", target="fat")
+    fat = result.targets["fat"]
+    assert fat.predictions.test.p_value < 1e-4
+    assert not fat.edge.helps
+    assert not result.wavelengths.found
