@@ -10,6 +10,7 @@ from calibrant.frozen import Array
 from calibrant.preprocess.channels import Absorbance, Centre, Ranges, Scale
 from calibrant.preprocess.filters import Baseline, SavitzkyGolay
 from calibrant.preprocess.scatter import EMSC, MSC, SNV, Detrend, Normalise
+from calibrant.preprocess.standardise import Resample, Standardise
 from calibrant.preprocess.step import Step
 
 # The closed list of steps that a saved file may hold.
@@ -22,9 +23,11 @@ AnyStep: TypeAlias = (
     | MSC
     | Normalise
     | Ranges
+    | Resample
     | SavitzkyGolay
     | Scale
     | SNV
+    | Standardise
 )
 Chain: TypeAlias = tuple[AnyStep, ...]
 
