@@ -8,6 +8,7 @@ from arro3.io import write_parquet
 
 from calibrant import DataError, DataWarning, read
 from calibrant.io.read import read_chunks
+from calibrant.io.table import read_table
 from tests.io.dialects import save_workbook
 
 pytestmark = pytest.mark.filterwarnings("error::calibrant.DataWarning")
@@ -203,6 +204,7 @@ def test_parquet(tmp_path):
     assert_usual(spectra := read(path))
     np.testing.assert_array_equal(spectra.reference("fat"), [np.nan, 2.5])
     assert [chunk.ids for chunk in read_chunks(path, rows=1)] == [("a",), ("b",)]
+    assert read_table(path).text("fat") == ("", "2.5")
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(DataError, match=r"a\.parquet.*damaged"):
         read(path)
