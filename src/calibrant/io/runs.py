@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import msgspec
 
@@ -14,7 +15,7 @@ _WORTH_AN_IMPORT = 1_000_000
 def _simd_parser() -> Callable[[str], bytes]:
     import simdjson
 
-    parser = simdjson.Parser()
+    parser: Any = simdjson.Parser()
     return lambda text: bytes(parser.parse(text).as_buffer(of_type="d"))
 
 
