@@ -9,6 +9,7 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array
 from calibrant.preprocess.channels import Absorbance, Centre, Ranges, Scale
 from calibrant.preprocess.filters import Baseline, SavitzkyGolay
+from calibrant.preprocess.linear_screen import LinearWavelengths
 from calibrant.preprocess.scatter import EMSC, MSC, SNV, Detrend, Normalise
 from calibrant.preprocess.standardise import Resample, Standardise
 from calibrant.preprocess.step import Step
@@ -20,6 +21,7 @@ AnyStep: TypeAlias = (
     | Centre
     | Detrend
     | EMSC
+    | LinearWavelengths
     | MSC
     | Normalise
     | Ranges
