@@ -18,7 +18,7 @@ def group_means(values: Array, groups: Indices) -> Array:
     if np.array_equal(groups, np.arange(len(values))):
         return values
     order, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    sums = values[order[starts]]
+    sums: Array = values[order[starts]]
     for group in np.flatnonzero(sizes > 1).tolist():
         sums[group] = values[order[starts[group] :][: sizes[group]]].sum(axis=0)
     sums /= sizes[:, None]
