@@ -6,7 +6,10 @@ from calibrant.kernels.pls import fit_pls
 from calibrant.linearity import edge_check
 from calibrant.linearity.edge_check import check_edges, held_out_pls, rms
 from calibrant.linearity.simulate import SUGARS, sugars
+from calibrant.preprocess.chain import as_chain
 from calibrant.preprocess.linear_screen import LinearWavelengths, stretches
+from calibrant.validation.engine import Method, out_of_fold
+from calibrant.validation.folds import make_folds
 
 
 def pls_error(train, test, name, kept):
@@ -93,6 +96,18 @@ def test_the_step_keeps_what_the_edge_check_judged():
     assert np.array_equal(step.output_axis(train.axis), train.axis[kept])
     assert not np.any(np.abs(train.axis[kept] - 1940) < 80)
     assert LinearWavelengths().fit(train.values[:5], train.axis).kept(train.axis).all()
+
+
+def test_the_step_is_refitted_in_each_fold(monkeypatch):
+    train, sizes, screen = sugars()[0], [], edge_check.linear_channels.screen
+    monkeypatch.setattr(
+        edge_check.linear_channels, "screen", lambda v, s: sizes.append(len(v)) or screen(v, s)
+    )
+    y, folds = train.reference("sucrose")[:, None], make_folds(np.arange(125), "random:5")
+    out_of_fold(
+        Method("pls", 5), train.values, train.axis, y, folds, as_chain("linear-wavelengths")
+    )
+    assert sizes == [100] * 5
 
 
 def test_stretches_stop_at_gaps_in_the_axis():

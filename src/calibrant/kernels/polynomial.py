@@ -4,7 +4,9 @@ Orthogonalising each power against the lower ones is Mark and Workman's test for
 The square of its t for the squared term is Mandel's F: the two are one test.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Legendre, legendre
@@ -66,18 +68,29 @@ class Polynomials(Frozen):
 
     def residual_sd(self, degree: int) -> float:
         """Return the residual SD, held above rounding so that an exact line is not called bent."""
-        unused = self.effects[degree + 1 :]
-        squares = self.remainder @ self.remainder + unused @ unused
-        return max(float(np.sqrt(squares / self.df(degree))), self.rounding)
+        return max(math.sqrt(self._squares[degree] / self.df(degree)), self.rounding)
+
+    @cached_property
+    def _squares(self) -> list[float]:
+        """The residual sum of squares of each degree."""
+        squares = [float(self.remainder @ self.remainder)]
+        for effect in self.effects[:0:-1].tolist():
+            squares.insert(0, squares[0] + effect * effect)
+        return squares
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """Its leading blocks invert those of `triangle`, and so serve every degree."""
+        return np.asarray(np.linalg.inv(self.triangle), dtype=float)
 
     def coefficients(self, degree: int) -> Array:
         """Return the Legendre coefficients, for x scaled to run from -1 to 1."""
         size = degree + 1
-        return np.linalg.solve(self.triangle[:size, :size], self.effects[:size]).astype(float)
+        return self._inverse[:size, :size] @ self.effects[:size]
 
     def covariance(self, degree: int) -> Array:
         """Return the covariance of `coefficients`."""
-        inverse = np.linalg.inv(self.triangle[: degree + 1, : degree + 1])
+        inverse = self._inverse[: degree + 1, : degree + 1]
         return np.asarray(self.residual_sd(degree) ** 2 * inverse @ inverse.T)
 
     def curve(self, degree: int) -> Legendre:
@@ -88,8 +101,8 @@ class Polynomials(Frozen):
         """Test one power against the residuals of the fit of `degree` (by default, its own)."""
         degree = degree or power
         top = self.effects[power] / self.triangle[power, power]
-        t = np.sign(top) * abs(self.effects[power]) / self.residual_sd(degree)
-        leading = np.prod(2 - 1 / np.arange(1, power + 1))  # Of this Legendre polynomial.
+        t = math.copysign(self.effects[power], top) / self.residual_sd(degree)
+        leading = math.comb(2 * power, power) / 2**power  # Of this Legendre polynomial.
         return Term(
             power=power,
             coefficient=float(top * leading * (2 / (self.high - self.low)) ** power),
@@ -100,8 +113,8 @@ class Polynomials(Frozen):
 
     def bend_p_value(self, degree: int) -> float:
         """Return the p-value of the F test of powers 2 to `degree` together, against a line."""
-        f = np.mean((self.effects[2 : degree + 1] / self.residual_sd(degree)) ** 2)
-        return float(f_tail(f, degree - 1, self.df(degree)))
+        ratios = self.effects[2 : degree + 1] / self.residual_sd(degree)
+        return float(f_tail(ratios @ ratios / (degree - 1), degree - 1, self.df(degree)))
 
 
 def testable_degree(x: Array) -> int:

@@ -274,4 +274,5 @@ def assess(
     if degree:
         return at(int(degree))
     higher = at(supported_degree(fit, alpha))
-    return higher if higher.value > MATERIAL * higher.value_at(2) else at(2)
+    needed = higher.degree == 2 or higher.value > MATERIAL * higher.value_at(2)
+    return higher if needed else at(2)

@@ -21,6 +21,7 @@ from calibrant.linearity.wavelengths import Analysis, analyse
 from calibrant.report.chart import titled
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import replicate_groups
+from calibrant.validation.replicates import group_means
 from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
 
 WEIGHTS = ("none", "1/x", "1/x^2", "1/y", "1/y^2")
@@ -264,11 +265,7 @@ class _Repeats:
         return cls(np.argsort(np.argsort(firsts))[codes], np.sort(firsts))
 
     def mean(self, values: Array) -> Array:
-        if self.firsts.size == len(values):
-            return values
-        sums = np.zeros((self.firsts.size, *values.shape[1:]))
-        np.add.at(sums, self.codes, values)
-        return np.asarray((sums.T / np.bincount(self.codes)).T)
+        return values if self.firsts.size == len(values) else group_means(values, self.codes)
 
 
 def _of_spectra(
