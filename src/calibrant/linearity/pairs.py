@@ -190,7 +190,7 @@ class Nonlinearity(Frozen):
         if not self.has_slope and self.nonlinear:
             return f"Nonlinear ({p}), with no clear overall slope to measure the bend against."
         if not self.has_slope:
-            return "The response is flat: it has no significant slope, so linearity has no meaning."
+            return "No significant slope: the response is flat, or too scattered to judge."
         if self.nonlinear:
             return (
                 f"Nonlinear ({p}): the curve leaves a straight line by up to "
