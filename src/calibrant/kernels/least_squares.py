@@ -28,7 +28,7 @@ class LeastSquares(Frozen):
     condition: Array
     """(...): the condition number of the weighted design with columns of unit length."""
     log_determinant: Array
-    """(...): ln det(X'WX)."""
+    """(...): ln det(X'WX), leaving out columns of zeros."""
 
     @property
     def variance(self) -> Array:
@@ -91,7 +91,8 @@ def least_squares(design: Array, response: Array, weights: Array | None = None) 
     rank = np.asarray(kept.sum(axis=-1))
     with np.errstate(divide="ignore", invalid="ignore"):
         condition = np.where(rank == design.shape[-1], singular[..., 0] / singular[..., -1], np.inf)
-        log_determinant = 2 * (np.log(singular).sum(axis=-1) + np.log(lengths).sum(axis=(-2, -1)))
+    log_determinant = 2 * np.log(np.where(kept, singular, 1)).sum(axis=-1)
+    log_determinant += 2 * np.log(lengths).sum(axis=(-2, -1))
     return LeastSquares(
         coefficients=coefficients if many else coefficients[..., 0],
         residuals=residuals if many else residuals[..., 0],

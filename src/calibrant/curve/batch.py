@@ -1,0 +1,179 @@
+"""A whole batch: its curves, results and verdicts, and the tables that hold them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from calibrant.curve import flags, rules
+from calibrant.curve.calibrate import Curves, calibrate
+from calibrant.curve.inverse import concentration
+from calibrant.curve.method import Method
+from calibrant.curve.readings import QC, ROLES, STANDARD, Readings
+from calibrant.curve.samples import Results, results_of
+from calibrant.curve.single import Curve
+from calibrant.curve.stack import quiet
+from calibrant.frozen import Array, Indices
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Analyte:
+    """One analyte's outcome: a curve, or why there is none."""
+
+    name: str
+    curve: Curve | None
+    refusal: str = ""
+    checks: tuple[rules.Check, ...] = ()
+
+    @cached_property
+    def failures(self) -> list[str]:
+        if self.curve is None:
+            return [f"No curve: {self.refusal}."]
+        return [f"Fails {check}." for check in self.checks if check.passed is False]
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        untested = [f"Not tested, {check}." for check in self.checks if check.passed is None]
+        return [*(n.text for n in self.curve.notes if n.doubt), *untested] if self.curve else []
+
+    @property
+    def status(self) -> Literal["pass", "doubt", "fail"]:
+        return "fail" if self.failures else "doubt" if self.doubts else "pass"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Batch:
+    """Everything that is computed for a table of readings."""
+
+    readings: Readings
+    method: Method
+    stacks: list[Curves]
+    results: Results
+    analytes: list[Analyte]
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The analyte of each result."""
+        return self.readings.analyte[self.results.samples.rows]
+
+    def pinned(self) -> Method:
+        """Return the method with each analyte's choices declared."""
+        choices = {a.name: a.curve.choice for a in self.analytes if a.curve}
+        if len(self.analytes) == 1 and choices:
+            return self.method.with_choice(*choices.values())
+        return msgspec.structs.replace(self.method, analytes=self.method.analytes | choices)
+
+    @cached_property
+    def result_columns(self) -> dict[str, Any]:
+        readings, results = self.readings, self.results
+        rows, found = results.samples.rows, results.found
+        roles = np.where(readings.role == STANDARD, "unknown", np.array(ROLES)[readings.role])
+        columns = {
+            "analyte": np.array(readings.analytes, dtype=object)[self.owners],
+            "sample": readings.sample[rows],
+            "role": roles[rows].astype(object),
+            "concentration": found.value,
+            "uncertainty": found.uncertainty,
+            "lower": found.lower,
+            "upper": found.upper,
+            "flags": results.flags,
+        }
+        nominal = np.where(readings.role[rows] == STANDARD, np.nan, readings.nominal[rows])
+        optional = {
+            "response": results.samples.y if not self.method.standard_addition else None,
+            "readings": results.samples.readings.astype(int)
+            if (results.samples.readings > 1).any()
+            else None,
+            "dilution": readings.dilution[rows] if (readings.dilution != 1).any() else None,
+            "nominal": nominal if (nominal > 0).any() else None,
+            "error_percent": _errors(found.value, nominal) if (nominal > 0).any() else None,
+            "concentration_x_on_y": results.x_on_y if self.method.x_on_y else None,
+        }
+        return columns | {name: cells for name, cells in optional.items() if cells is not None}
+
+    def reported(self, places: Indices) -> list[Any]:
+        """Return results as a certificate would give them: censored outside the reporting range."""
+        results = self.results
+        value, high = results.found.value[places], results.highest[places]
+        if self.method.standard_addition:
+            return list(value.tolist())
+        low = np.fmax(results.loq[places], results.lowest[places])
+        below, above = flags.outside(value, np.where(np.isinf(low), np.nan, low), high)
+        cells = value.astype(object)
+        cells[below] = [f"< {limit:.3g}" for limit in low[below]]
+        cells[above] = [f"> {limit:.4g}" for limit in high[above]]
+        cells[np.isinf(low) & ~np.isnan(value)] = "not quantifiable"
+        return list(cells.tolist())
+
+    @cached_property
+    @quiet
+    def standard_columns(self) -> dict[str, Any]:
+        """One row for each reading of a standard, whether or not it was used."""
+        readings = self.readings
+        figures = np.full((4, readings.y.size), np.nan)
+        use = np.where(readings.usable, "kept as a blank", readings.problem).astype(object)
+        for stack in self.stacks:
+            fits, rows, at = stack.fits, stack.rows, (stack.owners, stack.points)
+            found = concentration(fits, fits.position(stack.owners, readings.y[rows]))
+            evidence = stack.evidence
+            figures[0, rows] = found * readings.amount[rows]
+            figures[1:, rows] = (
+                fits.weights[at],
+                evidence.leverage[at],
+                evidence.deleted_residuals[at],
+            )
+            kept = np.where(stack.offered.readings[at] > 1, "averaged", "fitted")
+            use[rows] = np.where(fits.standards.used[at], kept, "rejected by rule")
+            use[rows[np.isin(stack.owners, list(stack.refusals))]] = "no usable curve"
+        rows = np.flatnonzero(readings.role == STANDARD)
+        found, weight, leverage, deleted = figures[:, rows]
+        return {
+            "analyte": np.array(readings.analytes, dtype=object)[readings.analyte[rows]],
+            "sample": readings.sample[rows],
+            "nominal": readings.nominal[rows],
+            "response": readings.y[rows],
+            "back_calculated": found,
+            "error_percent": _errors(found, readings.nominal[rows]),
+            "weight": weight,
+            "leverage": leverage,
+            "deleted_residual": deleted,
+            "use": use[rows],
+        }
+
+
+@quiet
+def _errors(found: Array, nominal: Array) -> Array:
+    return np.where(nominal > 0, 100 * (found - nominal) / nominal, np.nan)
+
+
+def run(readings: Readings, method: Method) -> Batch:
+    """Fit every analyte, read every sample and apply the rules."""
+    stacks = calibrate(readings, method)
+    results = results_of(readings, stacks)
+    rows = results.samples.rows
+    owners, nominal = readings.analyte[rows], readings.nominal[rows]
+    errors = _errors(results.found.value, nominal)
+    inside = ~np.logical_or(*flags.outside(nominal, results.lowest, results.highest))
+    qcs = np.flatnonzero((readings.role[rows] == QC) & (nominal > 0))
+    qcs = qcs[np.argsort(owners[qcs], kind="stable")]
+    starts = np.searchsorted(owners[qcs], np.arange(len(readings.analytes) + 1))
+    outcomes = {}
+    for stack in stacks:
+        for index, analyte in enumerate(stack.analytes.tolist()):
+            name, own = readings.analytes[analyte], qcs[starts[analyte] : starts[analyte + 1]]
+            if index in stack.refusals:
+                outcomes[analyte] = Analyte(name=name, curve=None, refusal=stack.refusals[index])
+                continue
+            curve = Curve(stack, index)
+            checks = tuple(rules.checks(curve, nominal[own], errors[own], inside[own]))
+            outcomes[analyte] = Analyte(name=name, curve=curve, checks=checks)
+    analytes = [outcomes[analyte] for analyte in range(len(outcomes))]
+    failed = np.array([bool(a.curve and a.failures) for a in analytes])[owners]
+    if failed.any():
+        verdicts = flags.joined({"the analyte fails its checks": failed})
+        results = replace(results, flags=flags.added(results.flags, verdicts))
+    return Batch(
+        readings=readings, method=method, stacks=stacks, results=results, analytes=analytes
+    )

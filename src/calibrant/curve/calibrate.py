@@ -1,0 +1,247 @@
+"""Fitting every analyte of a batch: screening, choosing, and rejecting standards by rule."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from calibrant.curve.choice import Rivals, choose
+from calibrant.curve.evidence import Evidence, evidence_of, refitted, relative_errors
+from calibrant.curve.fits import Fits
+from calibrant.curve.limits import Blanks, Limits, limits_of
+from calibrant.curve.method import INTERCEPT_ALPHA, Choice, Method
+from calibrant.curve.readings import BLANK, STANDARD, Readings, means, stacked
+from calibrant.curve.rules import at_most, standard_limits
+from calibrant.curve.stack import Standards, quiet
+from calibrant.frozen import Array, Indices, Mask
+from calibrant.progress import track
+
+LARGEST = 1e30
+"""Numbers must lie within this and its reciprocal, so that their powers stay finite."""
+_MOST_REJECTIONS = 100
+_MOST_POINTS = 1 << 17
+"""In one stack, which bounds the memory of fitting every rival weight."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Curves:
+    """The curves of analytes that share a method."""
+
+    readings: Readings
+    analytes: Indices
+    fits: Fits
+    rivals: Rivals | None
+    offered: Standards
+    """The points before any was rejected."""
+    rejections: dict[int, list[tuple[int, float]]]
+    """By curve, each rejected point in turn, with its %RE at the time."""
+    refusals: dict[int, str]
+    blanks: Blanks
+    rows: Indices
+    """The readings that were offered as standards, in the order of their curves."""
+    owners: Indices
+    points: Indices
+    """With `owners`, the curve and the point that each of `rows` went into."""
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.fits)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return limits_of(self.fits, self.rivals, self.blanks)
+
+    @cached_property
+    def in_force(self) -> Array:
+        """The critical value, LOD and LOQ behind the flags: the curve's, or else the blanks'."""
+        limits = self.limits
+        own = limits.critical_value, limits.lod, limits.loq
+        blanks = limits.critical_value_blanks, limits.lod_blanks, limits.loq_blanks
+        return np.where(np.isnan(limits.critical_value), blanks, own)
+
+    @cached_property
+    def standard_limits(self) -> Array:
+        rules = self.fits.method.rules
+        assert rules is not None
+        return standard_limits(rules, self.offered, self.fits.method.log_x)
+
+
+def keeps_zero_as_blank(method: Method) -> bool:
+    return method.log_x or method.weights in ("1/x", "1/x^2") or method.zero_standards == "blank"
+
+
+def _screen(points: Standards, method: Method) -> dict[int, str]:
+    """Return why each curve that cannot be fitted cannot."""
+    needed = (2 if method.degree == 2 else 1) + (not method.through_origin)
+    shape = "a quadratic" if method.degree == 2 else "a line"
+    weight, y, several = method.weights, points.y, points.levels > 1
+    sizes = [points.highest(np.abs(values)) for values in (points.x, y)]
+    faults = {
+        "there are no usable standards. A standard is a row with both a concentration and a "
+        "response": points.count == 0,
+        "every standard has the same concentration. Measure at least five different levels": (
+            (points.levels == 1) & ((needed > 1) | (points.high == 0))
+        ),
+        f"{shape} needs at least {needed} levels, and there are only 2. Add standards, or fit a "
+        "line": points.levels < needed,
+        "every standard has the same response, which says nothing of concentration. Check the "
+        "response column": (points.lowest(y) == points.highest(y)) & (several | (sizes[1] == 0)),
+        f"the standards' values must lie between {1 / LARGEST:g} and {LARGEST:g} in size. Use "
+        "other units": np.any([(size > LARGEST) | (size < 1 / LARGEST) for size in sizes], axis=0),
+        f"the weight {weight} needs concentrations above zero, and a standard's is negative. "
+        "Choose another weight": (points.low < 0) & (weight in ("1/x", "1/x^2")),
+        f"the weight {weight} is undefined for a standard whose response is zero or negative. Make "
+        "that row a blank, or use the two-component weight": (
+            (points.lowest(y) <= 0) & (weight in ("1/y", "1/y^2"))
+        ),
+        "the weight 'sd' needs an SD above zero for every standard. Fill in the column sd, or "
+        "choose another weight": (points.total(~(points.sd > 0)) > 0) & (weight == "sd"),
+    }
+    refusals: dict[int, str] = {}
+    for text, found in faults.items():
+        for curve in np.flatnonzero(found).tolist():
+            refusals.setdefault(curve, text)
+    return refusals
+
+
+def _unsound(fits: Fits) -> dict[int, str]:
+    """Return why each fitted curve that cannot be used cannot."""
+    refusals = {}
+    points, slope = fits.standards, fits.slope(fits.rows[:, 0], fits.centre)
+    rise = np.abs(slope) * np.where(fits.terms[:, 0], points.high - points.low, np.abs(fits.centre))
+    if fits.method.through_origin == "if-justified":
+        free = refitted(fits)
+        for curve in np.flatnonzero(~(free.p_values[:, 0] >= INTERCEPT_ALPHA)).tolist():
+            t, p = free.t_values[curve, 0], free.p_values[curve, 0]
+            cause = f"the intercept, {free.coefficients[curve, 0]:.4g}, is significant"
+            cause = (
+                "too few standards test the intercept"
+                if np.isnan(p)
+                else f"{cause} (t = {t:.4g}, p = {p:.2g})"
+            )
+            refusals[curve] = (
+                f"{cause}, so forcing the curve through the origin could bias low results. Leave "
+                "the intercept free, or declare through_origin = true in a method file"
+            )
+    for curve in np.flatnonzero(~(rise > 1e-13 * points.highest(np.abs(points.y)))).tolist():
+        refusals[curve] = (
+            "the standards give no slope, so no concentration can be read. Check the columns, and "
+            "that the levels span a real range"
+        )
+    for curve in np.flatnonzero(~fits.monotonic).tolist():
+        refusals[curve] = (
+            f"the quadratic turns back at x = {fits.vertex[curve]:.4g}, inside the range, so one "
+            "response has two concentrations. Narrow the range, or fit a line"
+        )
+    return refusals
+
+
+def _reject(offered: Standards, method: Method) -> tuple[Mask, dict[int, list[tuple[int, float]]]]:
+    """Reject the worst failing standard of each curve and refit, until none fails."""
+    assert method.rules is not None
+    limits = standard_limits(method.rules, offered, method.log_x)
+    used, log = offered.used.copy(), dict[int, list[tuple[int, float]]]()
+    curves = np.flatnonzero(offered.count > 0)
+    for _ in range(_MOST_REJECTIONS):
+        if not curves.size:
+            break
+        fits = choose(replace(offered, used=used.copy())[curves], method)[0]
+        errors = relative_errors(fits)
+        excess = np.nan_to_num(np.abs(errors), nan=1e300) / limits[curves]
+        excess = np.where(used[curves] & np.isfinite(excess), excess, 0)
+        worst = excess.argmax(axis=1)
+        failing = ~at_most(excess.max(axis=1), 1) & (fits.residual_df > 1)
+        failing &= fits.standards.levels > fits.terms.sum(axis=1)
+        for place in np.flatnonzero(failing).tolist():
+            step = int(worst[place]), float(errors[place, worst[place]])
+            log.setdefault(int(curves[place]), []).append(step)
+        used[curves[failing], worst[failing]] = False
+        curves = curves[failing]
+    return used, log
+
+
+@quiet
+def _calibrate(readings: Readings, analytes: Indices, method: Method) -> Curves:
+    rows = np.concatenate([readings.rows_of(analyte) for analyte in analytes])
+    rows = rows[(readings.role[rows] <= BLANK) & readings.usable[rows]]
+    owners = np.searchsorted(analytes, readings.analyte[rows])
+    x, blank = readings.x[rows], readings.role[rows] == BLANK
+    fitted = (readings.role[rows] == STANDARD) & ~((x == 0) & keeps_zero_as_blank(method))
+    # Zero standards stand in for blanks only where there are too few of those.
+    blank |= (x == 0) & (np.bincount(owners, blank, analytes.size) < 2)[owners]
+    count, _, scatter = means(owners[blank], readings.y[rows[blank]], analytes.size)
+
+    refusals = {}
+    if method.log_x:
+        cause = "a log-x curve needs concentrations above zero, and a standard's is negative"
+        refusals = dict.fromkeys(owners[fitted & (x < 0)].tolist(), cause)
+        x, fitted = np.log10(x), fitted & (x > 0)
+    rows, owners = rows[fitted], owners[fitted]
+    average = method.replicates != "independent"
+    offered, points = stacked(readings, rows, owners, analytes.size, x[fitted], average)
+    refusals = _screen(offered, method) | refusals
+    refusals |= {i: readings.refusals[a] for i, a in enumerate(analytes) if a in readings.refusals}
+    if refusals:
+        sound = ~np.isin(np.arange(analytes.size), list(refusals))[:, None]
+        x, y = (np.where(sound, values, 1) for values in (offered.x, offered.y))
+        offered = replace(offered, x=x, y=y, used=offered.used & sound)
+
+    standards, rejections = offered, dict[int, list[tuple[int, float]]]()
+    if method.rules and method.rules.reject_standards and method.rules.standard_error_percent:
+        used, rejections = _reject(offered, method)
+        standards = replace(offered, used=used)
+    fits, rivals = choose(standards, method)
+    refusals = _unsound(fits) | refusals
+    if refusals:
+        refused = np.isin(np.arange(analytes.size), list(refusals))[:, None]
+        fits = replace(fits, coefficients=np.where(refused, np.nan, fits.coefficients))
+    return Curves(
+        readings=readings,
+        analytes=analytes,
+        fits=fits,
+        rivals=rivals,
+        offered=offered,
+        rejections=rejections,
+        refusals=refusals,
+        blanks=Blanks(count=count, sd=np.sqrt(scatter / np.where(count > 1, count - 1, np.nan))),
+        rows=rows,
+        owners=owners,
+        points=points,
+    )
+
+
+def _settled(method: Method) -> Method:
+    if not method.standard_addition:
+        return method
+    # The result is an extrapolation, too delicate for a model picked from the same few points.
+    return msgspec.structs.replace(
+        method,
+        degree=1 if method.degree == "auto" else method.degree,
+        weights="none" if method.weights == "auto" else method.weights,
+    )
+
+
+def calibrate(readings: Readings, method: Method) -> list[Curves]:
+    """Fit all analytes, in stacks of one model and of a similar number of standards."""
+    size, usual = len(readings.analytes), Choice()
+    counts = np.bincount(readings.analyte[readings.role == STANDARD], minlength=size).tolist()
+    stacks: dict[tuple[object, int], list[int]] = {}
+    for analyte, name in enumerate(readings.analytes):
+        choice = msgspec.structs.astuple(method.analytes.get(name, usual))
+        stacks.setdefault((choice, max(counts[analyte], 15).bit_length()), []).append(analyte)
+    parts = [
+        part
+        for (_, bits), members in stacks.items()
+        for part in np.array_split(
+            members, min(len(members), 1 + (len(members) << bits) // _MOST_POINTS)
+        )
+    ]
+    return [
+        _calibrate(
+            readings,
+            part,
+            _settled(method.with_choice(method.analytes.get(readings.analytes[part[0]], usual))),
+        )
+        for part in track(parts, "Fitting curves")
+    ]

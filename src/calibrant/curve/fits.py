@@ -1,0 +1,207 @@
+"""Fitted curves: f(x) = a + b x + c x², its inverse and its variances."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calibrant.curve import noise as noises
+from calibrant.curve.method import Method
+from calibrant.curve.stack import Stack, Standards, quiet
+from calibrant.frozen import Array, Indices, Mask
+from calibrant.kernels.distributions import t_two_sided
+from calibrant.kernels.least_squares import LeastSquares, least_squares
+from calibrant.kernels.polynomial import ROUNDING
+
+
+def powers_of(x: Array) -> Array:
+    return np.stack([np.ones_like(x), x, x * x], axis=-1)
+
+
+def terms_of(quadratic: Mask, intercept: bool) -> Mask:
+    """Return which of a, b and c each curve has, (curves, 3)."""
+    return np.stack(np.broadcast_arrays(intercept, True, quadratic), axis=-1)
+
+
+def solve(standards: Standards, terms: Mask, weights: Array) -> tuple[LeastSquares, Array]:
+    """Fit each curve with each of its sets of weights, (curves, sets, n).
+
+    Also return the residual sums of squares held above rounding, so that the arithmetic of an
+    exact curve is never taken for evidence.
+    """
+    width = 3 if terms[:, 2].any() else 2
+    design = (powers_of(standards.x) * terms[:, None, :])[:, None, :, :width]
+    solved = least_squares(design, standards.y[:, None, :], weights)
+    size = standards.highest(np.abs(standards.y))[:, None]
+    return solved, np.maximum(solved.rss, (ROUNDING * size) ** 2 * weights.sum(axis=-1))
+
+
+def weights_of(standards: Standards, variances: Array) -> Array:
+    """Return 1 / variance, (curves, sets, n), with zero for unused points."""
+    weights = 1 / variances
+    return np.where(standards.used[:, None, :] & np.isfinite(weights), weights, 0)
+
+
+def padded(values: Array, axes: int) -> Array:
+    """Return coefficients (1 axis) or their covariance's root (2) with room for all three terms."""
+    if values.shape[-1] == 3:
+        return values
+    whole = np.zeros(values.shape[:-axes] + (3,) * axes)
+    whole[(..., *[slice(2)] * axes)] = values
+    return whole
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fits(Stack):
+    """A stack of fitted curves. `curves` says, for each of some values, whose they are."""
+
+    method: Method
+    standards: Standards
+    terms: Mask
+    noise: Array
+    weights: Array
+    coefficients: Array
+    """(curves, 3), with zero for a term that is not fitted."""
+    root: Array
+    """(curves, 3, 3): root root' = (X'WX)⁻¹."""
+    residuals: Array
+    leverage: Array
+    rss: Array
+    evident_rss: Array
+    """`rss`, held above rounding."""
+    residual_df: Array
+    variance: Array
+    """s²; 1 where the SDs are known."""
+    df: Array
+    """Of `variance`: infinite where the SDs are known."""
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    @cached_property
+    def rows(self) -> Indices:
+        """`curves` for values shaped (curves, any)."""
+        return np.arange(len(self))[:, None]
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self.variance[:, None, None] * (self.root @ self.root.mT)
+
+    @cached_property
+    @quiet
+    def t_values(self) -> Array:
+        """Each coefficient over its standard error. The square of the third is Mandel's F."""
+        known = np.isinf(self.df)
+        variance = np.where(known, 1, self.evident_rss / np.where(self.df > 0, self.df, np.nan))
+        return np.asarray(self.coefficients / np.sqrt(variance[:, None] * (self.root**2).sum(-1)))
+
+    @cached_property
+    def p_values(self) -> Array:
+        return np.asarray(t_two_sided(self.t_values, self.df[:, None]))
+
+    @cached_property
+    @quiet
+    def centre(self) -> Array:
+        """The weighted mean of x."""
+        return np.asarray((self.weights * self.standards.x).sum(1) / self.weights.sum(1))
+
+    @cached_property
+    def direction(self) -> Array:
+        """1 for a curve that rises over its standards, -1 for one that falls."""
+        return np.sign(self.slope(self.rows[:, 0], self.centre))
+
+    @cached_property
+    @quiet
+    def vertex(self) -> Array:
+        """Where a quadratic turns; not finite for a line."""
+        return -self.coefficients[:, 1] / (2 * self.coefficients[:, 2])
+
+    @property
+    def monotonic(self) -> Mask:
+        return ~((self.standards.low <= self.vertex) & (self.vertex <= self.standards.high))
+
+    def response(self, curves: Indices, x: Array) -> Array:
+        a, b, c = self.coefficients.T.take(curves, axis=1)
+        return np.asarray(a + x * (b + x * c))
+
+    def slope(self, curves: Indices, x: Array) -> Array:
+        b, c = self.coefficients.T[1:].take(curves, axis=1)
+        return np.asarray(b + 2 * c * x)
+
+    @quiet
+    def position(self, curves: Indices, y: Array) -> Array:
+        """Return x on the branch that holds the standards; NaN for a response beyond the curve."""
+        a, b, c = self.coefficients.T.take(curves, axis=1)
+        direction = self.direction[curves]
+        root = direction * np.sqrt(b * b + 4 * c * (y - a))
+        # Each form avoids the cancellation that the other would suffer.
+        return np.where(b * direction > 0, 2 * (y - a) / (b + root), (root - b) / (2 * c))
+
+    @cached_property
+    def _quartic(self) -> tuple[Array, Array]:
+        # g'(X'WX)⁻¹g in powers of the distance from the centre, where it cancels no digits.
+        centre = np.where(self.terms[:, 0], self.centre, 0)
+        one, x, square = np.moveaxis(self.root, 1, 0)
+        at = centre[:, None]
+        u, v, w = one + at * (x + at * square), x + 2 * at * square, square
+        products = np.stack([u * u, 2 * u * v, v * v + 2 * u * w, 2 * v * w, w * w])
+        return centre, products.sum(axis=-1)[: 5 if self.terms[:, 2].any() else 3]
+
+    def curve_variance(self, curves: Indices, x: Array) -> Array:
+        """Return the variance of f(x), in units of s²."""
+        centre, coefficients = self._quartic
+        distance, total = x - centre[curves], coefficients[-1][curves]
+        for coefficient in coefficients[-2::-1]:
+            total = total * distance + coefficient[curves]
+        return np.asarray(total)
+
+    def reading_variance(self, curves: Indices, x: Array) -> Array:
+        """Return 1 / weight at x, on the scale of the standards' weights."""
+        weights = self.method.weights
+        if weights == "sd":
+            return self._interpolated_sd(curves, x) ** 2
+        v = self.response(curves, x) if weights in ("1/y", "1/y^2") else x
+        return noises.variance(self.noise.take(curves, axis=0), v)
+
+    @cached_property
+    @quiet
+    def _level_sds(self) -> list[tuple[Array, Array]]:
+        points = self.standards
+        count = points.by_level(1)
+        x, sd = points.by_level(points.x) / count, np.sqrt(points.by_level(points.sd**2) / count)
+        return [(x[i, n > 0], sd[i, n > 0]) for i, n in enumerate(count)]
+
+    def _interpolated_sd(self, curves: Indices, x: Array) -> Array:
+        owners = np.broadcast_to(curves, x.shape).ravel()
+        order, sd = np.argsort(owners, kind="stable"), np.full(x.size, np.nan)
+        for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+            if part.size:
+                sd[part] = np.interp(x.flat[part], *self._level_sds[owners[part[0]]])
+        return sd.reshape(x.shape)
+
+
+@quiet
+def fit(standards: Standards, method: Method, terms: Mask, noise: Array) -> Fits:
+    """Fit each curve with its own terms, (curves, 3), and noise shape, (curves, 4)."""
+    v = standards.y if method.weights in ("1/y", "1/y^2") else standards.x
+    variances = standards.sd**2 if method.weights == "sd" else noises.variance(noise[:, None], v)
+    weights = weights_of(standards, variances[:, None])
+    solved, evident_rss = solve(standards, terms, weights)
+    sound = np.where(solved.rank == terms.sum(axis=1, keepdims=True), terms, np.nan)
+    df = solved.df[:, 0].astype(float)
+    return Fits(
+        method=method,
+        standards=standards,
+        terms=terms,
+        noise=noise,
+        weights=weights[:, 0],
+        coefficients=padded(solved.coefficients[:, 0], 1) * sound,
+        root=padded(solved.root[:, 0], 2) * sound[:, :, None],
+        residuals=solved.residuals[:, 0],
+        leverage=solved.leverage[:, 0],
+        rss=solved.rss[:, 0],
+        evident_rss=evident_rss[:, 0],
+        residual_df=df,
+        variance=np.ones_like(df) if method.known_sd else solved.variance[:, 0],
+        df=np.full_like(df, np.inf) if method.known_sd else df,
+    )

@@ -1,0 +1,140 @@
+"""A batch as one row per reading, and its standards as stacks of points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.curve.stack import Standards, quiet
+from calibrant.errors import DataError, listing
+from calibrant.frozen import Array, Frozen, Indices
+
+Texts: TypeAlias = NDArray[np.object_]
+
+ROLES = ("standard", "blank", "qc", "unknown")
+STANDARD, BLANK, QC, UNKNOWN = range(4)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Readings(Frozen):
+    """Every array has one entry per reading; NaN is a missing number."""
+
+    analytes: tuple[str, ...]
+    analyte: Indices
+    sample: Texts
+    role: Indices
+    nominal: Array
+    y: Array
+    """Over the internal standard's response, where there is one."""
+    problem: Texts
+    """Why a reading cannot be used; "" if it can."""
+    sd: Array
+    preparation: Indices
+    """Readings of one preparation share a number; -1 where none is named."""
+    order: Array
+    dilution: Array
+    amount: Array
+    """Of internal standard, where that varies; otherwise 1."""
+    area: Array
+    """The response before it was divided by the internal standard's."""
+    internal: Array
+    refusals: dict[int, str] = field(default_factory=dict)
+    """By analyte, why its rows cannot be used."""
+
+    @cached_property
+    def x(self) -> Array:
+        return self.nominal / self.amount
+
+    @cached_property
+    def usable(self) -> NDArray[np.bool_]:
+        return np.asarray(self.problem == "")
+
+    @cached_property
+    def _by_analyte(self) -> tuple[Indices, Indices]:
+        order = np.argsort(self.analyte, kind="stable")
+        return order, np.searchsorted(self.analyte[order], np.arange(len(self.analytes) + 1))
+
+    def only(self, names: Sequence[str]) -> "Readings":
+        """Return the readings of some analytes."""
+        if absent := [name for name in names if name not in self.analytes]:
+            raise DataError(f"There is no analyte {listing(absent)}. Use {listing(self.analytes)}.")
+        kept = sorted({self.analytes.index(name) for name in names})
+        rows = np.isin(self.analyte, kept)
+        arrays = ((part.name, getattr(self, part.name)) for part in fields(self))
+        parts: dict[str, Any] = {k: v[rows] for k, v in arrays if isinstance(v, np.ndarray)}
+        parts["analyte"] = np.searchsorted(kept, parts["analyte"])
+        refusals = {i: self.refusals[a] for i, a in enumerate(kept) if a in self.refusals}
+        return Readings(analytes=tuple(self.analytes[a] for a in kept), refusals=refusals, **parts)
+
+    def rows_of(self, analyte: int) -> Indices:
+        order, starts = self._by_analyte
+        return order[starts[analyte] : starts[analyte + 1]]
+
+
+def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
+    """Number the distinct combinations of `keys` in sorted order, the first key slowest.
+
+    Return each row's group and each group's first row.
+    """
+    order = np.lexsort(keys[::-1])
+    new = np.arange(order.size) == 0
+    for key in keys:
+        ordered = key[order]
+        new[1:] |= ordered[1:] != ordered[:-1]
+    groups = np.empty_like(order)
+    groups[order] = np.cumsum(new) - 1
+    return groups, order[new]
+
+
+def numbered(texts: Any) -> tuple[list[str], Indices]:
+    """Return the distinct texts in order of appearance, and each one's place among them."""
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    return list(places), np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
+
+
+@quiet
+def means(groups: Indices, values: Array, size: int) -> tuple[Array, Array, Array]:
+    """Return each group's count, mean and sum of squares about that mean."""
+    count = np.bincount(groups, minlength=size).astype(float)
+    mean = np.bincount(groups, values, size) / count
+    # A second pass, so that identical values have no scatter at all.
+    mean += np.bincount(groups, values - mean[groups], size) / count
+    return count, mean, np.bincount(groups, (values - mean[groups]) ** 2, size).astype(float)
+
+
+def stacked(
+    readings: Readings, rows: Indices, curves: Indices, size: int, x: Array, average: bool
+) -> tuple[Standards, Indices]:
+    """Return the points of `size` curves, and the point that each of `rows` went into.
+
+    `curves` and `x` give each row's curve and its place on the fitted axis.
+    """
+    key = readings.preparation[rows] if average else np.arange(rows.size)
+    groups, first = grouped(curves, x, key)
+    # Points keep the order of the input, so that results for each point line up with it.
+    order = np.lexsort((first, curves[first]))
+    groups, first = np.argsort(order)[groups], first[order]
+    count, y, scatter = means(groups, readings.y[rows], first.size)
+    owner = curves[first]
+    place = np.arange(first.size) - np.searchsorted(owner, owner)
+    level, level_first = grouped(owner, x[first])
+    level -= np.searchsorted(owner[level_first], owner)
+
+    def spread(values: Any, padding: Any) -> Any:
+        table = np.full((size, max(place.max(initial=0) + 1, 3)), padding)
+        table[owner, place] = values
+        return table
+
+    standards = Standards(
+        x=spread(x[first], 1.0),
+        y=spread(y, 1.0),
+        used=spread(True, False),
+        level=spread(level, 0),
+        sd=spread(np.sqrt(np.bincount(groups, readings.sd[rows] ** 2, first.size) / count), 1.0),
+        readings=spread(count, 1.0),
+        scatter=spread(scatter, 0.0),
+    )
+    return standards, place[groups]

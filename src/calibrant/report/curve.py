@@ -1,0 +1,270 @@
+"""The part of a report that shows one calibration curve."""
+
+import numpy as np
+
+from calibrant.curve.limits import definitions
+from calibrant.curve.method import percent
+from calibrant.curve.readings import STANDARD
+from calibrant.curve.single import Curve
+from calibrant.report.chart import GREEN, ORANGE, RED, Band, Chart, Layer, Line, Points, Rule
+from calibrant.report.linearity import linearity_section
+from calibrant.report.page import Block, Code, Facts, Section, Table
+
+
+def _wide_range(x: np.ndarray) -> bool:
+    return bool(x.min() > 0 and x.max() > 30 * x.min())
+
+
+def _curve_chart(curve: Curve, x_label: str, y_label: str, samples: Points) -> Chart:
+    method, x, used = curve.method, curve.x, curve.used
+    low = min(x.min(), -curve.standard_addition().value) if method.standard_addition else x.min()
+    low = 0 if low == x.max() else low
+    log_x = method.log_x or (_wide_range(x) and not method.standard_addition)
+    grid = (np.geomspace if log_x else np.linspace)(low, x.max(), 60)
+    fitted, reading, mean = (
+        curve.predict(grid),
+        curve.half_width(grid),
+        curve.half_width(grid, np.inf),
+    )
+    layers: list[Layer] = []
+    if np.isfinite(reading).all():
+        layers += [
+            Band(grid, fitted - reading, fitted + reading, 0.12, label="One sample"),
+            Band(grid, fitted - mean, fitted + mean, 0.25, label="The curve"),
+        ]
+    layers += [
+        Line(grid, fitted),
+        Points(x[used], curve.y[used], list(curve.names[used]), label="Standards"),
+    ]
+    if not used.all():
+        names = list(curve.names[~used])
+        layers.append(Points(x[~used], curve.y[~used], names, 2, label="Rejected", colour=RED))
+    if np.size(samples.x):
+        layers.append(samples)
+    log_y = (
+        log_x
+        and not method.log_x
+        and bool(np.nanmin([*(fitted - np.nan_to_num(reading)), *curve.y]) > 0)
+    )
+    caption = f"The bands are at {percent(method.level)}."
+    return Chart(
+        "Curve", x_label, y_label, layers, caption=caption, log_x=method.log_x or log_y, log_y=log_y
+    )
+
+
+def _diagnostics(curve: Curve, x_label: str) -> tuple[list[Block], list[Block]]:
+    """Return the charts against concentration, and those against run order."""
+    used, readings = curve.used, curve.readings
+    x, names, errors = curve.x[used], list(curve.names[used]), curve.evidence.re_percent[used]
+    scaled = (np.sqrt(curve.point_weights) * curve.residuals)[used] / (curve.residual_sd or 1)
+    order, log_x = readings.order[curve.first_rows][used], curve.method.log_x or _wide_range(x)
+    limit = curve.method.rules and curve.method.rules.standard_error_percent
+    limits = [Rule(y=side * limit, colour=ORANGE) for side in (-1, 1)] if limit else []
+    kinds = [
+        ("Weighted residuals", "Residual / its SD", scaled, []),
+        ("Back-calculated error", "%RE", errors, limits),
+    ]
+    kinds = [kind for kind in kinds if np.isfinite(kind[2]).any()]
+    main: list[Block] = [
+        Chart(title, x_label, label, [Rule(y=0), *rules, Points(x, values, names)], log_x=log_x)
+        for title, label, values, rules in kinds
+    ]
+    rows = readings.rows_of(curve.analyte)
+    rows = rows[(readings.role[rows] == STANDARD) & (readings.internal[rows] > 0)]
+    if rows.size:
+        points = Points(
+            readings.x[rows], readings.internal[rows], list(readings.sample[rows]), colour=GREEN
+        )
+        caption = "A trend with concentration bends the ratio."
+        main.append(
+            Chart(
+                "Internal standard",
+                x_label,
+                "Its response",
+                [points],
+                caption=caption,
+                log_x=_wide_range(readings.x[rows]),
+            )
+        )
+    return main, [
+        Chart(
+            f"{title} in run order", "Run order", label, [Rule(y=0), Points(order, values, names)]
+        )
+        for title, label, values, _ in kinds
+    ]
+
+
+def _anova(curve: Curve) -> Table:
+    e, df = curve.evidence, curve.n - curve.coefficients.size
+    parts = [
+        ("Regression", e.regression_ss, curve.degree, e.regression_f, e.regression_p),
+        ("Residual", e.residual_ss, df, None, None),
+    ]
+    if np.isfinite(e.lack_of_fit_p):
+        pure = int(e.pure_error_df)
+        parts += [
+            (
+                "of which lack of fit",
+                e.residual_ss - e.pure_error_ss,
+                df - pure,
+                e.lack_of_fit_f,
+                e.lack_of_fit_p,
+            ),
+            ("of which pure error", e.pure_error_ss, pure, None, None),
+        ]
+    rows = [(name, ss, n, ss / n if n else None, f, p) for name, ss, n, f, p in parts]
+    rows.append(("Total", e.regression_ss + e.residual_ss, curve.degree + df, None, None, None))
+    return Table(
+        ("Source", "Sum of squares", "df", "Mean square", "F", "p"),
+        rows,
+        caption="Analysis of variance",
+    )
+
+
+def _tests(curve: Curve, found_against_taken: bool) -> Table:
+    e = curve.evidence
+    share = f"a = {e.intercept:.4g}, {e.intercept_percent:.3g} % of the lowest response"
+    rows = [
+        (
+            "Curvature (Mandel's F)",
+            e.mandel_f,
+            e.mandel_p,
+            f"the line is off by up to {e.mandel_bias:.2g} %",
+        ),
+        (
+            "Lack of fit (F)",
+            e.lack_of_fit_f,
+            e.lack_of_fit_p,
+            f"a level is off by up to {e.lack_of_fit_bias:.2g} %",
+        ),
+        ("Top against bottom variance (F)", e.variance_f, e.variance_p, "one-sided"),
+        ("Intercept is 0 (t)", e.intercept_t, e.intercept_p, share),
+        (
+            "Dropping the intercept (nested F)",
+            e.intercept_f,
+            e.intercept_p,
+            "the same test: F = t²",
+        ),
+    ]
+    if curve.method.known_sd:
+        rows.append(("Scatter against the stated SDs (χ²)", e.residual_ss, e.chi_square_p, ""))
+    if found_against_taken:
+        rows += [
+            (
+                "Slope is 1 (t)",
+                e.unit_slope_t,
+                e.unit_slope_p,
+                f"proportional error {100 * (e.line_slope - 1):.3g} %",
+            ),
+            (
+                "Intercept 0 and slope 1 together (F)",
+                e.joint_f,
+                e.joint_p,
+                "can reject where each alone does not",
+            ),
+        ]
+    shown = [
+        row
+        if not np.isnan(row[2])
+        else (row[0], None, None, "too few independent readings or levels")
+        for row in rows
+    ]
+    return Table(("Test", "Statistic", "p", "Size"), shown, caption="Tests")
+
+
+def _evidence(curve: Curve, found_against_taken: bool) -> list[Block]:
+    e = curve.evidence
+    terms = zip(
+        "abc"[curve.through_origin :], curve.coefficients, curve.standard_errors, strict=False
+    )
+    blocks: list[Block] = [
+        Table(("Coefficient", "Value", "Standard error"), list(terms)),
+        _anova(curve),
+        _tests(curve, found_against_taken),
+    ]
+    if found_against_taken:
+        blocks.append(
+            f"The intercept, {e.intercept:.4g}, is the constant error, and the slope, "
+            f"{e.line_slope:.5g}, is the recovery. The mean ratio of found to taken, "
+            f"{e.response_factor:.5g}, mixes the two: a constant error shifts each ratio by an "
+            "amount that depends on how much was taken, but leaves the slope alone."
+        )
+    figures = [
+        ("r", f"{e.r:.6f}"),
+        ("Sum of |%RE|", e.sum_abs_re_percent),
+        ("Mean response factor", e.response_factor),
+        ("Its %RSD", e.response_factor_rsd),
+        ("Method SD", e.method_sd),
+        ("Method CV (%)", e.method_cv),
+    ]
+    blocks.append(Facts([(name, value) for name, value in figures if value == value]))
+    if len(curve.weight_scores) > 1 and curve.df > 0:
+        scores = [(name, round(score, 1)) for name, score in curve.weight_scores.items()]
+        caption = "Advice on the weight: lowest is best, and scores within 2 are a tie"
+        blocks.append(Table(("Weight", "Restricted-likelihood score"), scores, caption=caption))
+    return blocks
+
+
+def _limits(curve: Curve) -> list[Block]:
+    limits = vars(curve.limits())
+    rows = [
+        (name, "not attainable" if np.isinf(limits[key]) else limits[key], definition)
+        for key, (name, definition) in definitions(curve.method).items()
+        if not np.isnan(limits[key])
+    ]
+    if not rows:
+        return ["This curve gives no limits of detection or quantification."]
+    return [
+        Table(("Limit", "Concentration", "Definition"), rows),
+        "The first three flag the results. U(x) is the SD of a sample's response about the curve, "
+        "for m = 1 preparation that is read as often as a standard. Limits are before dilution.",
+    ]
+
+
+def curve_blocks(
+    curve: Curve,
+    x_label: str,
+    y_label: str,
+    samples: Points,
+    standards: Table,
+    found_against_taken: bool,
+) -> list[Block]:
+    """Return the figures, charts and evidence of one curve."""
+    e, used = curve.evidence, curve.used
+    names = definitions(curve.method)
+    ending = "" if np.isfinite(curve.limits().critical_value) else "_blanks"
+    limits = zip(("critical_value", "lod", "loq"), curve.detection, strict=True)
+    facts = [
+        ("R² (uncentred)" if curve.through_origin else "R²", f"{e.r_squared:.6f}"),
+        ("%RSE", e.rse_percent),
+        ("Residual SD" if curve.weights == "none" else "Residual SD (weighted)", curve.residual_sd),
+        *((names[key + ending][0], value) for key, value in limits if not np.isnan(value)),
+    ]
+    against_x, in_order = _diagnostics(curve, x_label)
+    run = np.flatnonzero(used)[
+        np.argsort(curve.readings.order[curve.first_rows][used], kind="stable")
+    ]
+    log_x = curve.method.log_x
+    linearity = linearity_section(
+        np.log10(curve.x[run]) if log_x else curve.x[run],
+        curve.y[run],
+        weights=curve.point_weights[run],
+        names=list(curve.names[run]),
+        x_label=f"log10 {x_label}" if log_x else x_label,
+        y_label=y_label,
+        folded=True,
+    )
+    return [
+        Facts(facts),
+        Code(curve.equation),
+        _curve_chart(curve, x_label, y_label, samples),
+        *against_x,
+        standards,
+        Section(
+            "Evidence",
+            [*_evidence(curve, found_against_taken), *in_order],
+            folded=not found_against_taken,
+        ),
+        Section("Limits", _limits(curve), folded=True),
+        linearity,
+    ]

@@ -1,0 +1,215 @@
+"""The verdict and the report of a batch of calibration curves."""
+
+from typing import Any
+
+import numpy as np
+
+from calibrant.curve.batch import Analyte, Batch
+from calibrant.curve.method import percent
+from calibrant.errors import counted
+from calibrant.frozen import Indices
+from calibrant.io.method_file import stated
+from calibrant.report.chart import ORANGE, Points, titled
+from calibrant.report.curve import curve_blocks
+from calibrant.report.page import MOST_ROWS, Block, Mark, Note, Page, Section, Table, Verdict
+from calibrant.spectra import Source
+
+MOST_IN_FULL = 12
+"""Analytes shown in full, the failures first; more would make the report slow to open."""
+_SHOWN_IN_VERDICT = 12
+_WORST_FIRST = {"fail": 0, "doubt": 1, "pass": 2}
+
+
+def _ranked(batch: Batch) -> list[int]:
+    return sorted(range(len(batch.analytes)), key=lambda i: _WORST_FIRST[batch.analytes[i].status])
+
+
+def _overview(analytes: list[Analyte]) -> Table:
+    rows = [
+        (a.name, Mark(a.status), a.curve.model, a.curve.evidence.rse_percent)
+        if a.curve
+        else (a.name, Mark("fail"), "no curve", None)
+        for a in analytes
+    ]
+    return Table(("Analyte", "Verdict", "Curve", "%RSE"), rows)
+
+
+def _rows(columns: dict[str, Any], names: dict[str, str], places: Indices) -> list[tuple[Any, ...]]:
+    return list(zip(*(columns[name][places].tolist() for name in names), strict=True))
+
+
+def _results(batch: Batch, places: Indices, brief: bool = False) -> Table:
+    level = percent(batch.method.level)
+    names = {
+        "sample": "Sample",
+        "concentration": "Concentration",
+        "lower": f"Lower ({level})",
+        "upper": "Upper",
+    }
+    columns = batch.result_columns
+    if not brief:
+        names |= {"uncertainty": "u", "role": "Role", "error_percent": "Error (%)"}
+    names = {name: text for name, text in (names | {"flags": "Flags"}).items() if name in columns}
+    rows = _rows(columns, names, places)
+    if brief:
+        return Table(list(names.values()), rows)
+    rows = [
+        (row[0], cell, *row[1:]) for row, cell in zip(rows, batch.reported(places), strict=True)
+    ]
+    return Table(["Sample", "Reported", *list(names.values())[1:]], rows)
+
+
+def verdict(batch: Batch) -> Verdict:
+    """Say how many analytes pass, what was chosen for them and what needs attention."""
+    analytes, flags = batch.analytes, batch.results.flags
+    ranked = [analytes[i] for i in _ranked(batch)]
+    status, flagged = ranked[0].status, int((flags != "").sum())
+    tally = counted(flags.size, "result") + (f", {flagged} with flags" if flagged else "")
+    if len(analytes) == 1 and (curve := analytes[0].curve):
+        lead = {
+            "pass": "The curve is usable",
+            "doubt": "The curve needs a look",
+            "fail": "The curve fails",
+        }
+        details = [*analytes[0].failures, *curve.reasons, *analytes[0].doubts]
+        shown = np.arange(min(flags.size, _SHOWN_IN_VERDICT))
+        return Verdict(
+            status=status,
+            headline=f"{lead[status]}: {curve.model}. {tally}.",
+            details=details,
+            table=_results(batch, shown, brief=True) if shown.size else None,
+        )
+    failed, doubted = (sum(a.status == kind for a in analytes) for kind in ("fail", "doubt"))
+    lead_text = (
+        f"{failed} of {len(analytes)} analytes fail"
+        if failed
+        else f"All {len(analytes)} curves are usable"
+    )
+    shown_analytes = ranked[:_SHOWN_IN_VERDICT]
+    details = [f"{a.name}: {text}" for a in shown_analytes for text in (a.failures or a.doubts)[:2]]
+    if any(a.curve and a.curve.reasons for a in shown_analytes):
+        details.append("What was not declared was chosen from the data; method.toml pins it.")
+    return Verdict(
+        status=status,
+        headline=f"{lead_text}{f'; {doubted} to look at' if doubted else ''}. {tally}.",
+        details=details,
+        table=_overview(shown_analytes),
+    )
+
+
+def _section(
+    batch: Batch, index: int, labels: tuple[str, str, str], found_against_taken: bool
+) -> Section:
+    analyte, readings, results = batch.analytes[index], batch.readings, batch.results
+    curve, alone = analyte.curve, len(batch.analytes) == 1
+    blocks: list[Block] = [] if alone else [Note(text, "fail") for text in analyte.failures]
+    if curve is None:
+        return Section(analyte.name, blocks)
+    if not alone:
+        blocks += [*map(Note, analyte.doubts), f"Model: {curve.model}. " + " ".join(curve.reasons)]
+    blocks += [note.text for note in curve.notes if not note.doubt]
+    if analyte.checks:
+        marks = {True: Mark("pass"), False: Mark("fail"), None: Mark("doubt", "not tested")}
+        rows = [(c.rule_set, c.rule, c.found, marks[c.passed]) for c in analyte.checks]
+        blocks.append(Table(("Rule set", "Rule", "Found", "Verdict"), rows))
+    own = np.flatnonzero(batch.owners == index)
+    first = results.samples.rows[own]
+    x = results.found.value[own] / (readings.dilution * readings.amount)[first]
+    inside = (x >= curve.x.min()) & (x <= curve.x.max()) & (not batch.method.standard_addition)
+    samples = Points(
+        x[inside],
+        results.samples.y[own][inside],
+        list(readings.sample[first][inside]),
+        1,
+        label="Samples",
+        colour=ORANGE,
+    )
+    names = {
+        "sample": "Standard",
+        "nominal": "Nominal",
+        "response": "Response",
+        "back_calculated": "Found",
+        "error_percent": "%RE",
+        "leverage": "Leverage",
+        "deleted_residual": "Deleted residual",
+        "use": "Use",
+    }
+    columns = batch.standard_columns
+    standards = _rows(columns, names, np.flatnonzero(columns["analyte"] == analyte.name))
+    table = Table(list(names.values()), standards, caption="Standards")
+    blocks += curve_blocks(
+        curve, titled(labels[0], labels[2]), labels[1], samples, table, found_against_taken
+    )
+    if own.size:
+        most = MOST_ROWS if len(batch.analytes) <= 3 else 50
+        text = (
+            "u is the standard uncertainty of the calibration and the reading only, not the whole "
+            "measurement uncertainty; results from one curve are correlated. Reported values are "
+            "censored outside the range from the LOQ, or the lowest standard if higher, to the top."
+        )
+        rest = [f"The first {most} of {own.size} are shown; results.csv has all."] * (
+            own.size > most
+        )
+        blocks.append(
+            Section(
+                titled("Results", labels[2]),
+                [_results(batch, own[:most]), text, *rest],
+                folded=not alone,
+            )
+        )
+    return Section(
+        "The curve" if alone else analyte.name,
+        blocks,
+        folded=len(batch.analytes) > 3 and analyte.status != "fail",
+    )
+
+
+def _exclusions(batch: Batch) -> Section:
+    columns = batch.standard_columns
+    left = np.flatnonzero((columns["use"] != "fitted") & (columns["use"] != "averaged"))
+    names = {"analyte": "Analyte", "sample": "Standard", "nominal": "Nominal", "use": "Reason"}
+    table = Table(list(names.values()), _rows(columns, names, left))
+    return Section("Exclusions", [table if left.size else "Every standard was used."])
+
+
+def page(
+    batch: Batch,
+    outcome: Verdict,
+    source: Source,
+    labels: tuple[str, str, str],
+    found_against_taken: bool,
+) -> Page:
+    """Return the report. `labels` name x and y, and give the unit of x."""
+    ranked, size = _ranked(batch), len(batch.analytes)
+    sections = [
+        _section(batch, index, labels, found_against_taken) for index in ranked[:MOST_IN_FULL]
+    ]
+    if size > MOST_IN_FULL:
+        text = (
+            f"{MOST_IN_FULL} of the {size} analytes are in full, failures first. results.xlsx "
+            "and summary.json cover all; for another's charts, run again with --only NAME."
+        )
+        sections.insert(
+            0,
+            Section(
+                "All analytes", [text, _overview([batch.analytes[i] for i in ranked])], folded=True
+            ),
+        )
+    settings = stated(batch.method)
+    settings["analytes"] = (
+        counted(len(batch.method.analytes), "entry", "entries") if batch.method.analytes else ""
+    )
+    settings["rules"] = ", ".join(
+        f"{k} = {v}" for k, v in settings.get("rules", {}).items() if v is not False
+    )
+    return Page(
+        title="Calibration curve" if size == 1 else "Calibration batch",
+        verdict=outcome,
+        sections=[*sections, _exclusions(batch)],
+        sources=[source],
+        settings=[
+            (name.replace("_", " ").capitalize(), str(value))
+            for name, value in settings.items()
+            if value
+        ],
+    )

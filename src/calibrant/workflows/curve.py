@@ -1,0 +1,227 @@
+"""Calibration curves: one curve, a whole table of analytes, or a plan for standards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant.curve.calibrate import calibrate
+from calibrant.curve.design import precision
+from calibrant.curve.method import Method, changed
+from calibrant.curve.readings import STANDARD, Readings, numbered
+from calibrant.curve.single import Curve, numbers
+from calibrant.errors import DataError, listing, warn
+from calibrant.io.method_file import load_method
+from calibrant.io.output import Columns, PathLike
+from calibrant.workflows.results import Rows
+
+if TYPE_CHECKING:
+    from calibrant.io.table import TableLike
+    from calibrant.workflows.curve_outcome import Quantification
+
+MOST_PLANNED = 10_000
+
+
+def _method(path: PathLike | None, rules: str | None, options: dict[str, Any]) -> Method:
+    """Lay the options over the method file, and that over the rule set."""
+    if isinstance(weights := options.get("weights"), str):
+        weights = weights.lower().replace(" ", "").replace("²", "2").replace("**", "^")
+        spellings = {
+            "1/x2": "1/x^2",
+            "1/y2": "1/y^2",
+            "1": "none",
+            "1/sd^2": "sd",
+            "two_component": "two-component",
+        }
+        options["weights"] = spellings.get(weights, weights)
+    elif options.get("sd0") is not None and weights is None:
+        options["weights"] = "two-component"
+    method = changed(load_method(path, rules), **options)
+    models = {"": method} | {f"{n}: ": method.with_choice(c) for n, c in method.analytes.items()}
+    for name, model in models.items():
+        if conflict := model.conflict():
+            raise DataError(f"{name}{conflict}.")
+    return method
+
+
+def fit_curve(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    degree: int | str | None = None,
+    weights: str | ArrayLike | None = None,
+    through_origin: bool | str | None = None,
+    replicates: str | None = None,
+    sd: ArrayLike | None = None,
+    preparations: Sequence[object] | None = None,
+    blanks: ArrayLike | None = None,
+    method: PathLike | None = None,
+    rules: str | None = None,
+    **options: Any,
+) -> Curve:
+    """Fit responses `y` to the standards' concentrations `x`.
+
+    Parameters
+    ----------
+    degree
+        1, 2 or "auto" (the default).
+    weights
+        "auto" (the default), "none", "1/x", "1/x^2", "1/y", "1/y^2", "sd" or "two-component"; or
+        a weight for each standard.
+    through_origin
+        True declares it. "if-justified" refuses it when the intercept is significant.
+    replicates
+        Readings of one level are averaged, unless this is "independent".
+    sd, preparations
+        For each standard, its SD, and a label shared by the readings of one preparation.
+    blanks
+        Responses of blanks, for limits of detection.
+    method, rules, **options
+        A method file, a rule set's name, and any other setting of a method file.
+    """
+    xs, ys = numbers(x, "x"), numbers(y, "y")
+    if weights is not None and not isinstance(weights, str):
+        given = numbers(weights, "weights")
+        sd, weights = np.where(given > 0, given, np.nan) ** -0.5, "sd"
+    sds = np.full(xs.size, np.nan) if sd is None else numbers(sd, "sd")
+    labels = np.full(xs.size, -1) if preparations is None else numbered(list(preparations))[1]
+    if len(sizes := {xs.size, ys.size, sds.size, labels.size}) > 1:
+        raise DataError(
+            f"The standards have {listing(sorted(sizes))} values in x, y and the rest. "
+            "Give one of each for every standard."
+        )
+    options |= {"degree": degree, "through_origin": through_origin, "replicates": replicates}
+    options["weights"] = "sd" if weights is None and sd is not None else weights
+    extra = np.zeros(0) if blanks is None else numbers(blanks, "blanks")
+    xs, ys = np.concatenate([xs, np.zeros(extra.size)]), np.concatenate([ys, extra])
+    rows, ones = np.arange(xs.size), np.ones(xs.size)
+    readings = Readings(
+        analytes=("analyte",),
+        analyte=0 * rows,
+        sample=np.array([f"point {row + 1}" for row in range(xs.size)], dtype=object),
+        role=STANDARD + (rows >= sds.size).astype(np.intp),
+        nominal=xs,
+        y=ys,
+        problem=np.where(np.isnan(xs + ys), "a value is missing", "").astype(object),
+        sd=np.concatenate([sds, extra * np.nan]),
+        preparation=np.concatenate([labels, np.full(extra.size, -1)]),
+        order=rows + 1.0,
+        dilution=ones,
+        amount=ones,
+        area=ys,
+        internal=ones * np.nan,
+    )
+    (stack,) = calibrate(readings, _method(method, rules, options))
+    if stack.refusals:
+        raise DataError(f"Cannot fit a curve: {stack.refusals[0]}.")
+    curve = Curve(stack, 0)
+    for note in curve.cautions:
+        warn(note.text)
+    return curve
+
+
+def quantify(
+    table: "TableLike",
+    *,
+    method: PathLike | None = None,
+    rules: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    wide: Sequence[str] = (),
+    only: Sequence[str] = (),
+    **options: Any,
+) -> "Quantification":
+    """Calibrate every analyte of a table, and read its samples, blanks and QCs.
+
+    Parameters
+    ----------
+    table
+        A file, a frame or a dictionary of columns. Only x and y are needed; a row without x is an
+        unknown.
+    method, rules
+        A method file, and the name of a rule set such as "ich-m10".
+    columns
+        Headings that are not the usual ones, such as {"x": "Level", "y": "Counts"}.
+    wide
+        The response columns of a table that has one for each analyte.
+    only
+        The analytes to work on, if not all.
+    **options
+        Any setting of a method file, such as `weights="1/x^2"`.
+    """
+    from calibrant.curve.batch import run
+    from calibrant.io.table import as_table
+    from calibrant.workflows.curve_outcome import Quantification
+    from calibrant.workflows.curve_table import readings_of
+
+    settled, read = _method(method, rules, options), as_table(table)
+    readings, labels = readings_of(read, columns or {}, wide, settled.standard_addition)
+    if only:
+        readings = readings.only(only)
+    if settled.weights == "auto" and not np.isnan(readings.sd).all():
+        warn(f"{read.name} has SDs, which are used only with the weight 'sd' (--weights sd).")
+    if settled.analytes and (new := [a for a in readings.analytes if a not in settled.analytes]):
+        warn(f"The method has no entry for {listing(new)}, so its general settings apply there.")
+    batch = run(readings, settled)
+    if not any(analyte.curve for analyte in batch.analytes):
+        first, several = batch.analytes[0], len(batch.analytes) > 1
+        cause = f"no analyte gives a curve. For {first.name}, " * several + first.refusal
+        raise DataError(f"{cause}." if cause.startswith(read.name) else f"{read.name}: {cause}.")
+    return Quantification(batch=batch, labels=labels, source=read.source)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Designs(Rows):
+    """Planned sets of standards, one in each row."""
+
+    _rows: list[dict[str, Any]]
+
+    def columns(self) -> Columns:
+        return {name: [row[name] for row in self._rows] for name in self._rows[0]}
+
+
+def compare_designs(
+    *designs: ArrayLike,
+    replicates: int | Sequence[int] = 1,
+    sd: float | None = None,
+    cv: float = 0,
+    degree: int = 1,
+    level: float = 0.95,
+) -> Designs:
+    """Compare lists of levels by the interval's half-width that each would give a sample.
+
+    Each design is tried with each number of independent `replicates`. A reading has the constant
+    `sd`, in concentration, and the proportional `cv`, in percent; with neither, `sd` is 1.
+    """
+    levels = [numbers(design, "A design") for design in designs]
+    counts = numbers(replicates, "replicates")
+    sd = float(not cv) if sd is None else sd
+    if not (levels and sd >= 0 and cv >= 0 and 0 < sd + cv < 1e30):
+        raise DataError("Give at least one design, and an sd or a cv above zero.")
+    method = changed(Method(), degree=degree, level=level, weights="two-component")
+    every = np.concatenate(levels)
+    if not (
+        (every >= 0).all()
+        and 1e-30 < every.max() < 1e30
+        and (counts >= 1).all()
+        and (counts % 1 == 0).all()
+    ):
+        raise DataError("Levels must be concentrations from zero up, and replicates whole numbers.")
+    # All designs are judged at the same three concentrations.
+    low, high = every[every > 0].min(), every.max()
+    at, rows = np.array([low, (low + high) / 2, high]), []
+    for design in levels:
+        name, fitted = " ".join(f"{x:g}" for x in design), design[(design > 0) | (sd > 0)]
+        for count in counts.astype(int).tolist():
+            if (
+                np.unique(fitted).size <= degree
+                or not degree + 1 < fitted.size * count <= MOST_PLANNED
+            ):
+                raise DataError(
+                    f"The design {name} needs at least {degree + 1} usable levels, and from "
+                    f"{degree + 2} to {MOST_PLANNED} points. Change its levels or replicates."
+                )
+            figures = precision(design.repeat(count), at, sd, cv / 100, method)
+            rows.append({"levels": name, "replicates": count, **figures})
+    return Designs(rows)

@@ -1,0 +1,188 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from calibrant.errors import DataError
+from calibrant.io.method_file import load_method, schema
+from calibrant.workflows.curve import fit_curve, quantify
+
+pytestmark = pytest.mark.filterwarnings("ignore::calibrant.errors.DataWarning")
+
+X = [1, 2, 5, 10, 20, 50, 100, 200]
+Y = [2.03, 3.95, 10.1, 19.8, 40.5, 99.0, 202.0, 397.0]
+PLAIN = "x,y\n" + "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    def curve(text, *options):
+        (tmp_path / "in.csv").write_text(text)
+        done = command("curve", tmp_path / "in.csv", "--out", tmp_path / "out", "--force", *options)
+        if done.exit_code == 2:
+            return done, None
+        return done, pd.read_csv(tmp_path / "out" / "results.csv").fillna({"flags": ""})
+
+    return curve
+
+
+def test_two_columns_are_enough(run, tmp_path):
+    done, results = run(PLAIN + ",60\n,900\n,n.d.\n,<LOQ\n")
+    alone = fit_curve(X, Y).inverse(60)
+    assert done.exit_code == 0
+    assert list(results.loc[0, ["concentration", "lower", "upper"]]) == pytest.approx(
+        [alone.value, alone.lower, alone.upper]
+    )
+    assert list(results["flags"][:3]) == ["", "above range", "no result: the response is 'n.d.'"]
+    assert results["concentration"][2:].isna().all()
+    assert "Linearity" in (tmp_path / "out" / "report.html").read_text()
+    assert pd.read_excel(tmp_path / "out" / "results.xlsx", "Reported").iloc[1, 1] == "> 200"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--log-x",
+        "--degree 2 --weights 1/y --x-on-y",
+        "--standard-addition",
+        "--found-against-taken --weights two-component",
+        "--sd0 0.1 --k 0.02 --known-sd",
+        "--through-origin --weights 1/x^2 --rules epa-8000d",
+    ],
+)
+def test_every_model_reports_and_its_saved_method_repeats_it(run, tmp_path, options):
+    done, results = run(PLAIN + ",60\n", *options.split())
+    assert done.exit_code == 0
+    (tmp_path / "out" / "method.toml").rename(tmp_path / "method.toml")
+    again = run(PLAIN + ",60\n", "--method", tmp_path / "method.toml")[1]
+    assert again["concentration"][0] == pytest.approx(results["concentration"][0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x,y\n1,2\n2,4\n,3\n", "x,y\n1,2\n2,4\n3,6\n4,8\n", "x,y\n1,1\n2,5\n3,2\n4,8\n5,3\n,100\n"],
+)
+def test_poor_curves_are_reported_with_a_doubt(run, text):
+    done = run(text)[0]
+    assert (done.exit_code, "needs a look" in done.output) == (0, True)
+
+
+def test_forcing_the_origin_is_refused_or_fails(run, tmp_path):
+    text = "x,y\n1,11\n2,12.1\n3,13\n4,14.1\n5,15\n,12\n"
+    done = run(text, "--through-origin")[0]
+    assert (done.exit_code, "significant" in done.output) == (2, True)
+    (tmp_path / "m.toml").write_text("format_version = 1\nthrough_origin = true\n")
+    done, results = run(text, "--method", tmp_path / "m.toml")
+    assert (done.exit_code, "fails its checks" in results["flags"][0]) == (3, True)
+
+
+def test_one_bad_analyte_does_not_stop_the_others(run):
+    rows = [f"good,{line}" for line in PLAIN.split()[1:]] + ["good,,60"]
+    rows += ["flat,1,5", "flat,2,5", "flat,,5", "typo,1O,3", "typo,2,4", "typo,3,6", "typo,,5"]
+    done, results = run("\n".join(["analyte,x,y", *rows]) + "\n")
+    assert (done.exit_code, "line 14" in done.output) == (3, True)
+    assert results["concentration"][0] == pytest.approx(fit_curve(X, Y).inverse(60).value)
+    assert results["flags"][1:].str.contains("no usable curve").all()
+    assert results["concentration"][1:].isna().all()
+
+
+def test_wide_tables_internal_standards_and_dilution():
+    y = np.array([*Y, 300, 60])
+    table = {"conc": [*X, None, None], "a": 7 * y, "b": -7 * y, "IS area": [7] * 9 + [0]}
+    results = quantify(table | {"dilution": [1] * 8 + [10, 1]}).results
+    alone = fit_curve(X, Y).inverse(300, dilution=10)
+    assert results["upper"][[0, 2]] == pytest.approx([alone.upper] * 2)
+    assert list(results["flags"][:2]) == ["", "no result: the internal standard is missing or zero"]
+
+
+def test_a_varying_amount_of_internal_standard_is_divided_out():
+    amount = np.array([1, 2] * 4 + [4])
+    table = {"x": [*X, None], "y": [*Y, 60], "is_area": amount, "is_amount": amount}
+    assert quantify(table).results["concentration"] == pytest.approx([30], rel=0.02)
+
+
+def test_readings_of_a_sample_are_averaged_and_preparations_counted():
+    table = {"sample": [*"abcdefgh", "s", "s"], "x": [*X, None, None], "y": [*Y, 60, 61]}
+    curve = fit_curve(X, Y, weights="1/x^2")
+    for m, extra in ((1, {}), (2, {"prep": range(10)})):
+        results = quantify(table | extra, weights="1/x^2").results
+        assert results["upper"] == pytest.approx([curve.inverse([60, 61], preparations=m).upper])
+
+
+def test_standard_addition_by_sample_with_volumes():
+    added, volume = np.tile([0.0, 1, 2, 3, 4], 2), np.tile([10, 10.5, 11, 11.5, 12], 2)
+    y = (added + np.repeat([2, 5], 5)) * 10 / volume
+    table = {"sample": [*"aaaaabbbbb"], "x": added, "y": y, "volume": volume}
+    assert quantify(table, standard_addition=True).results["concentration"] == pytest.approx([2, 5])
+
+
+def m10(x, y, qcs=(3, 3, 40, 40, 150, 150), errors=(0,) * 6):
+    responses = [2 * qc * (1 + error) for qc, error in zip(qcs, errors, strict=True)]
+    table = {"role": ["standard"] * len(x) + ["qc"] * 6, "x": [*x, *qcs], "y": [*y, *responses]}
+    return quantify(table, rules="ich-m10", degree=1, weights="1/x^2")
+
+
+def test_a_failing_standard_is_rejected_and_still_counted():
+    y = np.array(Y) * [1, 1, 1, 1.5, 1, 1, 1, 1]
+    outcome = m10(X, y)
+    assert outcome.passed
+    assert outcome.standards["use"][3] == "rejected by rule"
+    assert "7 of 8" in outcome.checks["found"]
+    six = m10(X[1:7], y[1:7], qcs=(3, 3, 40, 40, 90, 90))
+    assert "at least 6 levels" in six.verdict().details[0]
+    assert not six.passed
+
+
+def test_qcs_pass_at_equality_and_by_level():
+    exact = 2.0 * np.array(X)
+    assert m10(X, exact, errors=[0.15] * 6).passed
+    assert m10(X, exact, errors=[0.2, 0, 0.2, 0, 0, 0]).passed
+    assert not m10(X, exact, errors=[0.2, 0.2, 0, 0, 0, 0]).passed
+
+
+def test_carryover_and_epa_limits():
+    table = {"role": ["std"] * 8 + ["blank"], "x": [*X, None], "y": [*Y, 0.5]}
+    assert "blank after the top" in quantify(table, rules="ich-m10").verdict().details[0]
+    table["y"][-2] = 300
+    assert not quantify(table, rules="epa-8000d", degree=1, weights="none").passed
+    assert quantify(table, rules="epa-8000d", degree=1, weights="1/x^2").passed
+
+
+def test_the_examples_pass(examples):
+    assert quantify(examples / "curve" / "nitrate.csv").verdict().status == "pass"
+    outcome = quantify(examples / "curve" / "batch.csv", rules="ich-m10", only=["theobromine"])
+    assert (outcome.passed, list(outcome.curves)) == (True, ["theobromine"])
+
+
+def test_a_version_1_method_gives_its_recorded_answers():
+    table = {"x": [*X, None], "a": [*Y, 60], "b": [*Y, 60]}
+    results = quantify(table, method=Path(__file__).parent / "fixtures" / "method_v1.toml").results
+    assert results["upper"] == pytest.approx([31.009459, 30.790400], rel=1e-6)
+
+
+def test_the_schema_is_current():
+    path = Path(__file__).parents[2] / "docs" / "schemas" / "method.json"
+    assert json.loads(path.read_text()) == schema()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("format_version = 2", "newer"),
+        ("degree = 1", "format_version"),
+        ("format_version = 1\nwieghts = 'none'", "wieghts"),
+        ("format_version = 1\nrules = 'iso'", "no rule set"),
+        ("[[", "TOML"),
+    ],
+)
+def test_bad_method_files(tmp_path, text, message):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(DataError, match=message):
+        load_method(tmp_path / "m.toml")
+
+
+def test_the_design_command(command):
+    assert len(command("design", "1,2,4,8,16", "0,4,8,12,16").output.splitlines()) == 3
+    assert command("design", "1,two").exit_code == 2
