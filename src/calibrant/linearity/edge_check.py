@@ -82,7 +82,7 @@ class EdgeCheck(Frozen):
     def reading(self) -> str:
         """The result in plain words."""
         if not self.trials:
-            return f"The edge check needs at least {FEWEST_SAMPLES} samples, so it was not run."
+            return f"Not run: the edge check needs at least {FEWEST_SAMPLES} samples or groups."
         if not self.bent:
             return (
                 "The screen finds nothing to leave out. The error on the outer samples is "
@@ -158,7 +158,8 @@ def check_edges(
         return EdgeCheck(axis=axis, mean_spectrum=mean, reference=y, kept=np.ones(axis.size, bool))
     whole = linear_channels.screen(values, sources)
     ranks = _outward_ranks(whole, codes)
-    trials, inside = [], []
+    trials: list[Trial] = []
+    inside = []
     for share in INNER_SHARES:
         if trials and round(share * count) < FEWEST_INNER:
             break

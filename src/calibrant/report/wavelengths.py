@@ -30,6 +30,7 @@ from calibrant.report.chart import (
 )
 from calibrant.report.page import Block, Note, Section, Table
 
+_MOST_MARKERS = 300
 _MOST_RANGES = 8
 _SMALLEST_SHARE = 1e-7
 """Shares are drawn no lower than this, so that rounding does not set the scale."""
@@ -62,6 +63,11 @@ def _spectrum(
 ) -> Chart:
     layers: list[Layer] = [Line(axis, mean, colour=GREY)]
     for shape, (label, (chosen, colour)) in enumerate(marked.items()):
+        if axis.size > _MOST_MARKERS:
+            # Up to the next channel, so that a lone one still shows.
+            drawn = np.where(chosen | np.r_[False, chosen[:-1]], mean, np.nan)
+            layers.append(Line(axis, drawn, label=label, colour=colour))
+            continue
         names = [f"{position:g}" for position in axis[chosen]]
         layers.append(Points(axis[chosen], mean[chosen], names, shape, label=label, colour=colour))
     return Chart("Mean spectrum", axis_label(unit), signal, layers, wide=True)
