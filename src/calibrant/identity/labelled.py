@@ -1,0 +1,117 @@
+"""Spectra sorted into materials and independent samples."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from calibrant.errors import DataError, counted, listing
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.partition import Partition
+from calibrant.spectra import Spectra, folded
+from calibrant.validation.folds import fingerprints, link
+
+MOST_MATERIALS = 2000
+
+
+def _renumbered(codes: Indices) -> Indices:
+    return np.unique(codes, return_inverse=True)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Rows of `values`, each with its material and its sample, both numbered from 0."""
+
+    values: Array
+    names: tuple[str, ...]
+    classes: Indices
+    groups: Indices
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """Spectra per material."""
+        return np.bincount(self.classes)
+
+    @cached_property
+    def _group_classes(self) -> Indices:
+        return self.classes[np.unique(self.groups, return_index=True)[1]]
+
+    @cached_property
+    def samples(self) -> Indices:
+        """Independent samples per material."""
+        return np.bincount(self._group_classes)
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom within materials."""
+        return int(self.samples.sum()) - len(self.names)
+
+    def take(self, rows: Indices) -> Self:
+        """Return the given rows, without the materials that then have none."""
+        present, classes = np.unique(self.classes[rows], return_inverse=True)
+        return replace(
+            self,
+            values=self.values[rows],
+            names=tuple(self.names[code] for code in present),
+            classes=classes,
+            groups=_renumbered(self.groups[rows]),
+        )
+
+    def folds(self, most: int) -> Partition:
+        """Deal whole samples into folds, spreading each material over them."""
+        places = np.argsort(np.argsort(self._group_classes, kind="stable"))
+        return Partition((places % most)[self.groups])
+
+
+def _spellings(labels: list[str]) -> list[list[str]]:
+    """Return the sets of labels that differ only in case or spaces, commonest first."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        alike["".join(folded(label).split())].append(label)
+    return [sorted(v, key=labels.count, reverse=True) for v in alike.values() if len(v) > 1]
+
+
+def sort_out(
+    spectra: Spectra, label: str, group: str | None, merge: bool
+) -> tuple[Spectra, Labelled, list[str]]:
+    """Return the labelled spectra, their sorting, and what the user should know of the labels."""
+    notes = []
+    blank = np.array([not cell.strip() for cell in spectra.label(label)])
+    if blank.all():
+        raise DataError(f"{spectra.name}: column '{label}' is empty. Enter each material's name.")
+    if blank.any():
+        ids = listing(spectra.ids[row] for row in np.flatnonzero(blank))
+        notes.append(
+            f"Left out {counted(blank.sum(), 'spectrum', 'spectra')} with no label: {ids}."
+        )
+        spectra = spectra.take(~blank)
+    labels = list(spectra.label(label))
+    for variants in _spellings(labels):
+        done = f"were merged as '{variants[0]}'"
+        if merge:
+            labels = [variants[0] if cell in variants else cell for cell in labels]
+        else:
+            done = "are kept as different materials. Correct them, or use --merge-labels"
+        quoted = " and ".join(f"'{variant}'" for variant in variants)
+        notes.append(f"The labels {quoted} differ only in case or spaces, and {done}.")
+    codes = {name: code for code, name in enumerate(sorted(set(labels)))}
+    if len(codes) > MOST_MATERIALS:
+        raise DataError(
+            f"{spectra.name}: column '{label}' has {len(codes)} different labels, but a library "
+            f"holds at most {MOST_MATERIALS} materials. Check the column, or split the library."
+        )
+    digests = fingerprints(spectra.values)
+    keys = [spectra.ids, digests, *([spectra.label(group)] if group else [])]
+    # Lot 1 of one material has nothing to do with lot 1 of another.
+    own = [[cell and (name, cell) for name, cell in zip(labels, key, strict=True)] for key in keys]
+    first: dict[str, int] = {}
+    for row, digest in enumerate(digests):
+        if labels[other := first.setdefault(digest, row)] != labels[row]:
+            notes.append(
+                f"Samples '{spectra.ids[other]}' ({labels[other]}) and '{spectra.ids[row]}' "
+                f"({labels[row]}) are one spectrum with two labels. Correct one."
+            )
+    classes = np.array([codes[name] for name in labels])
+    return spectra, Labelled(spectra.values, tuple(codes), classes, link(len(labels), own)), notes

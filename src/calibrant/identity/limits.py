@@ -1,0 +1,53 @@
+"""Limits on distances, at a stated false-reject rate."""
+
+import math
+
+from calibrant.frozen import Array
+from calibrant.kernels import distributions as tables
+
+_ENOUGH = 20
+"""From this many samples up, a fitted chi-square needs no allowance for being fitted."""
+
+
+def t2_limit(k: int, n: int, alpha: float, df: int | None = None) -> float:
+    """Return the limit on a new sample's T² in `k` dimensions, from the mean of `n` samples.
+
+    `df` is that of the covariance: n - 1 unless it is pooled.
+    """
+    df = n - 1 if df is None else df
+    return float((1 + 1 / n) * k * df / (df - k + 1) * tables.f_quantile(1 - alpha, k, df - k + 1))
+
+
+def training_t2_limit(k: int, n: int, alpha: float) -> float:
+    """Return the limit on the T² of a sample that is one of the `n`."""
+    return float((n - 1) ** 2 / n * tables.beta_quantile(1 - alpha, k / 2, (n - k - 1) / 2))
+
+
+def chi2_moments(distances: Array) -> tuple[float, float]:
+    """Return the mean and the degrees of freedom of the scaled chi-square like `distances`."""
+    mean, variance = float(distances.mean()), float(distances.var(ddof=1))
+    return mean, min(2 * mean**2 / variance, 1e9) if variance > 0 else 1e9
+
+
+def residual_limit(left_out: Array, df: int, alpha: float) -> float:
+    """Return the limit on a new sample's Q, from the Q of samples while each was left out.
+
+    `df` is the number of independent samples less the means fitted. With few, the tail is
+    widened as Student's t widens the normal; with under 3, the widest shape is assumed.
+    """
+    if df < 3:
+        return float(left_out.mean() * tables.f_quantile(1 - alpha, 1, df))
+    level = 1 - alpha
+    if df + 1 < _ENOUGH:
+        own, enough = (
+            tables.t_quantile(level, n - 1) * math.sqrt(1 + 1 / n) for n in (df + 1, _ENOUGH)
+        )
+        widened = tables.normal_cdf(tables.normal_quantile(level) * own / enough)
+        level = min(float(widened), 1 - 1e-12)
+    mean, shape = chi2_moments(left_out)
+    return float(mean * tables.chi2_quantile(level, shape) / shape)
+
+
+def cutoff_rate(cutoff: float, d: int, n: int) -> float:
+    """Return the share of Gaussian members with D above `cutoff`, given `n` samples in `d`."""
+    return float(tables.f_tail(cutoff**2 * n * (n - d) / (d * (n**2 - 1)), d, n - d))

@@ -1,0 +1,139 @@
+"""One material's region of spectra, and the distances of many spectra to many materials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from calibrant.frozen import Array, Record
+
+MethodName: TypeAlias = Literal["pca", "wavelengths", "euclidean", "correlation"]
+
+
+class Ellipsoid(Record, frozen=True):
+    """The traditional distance: D² = T² + ((Q - `mean` - `slopes`·t) `weight`)².
+
+    That is the Mahalanobis distance of the scores t and the residual Q together.
+    """
+
+    mean: float
+    slopes: Array
+    weight: float
+    """0 where the residual plays no part."""
+    group_size: float
+    """RMSG: the root of the training spectra's summed D² over n - 1."""
+
+
+class Material(Record, frozen=True, kw_only=True):
+    """A mean spectrum, the directions in which the material varies, and its limits.
+
+    A spectrum belongs if it keeps every limit that is not None.
+    """
+
+    name: str
+    method: MethodName
+    spectra: int
+    samples: int
+    """Independent samples: replicates count once."""
+    mean: Array
+    """For "correlation", of spectra centred and scaled to a length of 1, so Q = 2 (1 - r)."""
+    axes: Array
+    """(k, p), orthonormal."""
+    variances: Array
+    t2_limit: float | None = None
+    q_limit: float | None = None
+    d_limit: float | None = None
+    ellipsoid: Ellipsoid | None = None
+    limit_from: Literal["own", "pooled", "convention", "cutoff"] = "own"
+
+    def departures(self, treated: Array) -> tuple[Array, Array, Array]:
+        """Return spectra's departures from the mean, their scores and their residuals."""
+        centred = (unit_shapes(treated) if self.method == "correlation" else treated) - self.mean
+        scores = centred @ self.axes.T
+        return centred, scores, centred - scores @ self.axes
+
+
+def unit_shapes(values: Array) -> Array:
+    """Centre each spectrum and scale it to a length of 1, so that products are correlations."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(centred, centred))
+    flat = lengths <= 1e-12 * np.abs(values[:, 0])
+    return np.asarray(centred / np.where(flat, np.inf, lengths)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """Each is (spectra, materials)."""
+
+    t2: Array
+    q: Array
+    d2: Array
+    """The traditional D²; NaN unless a cut-off or the caller needs it."""
+    ratio: Array
+    """The distance in units of the limit: at most 1 inside."""
+
+
+class _Stack:
+    """Materials whose means and axes lie in one matrix, so that one product serves them all."""
+
+    def __init__(self, materials: Sequence[Material]) -> None:
+        means = np.array([material.mean for material in materials])
+        self.centre = means.mean(axis=0)
+        means -= self.centre
+        self.lengths = np.vecdot(means, means)
+        axes = [material.axes for material in materials]
+        self.matrix = np.ascontiguousarray(np.vstack([-2 * means, *axes]).T)
+        self.offsets = np.concatenate([a @ mean for a, mean in zip(axes, means, strict=True)])
+        self.precisions = 1 / np.concatenate([material.variances for material in materials])
+        shapes = [m.ellipsoid or Ellipsoid(0, np.zeros(len(m.axes)), 0, 1) for m in materials]
+        self.slopes = np.concatenate([shape.slopes for shape in shapes])
+        self.q_means, self.q_weights = np.array([(s.mean, s.weight) for s in shapes]).T
+        counts = np.array([len(a) for a in axes])
+        self.scored, self.starts = counts > 0, (np.cumsum(counts) - counts)[counts > 0]
+
+    def _summed(self, terms: Array) -> Array:
+        sums = np.zeros((len(terms), self.scored.size))
+        if self.starts.size:
+            sums[:, self.scored] = np.add.reduceat(terms, self.starts, axis=1)
+        return sums
+
+    def measure(self, values: Array, traditional: bool) -> tuple[Array, Array, Array | float]:
+        centred, count = values - self.centre, self.scored.size
+        products = centred @ self.matrix
+        scores = products[:, count:] - self.offsets
+        expected = self._summed(scores * self.slopes) + self.q_means if traditional else np.nan
+        scores *= scores
+        q = products[:, :count] + self.lengths + np.vecdot(centred, centred)[:, None]
+        q = np.maximum(q - self._summed(scores), 0)
+        scores *= self.precisions
+        t2 = self._summed(scores)
+        return t2, q, t2 + ((q - expected) * self.q_weights) ** 2 if traditional else np.nan
+
+
+class Ruler:
+    """Measures spectra against a set of materials."""
+
+    def __init__(self, materials: Sequence[Material]) -> None:
+        by_shape = np.array([material.method == "correlation" for material in materials])
+        self._stacks = [
+            (shape, columns, _Stack([materials[column] for column in columns.tolist()]))
+            for shape in (False, True)
+            if (columns := np.flatnonzero(by_shape == shape)).size
+        ]
+        limits = [(m.t2_limit, m.q_limit, m.d_limit and m.d_limit**2) for m in materials]
+        self._weights = np.array([[1 / limit if limit else 0 for limit in row] for row in limits]).T
+        self.width = sum(len(material.axes) + 4 for material in materials)
+        """About how many numbers one spectrum takes to measure."""
+
+    def distances(self, treated: Array, traditional: bool = False) -> Distances:
+        cut = bool(self._weights[2].any())
+        t2, q, d2 = parts = np.empty((3, len(treated), self._weights.shape[1]))
+        for shape, columns, stack in self._stacks:
+            found = stack.measure(unit_shapes(treated) if shape else treated, traditional or cut)
+            for part, own in zip(parts, found, strict=True):
+                part[:, columns if len(self._stacks) > 1 else slice(None)] = own
+        ratio = np.maximum(t2 * self._weights[0], q * self._weights[1])
+        if cut:
+            ratio = np.maximum(ratio, d2 * self._weights[2])
+        return Distances(t2, q, d2, np.sqrt(ratio))

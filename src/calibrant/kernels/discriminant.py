@@ -1,0 +1,87 @@
+"""Linear discriminants, the Matérn kernel, and scores for classifiers."""
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.distances import squared_distances
+from calibrant.kernels.group_spread import class_sums
+from calibrant.kernels.products import principal_axes
+
+
+def within_scatter(x: Array, classes: Indices, count: int) -> tuple[Array, Array]:
+    """Return the class means (count, k), NaN for an absent class, and the pooled covariance."""
+    sizes = np.bincount(classes, minlength=count)
+    means = class_sums(x, classes, count) / np.where(sizes, sizes, np.nan)[:, None]
+    within = x - means[classes]
+    return means, within.T @ within / max(1, len(x) - int(np.count_nonzero(sizes)))
+
+
+def discriminants(means: Array, covariance: Array, shrinkage: float) -> tuple[Array, Array]:
+    """Return the weights (k, classes) and offsets of LDA's log-odds, at equal priors.
+
+    `shrinkage` is the share of the total variance that is added in every direction.
+    """
+    absent = np.isnan(means[:, 0])
+    means = np.where(absent[:, None], 0, means)
+    ridge = shrinkage * covariance.trace() + 1e-14 * np.vecdot(means, means).max() or 1.0
+    weights = np.asarray(np.linalg.solve(covariance + ridge * np.eye(len(covariance)), means.T))
+    return weights, np.where(absent, -np.inf, -np.vecdot(means, weights.T) / 2)
+
+
+def matern(rows: Array, centres: Array) -> Array:
+    """Return (1 + d) exp(-d) for each distance d: less smooth than a Gaussian, longer in reach."""
+    distances = np.sqrt(squared_distances(rows, centres))
+    kernel: Array = np.exp(-distances)
+    distances += 1
+    kernel *= distances
+    return kernel
+
+
+def kernel_components(rows: Array, centres: Array) -> tuple[Array, Array, Array]:
+    """Return the Matérn kernel's principal scores, and the mean and rotation that give them.
+
+    Scores are (kernel - mean) @ rotation. With fewer `centres` than rows they are Nyström's.
+    """
+    kernel = matern(rows, centres)
+    mean, whole = kernel.mean(axis=0), len(centres) == len(rows)
+    inner = kernel - mean - mean[:, None] + mean.mean() if whole else matern(centres, centres)
+    squares, vectors = np.linalg.eigh(inner)
+    real = squares > 1e-10 * squares[-1]
+    rotation = vectors[:, real] / np.sqrt(squares[real])
+    if whole:
+        return rotation * squares[real], mean, rotation
+    features = (kernel - mean) @ rotation
+    axes = principal_axes(features, np.zeros(features.shape[1]), 1)[1]
+    return features @ axes.T, mean, rotation @ axes.T
+
+
+def softmax(scores: Array) -> Array:
+    """Return probabilities along the last axis, for log-odds `scores`."""
+    odds: Array = np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -100))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def best_brier(scores: Array, classes: Indices, sharpnesses: Array) -> tuple[float, float]:
+    """Return the least Brier score of softmax(sharpness × `scores`), and that sharpness.
+
+    The Brier score is the mean squared error of the probabilities. Unlike a count of errors it
+    moves smoothly. Only each row's three strongest rivals are counted, for speed.
+    """
+    rows = np.arange(len(scores))
+    rivals = scores.copy()
+    rivals[rows, classes] = -np.inf
+    if rivals.shape[1] > 3:
+        rivals = np.partition(rivals, -3, axis=1)[:, -3:]
+    errors = softmax(sharpnesses[:, None, None] * np.c_[scores[rows, classes], rivals])
+    errors[..., 0] -= 1
+    brier = np.vecdot(errors, errors).mean(axis=1)
+    return float(brier.min()), float(sharpnesses[brier.argmin()])
+
+
+def roc(members: Array, others: Array) -> tuple[Array, Array, float]:
+    """Return the shares of `others` and of `members` within a rising limit, and the area."""
+    members, others = np.sort(members), np.sort(others)
+    limits = np.r_[-np.inf, np.unique(np.r_[members, others])]
+    false, true = np.array([v.searchsorted(limits, "right") / v.size for v in (others, members)])
+    return false, true, float(np.trapezoid(true, false))

@@ -1,0 +1,86 @@
+"""How spectra vary around the means of their own classes."""
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.partition import Partition
+
+
+def class_sums(x: Array, classes: Indices, count: int) -> Array:
+    """Return the sum (count, p) of each class's rows."""
+    sums = np.zeros((count, x.shape[1]))
+    order = np.argsort(classes, kind="stable")
+    present, starts = np.unique(classes[order], return_index=True)
+    sums[present] = np.add.reduceat(x[order], starts)
+    return sums
+
+
+def class_means(x: Array, classes: Indices) -> Array:
+    """Return the mean (classes, p) of each class, numbered from 0 with none empty."""
+    sizes = np.bincount(classes)
+    return class_sums(x, classes, sizes.size) / sizes[:, None]
+
+
+def components_above_noise(squares: Array, df: int, p: int) -> int:
+    """Count the principal components that white noise cannot explain.
+
+    `squares` are the nonzero sums of squares of `p` channels with `df` degrees of freedom. The
+    threshold is a multiple of the median singular value (Gavish and Donoho's rule).
+    """
+    rank, aspect = min(df, p), min(df, p) / max(df, p)
+    multiple = np.polyval([0.56, -0.95, 1.82, 1.43], aspect)
+    median = np.median(np.pad(squares[:rank], (0, max(0, rank - squares.size))))
+    return int(np.sum(squares > multiple**2 * median))
+
+
+def left_out_residuals(
+    within: Array, classes: Indices, folds: Partition, k: int
+) -> tuple[Array, Array]:
+    """Return each row's Q while its fold is left out, and the rows then left in its class.
+
+    `within` (n, p) is centred on the class means. Each fold finds its own means and its own `k`
+    components. Q is NaN where a fold takes a whole class.
+    """
+    if k and len(within) < within.shape[1]:
+        within = np.asarray(np.linalg.qr(within.T, mode="r")).T  # The same, in n dimensions.
+    products = within.T @ within if k else np.empty(0)
+    sizes = np.bincount(classes)
+    residuals, others = np.empty(len(within)), np.empty(len(within))
+    for fold in range(len(folds)):
+        rows = folds.held_out(fold)
+        held, own = within[rows], classes[rows]
+        others[rows] = left = (sizes - np.bincount(own, minlength=sizes.size))[own]
+        lost = held.sum(axis=0) if sizes.size == 1 else class_sums(held, own, sizes.size)[own]
+        centred = held + lost / np.maximum(left, 1)[:, None]
+        if k:
+            axes = np.linalg.eigh(products - held.T @ centred)[1][:, -k:]
+            centred -= centred @ axes @ axes.T
+        residuals[rows] = np.vecdot(centred, centred)
+    return np.where(others > 0, residuals, np.nan), others
+
+
+def separating_channels(within: Array, gaps: Array, most: int, least_gain: float) -> Indices:
+    """Choose channels one at a time, each to minimise the sum of 1 / D² over pairs of classes.
+
+    D is the Mahalanobis distance across each of `gaps` (pairs, p) under the covariance of
+    `within` (n, p), so the closest pairs count most. After two channels the choice stops once
+    the sum would fall by less than the share `least_gain`.
+    """
+    within, gaps = within.copy(), gaps.copy()
+    initial = np.vecdot(within.T, within.T)
+    chosen: list[int] = []
+    apart, best = np.full((len(gaps), 1), 1 / len(within) ** 2), np.inf
+    while len(chosen) < most:
+        squares = np.vecdot(within.T, within.T)
+        free = squares > 1e-9 * initial
+        added = apart + gaps**2 / np.where(free, squares, np.inf)
+        cost = np.where(free, (1 / added).sum(axis=0), np.inf)
+        channel = int(cost.argmin())
+        if not free.any() or (len(chosen) >= 2 and cost[channel] > (1 - least_gain) * best):
+            break
+        chosen.append(channel)
+        apart, best = added[:, [channel]], cost[channel]
+        slopes = within[:, channel] @ within / squares[channel]
+        gaps -= np.outer(gaps[:, channel], slopes)
+        within -= np.outer(within[:, channel], slopes)
+    return np.sort(np.array(chosen, dtype=np.intp))
