@@ -23,7 +23,9 @@ def run(command, tmp_path):
         done = command("curve", tmp_path / "in.csv", "--out", tmp_path / "out", "--force", *options)
         if done.exit_code == 2:
             return done, None
-        return done, pd.read_csv(tmp_path / "out" / "results.csv").fillna({"flags": ""})
+        return done, pd.read_csv(tmp_path / "out" / "results.csv", dtype={"flags": str}).fillna(
+            {"flags": ""}
+        )
 
     return curve
 
@@ -38,7 +40,10 @@ def test_two_columns_are_enough(run, tmp_path):
     assert list(results["flags"][:3]) == ["", "above range", "no result: the response is 'n.d.'"]
     assert results["concentration"][2:].isna().all()
     assert "Linearity" in (tmp_path / "out" / "report.html").read_text()
-    assert pd.read_excel(tmp_path / "out" / "results.xlsx", "Reported").iloc[1, 1] == "> 200"
+    assert (
+        pd.read_excel(tmp_path / "out" / "results.xlsx", "Reported", engine="calamine").iloc[1, 1]
+        == "> 200"
+    )
 
 
 @pytest.mark.parametrize(

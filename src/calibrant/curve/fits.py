@@ -46,9 +46,7 @@ def padded(values: Array, axes: int) -> Array:
     """Return coefficients (1 axis) or their covariance's root (2) with room for all three terms."""
     if values.shape[-1] == 3:
         return values
-    whole = np.zeros(values.shape[:-axes] + (3,) * axes)
-    whole[(..., *[slice(2)] * axes)] = values
-    return whole
+    return np.pad(values, [(0, 0)] * (values.ndim - axes) + [(0, 1)] * axes)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -108,7 +106,7 @@ class Fits(Stack):
     @cached_property
     def direction(self) -> Array:
         """1 for a curve that rises over its standards, -1 for one that falls."""
-        return np.sign(self.slope(self.rows[:, 0], self.centre))
+        return np.asarray(np.sign(self.slope(self.rows[:, 0], self.centre)))
 
     @cached_property
     @quiet
@@ -175,7 +173,7 @@ class Fits(Stack):
         owners = np.broadcast_to(curves, x.shape).ravel()
         order, sd = np.argsort(owners, kind="stable"), np.full(x.size, np.nan)
         for part in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
-            if part.size:
+            if part.size and self.standards.count[owners[part[0]]]:
                 sd[part] = np.interp(x.flat[part], *self._level_sds[owners[part[0]]])
         return sd.reshape(x.shape)
 

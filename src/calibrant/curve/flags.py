@@ -17,6 +17,7 @@ def span(fits: Fits) -> tuple[Array, Array]:
     return np.where(low == high, 0, low), high
 
 
+@quiet
 def outside(value: Array, low: Array, high: Array) -> tuple[Mask, Mask]:
     """Return which values lie below and above a range, by more than rounding."""
     guard = 1e-9 * np.where(low == 0, 1e-3 * high, np.abs(low))
@@ -50,9 +51,12 @@ def conditions(
     }
 
 
-def of_addition(found: Estimates) -> dict[str, Mask]:
+def of_addition(fits: Fits, curves: Indices, found: Estimates) -> dict[str, Mask]:
     """Return where each flag applies, for results of standard addition."""
     return {
+        "no result: the curve never reaches zero": (
+            np.isnan(found.value) & np.isfinite(fits.coefficients[:, 1])[curves]
+        ),
         "not distinct from zero": found.lower <= 0,
         "interval unbounded": np.isinf(found.lower) | np.isinf(found.upper),
         "no interval: too few standards": np.isnan(found.uncertainty) & ~np.isnan(found.value),

@@ -98,7 +98,7 @@ def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
     values, places = np.unique(np.maximum(df, 1), return_inverse=True)
     delta = special.nctdtrinc(np.minimum(values, 1e5), beta, t_quantile(1 - alpha, values))
     normal = normal_quantile(1 - alpha) + normal_quantile(1 - beta)
-    return np.where(np.isinf(values), normal, delta)[places]
+    return np.asarray(np.where(np.isinf(values), normal, delta)[places])
 
 
 def _from_band(fits: Fits, rivals: Rivals | None, m: float) -> tuple[Array, Array, Array]:

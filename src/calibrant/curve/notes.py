@@ -163,8 +163,8 @@ def _on_fit(curve: "Curve") -> Iterator[Remark]:
     for point in np.flatnonzero(evidence.outlier_p < _OUTLIER_ALPHA)[:3]:
         yield Remark(
             f"{curve.names[point]} may be an outlier (deleted residual "
-            f"{evidence.deleted_residuals[point]:.3g}, p = {evidence.outlier_p[point]:.2g}). It was "
-            "kept: exclude it only with a reason."
+            f"{evidence.deleted_residuals[point]:.3g}, p = {evidence.outlier_p[point]:.2g}). "
+            "It was kept: exclude it only with a reason."
         )
 
 
@@ -181,8 +181,8 @@ def _on_design(curve: "Curve") -> Iterator[Remark]:
     critical = curve.detection[0]
     if curve.weights == "none" and 0 < 10 * critical < x.max():
         yield Remark(
-            f"The top standard is {x.max() / critical:.0f} times the critical value. Limits are more "
-            "trustworthy from standards that reach to about ten times it.",
+            f"The top standard is {x.max() / critical:.0f} times the critical value. Limits are "
+            "more trustworthy from standards that reach to about ten times it.",
             doubt=False,
         )
     elif np.isnan(critical) and curve.df > 0 and curve.weights.startswith("1/"):

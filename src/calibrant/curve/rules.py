@@ -53,7 +53,7 @@ def _share(passing: int, total: int, least: float) -> tuple[str, bool]:
 
 def _levels(nominal: Array, passed: Mask) -> tuple[Array, Array, Array]:
     levels, places = np.unique(nominal, return_inverse=True)
-    return levels, np.bincount(places, passed), np.bincount(places).astype(float)
+    return levels, np.bincount(places, passed).astype(float), np.bincount(places).astype(float)
 
 
 def _standards(curve: "Curve", rules: Rules) -> Iterator[tuple[str, str, bool | None]]:

@@ -118,7 +118,8 @@ def _read(
     found = Estimates(value=table[0], uncertainty=table[1], lower=table[2], upper=table[3])
     refused = {"no result: no usable curve": np.isnan(fits.coefficients[:, 1])[curves]}
     if method.standard_addition:
-        return found.negated(), refused | flags.of_addition(found.negated())
+        found = found.negated()
+        return found, refused | flags.of_addition(fits, curves, found)
     x = fits.position(curves, y)
     expected = np.sqrt(fits.variance[curves] * fits.reading_variance(curves, x))
     bent = (stack.evidence.mandel_p < MANDEL_ALPHA) & ~fits.terms[:, 2]

@@ -365,7 +365,7 @@ class Curve:
         m = (y.size if independent else 1) if preparations is None else preparations
         if np.isnan(y).any() or not (1 <= m <= y.size and 0 < dilution < np.inf):
             raise DataError(
-                f"Give readings without gaps, from 1 to {y.size} preparations and a dilution above 0."
+                f"Give readings without gaps, 1 to {y.size} preparations and a dilution above 0."
             )
         if sd is not None and not (method.weights == "sd" and sd > 0):
             raise DataError("A sample's sd must be above 0, and needs a curve weighted by 'sd'.")
@@ -408,7 +408,7 @@ class Curve:
         method = changed(self.method, level=level, interval=interval)
         width = self._band(method.level, np.inf, np.inf)
         found = invert(width, _ONLY, np.zeros(1), method.interval == "symmetric").negated()
-        raised = flags.of_addition(found)
+        raised = flags.of_addition(self._fits, _ONLY, found)
         return _unknown(found, 1, method.level, [name for name, at in raised.items() if at[0]])
 
     def x_on_y(self, readings: ArrayLike) -> Array:

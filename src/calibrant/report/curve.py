@@ -6,7 +6,7 @@ from calibrant.curve.limits import definitions
 from calibrant.curve.method import percent
 from calibrant.curve.readings import STANDARD
 from calibrant.curve.single import Curve
-from calibrant.report.chart import GREEN, ORANGE, RED, Band, Chart, Layer, Line, Points, Rule
+from calibrant.report.chart import GREEN, GREY, ORANGE, RED, Band, Chart, Layer, Line, Points, Rule
 from calibrant.report.linearity import linearity_section
 from calibrant.report.page import Block, Code, Facts, Section, Table
 
@@ -29,7 +29,7 @@ def _curve_chart(curve: Curve, x_label: str, y_label: str, samples: Points) -> C
     layers: list[Layer] = []
     if np.isfinite(reading).all():
         layers += [
-            Band(grid, fitted - reading, fitted + reading, 0.12, label="One sample"),
+            Band(grid, fitted - reading, fitted + reading, 0.25, label="One sample", colour=GREY),
             Band(grid, fitted - mean, fitted + mean, 0.25, label="The curve"),
         ]
     layers += [
@@ -50,6 +50,22 @@ def _curve_chart(curve: Curve, x_label: str, y_label: str, samples: Points) -> C
     return Chart(
         "Curve", x_label, y_label, layers, caption=caption, log_x=method.log_x or log_y, log_y=log_y
     )
+
+
+def _precision(curve: Curve, x_label: str) -> list[Block]:
+    """Show the band in concentration, since a good curve's is thinner than its line."""
+    x = curve.x[curve.used & (curve.x > 0)]
+    if np.unique(x).size < 2 or curve.method.standard_addition or curve.method.log_x:
+        return []
+    grid = np.geomspace(x.min(), x.max(), 60)
+    slope = np.abs(np.gradient(curve.predict(grid), grid))
+    share = 100 * curve.half_width(grid) / slope / grid
+    if not np.isfinite(share).all():
+        return []
+    label = f"{percent(curve.method.level)} half-width (% of result)"
+    return [
+        Chart("Precision", x_label, label, [Rule(y=0), Line(grid, share)], log_x=_wide_range(x))
+    ]
 
 
 def _diagnostics(curve: Curve, x_label: str) -> tuple[list[Block], list[Block]]:
@@ -73,14 +89,17 @@ def _diagnostics(curve: Curve, x_label: str) -> tuple[list[Block], list[Block]]:
     rows = rows[(readings.role[rows] == STANDARD) & (readings.internal[rows] > 0)]
     if rows.size:
         points = Points(
-            readings.x[rows], readings.internal[rows], list(readings.sample[rows]), colour=GREEN
+            readings.x[rows],
+            100 * readings.internal[rows] / readings.internal[rows].mean(),
+            list(readings.sample[rows]),
+            colour=GREEN,
         )
         caption = "A trend with concentration bends the ratio."
         main.append(
             Chart(
                 "Internal standard",
                 x_label,
-                "Its response",
+                "Response (% of its mean)",
                 [points],
                 caption=caption,
                 log_x=_wide_range(readings.x[rows]),
@@ -259,6 +278,7 @@ def curve_blocks(
         Code(curve.equation),
         _curve_chart(curve, x_label, y_label, samples),
         *against_x,
+        *_precision(curve, x_label),
         standards,
         Section(
             "Evidence",

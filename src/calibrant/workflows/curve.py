@@ -107,7 +107,7 @@ def fit_curve(
         problem=np.where(np.isnan(xs + ys), "a value is missing", "").astype(object),
         sd=np.concatenate([sds, extra * np.nan]),
         preparation=np.concatenate([labels, np.full(extra.size, -1)]),
-        order=rows + 1.0,
+        order=ones.cumsum(),
         dilution=ones,
         amount=ones,
         area=ys,

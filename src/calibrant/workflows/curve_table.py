@@ -20,6 +20,7 @@ from calibrant.curve.readings import (
 from calibrant.curve.stack import quiet
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array, Indices
+from calibrant.io.cells import as_text
 from calibrant.io.headers import id_column
 from calibrant.io.table import Table
 
@@ -82,6 +83,10 @@ def _columns(table: Table, named: Mapping[str, str]) -> dict[str, str]:
     for meaning, names in COLUMNS.items():
         if meaning not in columns and (found := _headed(table, names, columns.values())):
             columns[meaning] = found
+    if "role" not in named and _key(kind := columns.get("role", "role")) != "role":
+        # A column headed "type" may as well hold the samples' matrix.
+        roles = any(_key(text) in _ROLES for text in _coded(table, kind)[0])
+        columns = {meaning: name for meaning, name in columns.items() if roles or name != kind}
     rest = [name for name in table.header if name not in columns.values()]
     if "sample" not in columns and (place := id_column(rest)) is not None:
         columns["sample"] = rest[place]
@@ -116,17 +121,24 @@ def _series(
     if not series or not all(x for _, x, _ in series):
         lacking = "concentrations" if series else "responses"
         raise DataError(
-            f"{table.name} has no column of {lacking}. Its columns are {listing(table.header, 20)}. "
+            f"{table.name} has no column of {lacking}. It has {listing(table.header, 20)}. "
             "Head two of them x and y, or name them with --x and --y."
         )
     return series
+
+
+def _coded(table: Table, column: str) -> tuple[list[str], Indices]:
+    """Return a column's distinct texts and each row's place among them, tidying each only once."""
+    cells, places = numbered(table.cells[column])
+    texts, merged = numbered(list(map(as_text, cells)))
+    return texts, merged[places]
 
 
 def _role_codes(table: Table, column: str | None) -> Indices:
     """Return each row's role, or -1 where it states none."""
     if column is None:
         return np.full(len(table), -1)
-    texts, places = numbered(table.text(column))
+    texts, places = _coded(table, column)
     for place, text in enumerate(texts):
         if text and _key(text) not in _ROLES:
             raise DataError(
@@ -163,7 +175,7 @@ class _Sheet:
     def codes(self, meaning: str) -> tuple[list[str], Indices]:
         if meaning not in self.columns:
             return [""], np.zeros(self.problem.size, np.intp)
-        names, places = numbered(self.table.text(self.columns[meaning]))
+        names, places = _coded(self.table, self.columns[meaning])
         return names, np.tile(places, self.copies)
 
 
@@ -277,6 +289,12 @@ def readings_of(
         warn(f"{table.name}: a standard's dilution is not applied; its x is taken as measured.")
     names, codes = sheet.codes("sample")
     sample = np.array(names, dtype=object)[codes]
+    if "role" not in columns:
+        fitted = (names[code] for code in np.unique(codes[role == STANDARD]).tolist())
+        if qcs := [name for name in fitted if name.casefold().startswith("qc")]:
+            warn(f"{listing(qcs, 3)}: fitted as standards. To judge QCs, add a column role.")
+    if addition and (role != STANDARD).any():
+        warn(f"{table.name}: standard addition does not use rows without an added amount.")
     unnamed = np.flatnonzero(sample == "")
     sample[unnamed] = [f"row {table.lines[row % size]}" for row in unnamed.tolist()]
     preparations, codes = sheet.codes("preparation")
@@ -291,7 +309,7 @@ def readings_of(
         problem=sheet.problem,
         sd=sheet.numbers("sd"),
         preparation=np.where(np.array([bool(name) for name in preparations])[codes], codes, -1),
-        order=order if np.isfinite(order).all() else np.arange(x.size) % size + 1.0,
+        order=order if np.isfinite(order).all() else (np.arange(x.size) % size + 1).astype(float),
         dilution=dilution,
         amount=amount,
         area=area,
