@@ -9,24 +9,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import calibrant
-from calibrant import DataError, DataWarning, Spectra
+from calibrant import DataError, DataWarning
 from calibrant.models.pca import PCA
 from calibrant.workflows.select import METHODS
-
-
-def spectra(values, ids=None, **columns):
-    labels = {name: tuple(c) for name, c in columns.items() if isinstance(c, list)}
-    return Spectra(
-        values=values,
-        axis=1000 + 2.0 * np.arange(values.shape[1]),
-        ids=ids or [f"s{i}" for i in range(len(values))],
-        labels=labels,
-        references={name: c for name, c in columns.items() if name not in labels},
-    )
-
-
-def cloud(n, p=6, seed=0):
-    return 5 + np.random.default_rng(seed).normal(size=(n, p)) / np.arange(1, p + 1)
+from tests.audit.sets import cloud, spectra
 
 
 def plain_farthest(distances, chosen, free):

@@ -11,8 +11,8 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import chi2_quantile, f_quantile, t_two_sided
 from calibrant.spectra import Spectra, folded
-from calibrant.validation.folds import fingerprints, link
-from calibrant.validation.replicates import first_rows, group_means, repeated
+from calibrant.validation.folds import link
+from calibrant.validation.replicates import copy_keys, first_rows, group_means, repeated
 from calibrant.validation.spread import Spread
 
 ENTANGLED = 0.5
@@ -247,7 +247,7 @@ def audit(
             raise DataError(f"{spectra.name}: column '{name}' is empty. Enter reference values.")
     usual = [name for name in usual if name not in names]
 
-    copies = link(len(spectra), [fingerprints(spectra.values)])
+    copies = link(len(spectra), [copy_keys(spectra.values)])
     keys = [spectra.ids, copies.tolist(), *([spectra.label(group)] if group else [])]
     samples = link(len(spectra), keys)
     means = {name: _sample_means(spectra.references[name], samples) for name in names + measured}

@@ -19,7 +19,7 @@ from calibrant.progress import track
 NEIGHBOURHOOD = 0.6
 """Shenk and Westerhaus's limit on the squared Mahalanobis distance per component."""
 
-_TRIAL_POINTS = 1500
+_TRIAL_POINTS = 1000
 
 
 def kennard_stone(

@@ -16,8 +16,6 @@ from calibrant.preprocess.chain import apply_chain
 BLOCK = 1_000_000
 """Distances computed at a time."""
 
-_POOL = 256
-
 
 @dataclass(frozen=True, eq=False)
 class Space:
@@ -79,6 +77,11 @@ class Space:
         return best
 
 
+def far_out(radii: Array) -> Mask:
+    """Mark distances from the centre of over six times the upper quartile."""
+    return np.asarray(radii > 6 * np.sort(radii)[3 * (radii.size - 1) // 4])
+
+
 def joint_space(values: Array, references: Array) -> Space:
     """Return SPXY's space: distances in spectra and in references, each over its largest."""
     spread = references.std(axis=0)
@@ -135,11 +138,11 @@ class Frontier:
                 nearest = points.distances(self._space[part]).min(axis=0)
                 np.minimum(self._gaps[part], nearest, out=self._gaps[part])
         order = np.flatnonzero(self._free)
-        self._rest = -1.0
-        if order.size > _POOL:
-            order = order[np.argpartition(-self._gaps[order], _POOL)]
-            self._rest = self._gaps[order[_POOL]]
-        self._pool = np.sort(order[:_POOL])
+        self._rest, size = -1.0, 64 + int(np.sqrt(order.size))
+        if order.size > size:
+            order = order[np.argpartition(-self._gaps[order], size)]
+            self._rest = self._gaps[order[size]]
+        self._pool = np.sort(order[:size])
         self._points, self._pool_gaps = self._space[self._pool], self._gaps[self._pool]
 
     def add(self, row: int) -> None:

@@ -78,8 +78,8 @@ def _coverage_findings(coverage: Coverage) -> Iterator[str]:
             )
 
 
-def findings(audit: Audit) -> list[str]:
-    """Return what deserves attention, a sentence or two each, faults in the data first."""
+def mix_ups(audit: Audit) -> list[str]:
+    """Return the findings that point to mislabelled samples."""
     found = []
     if audit.conflicts:
         pairs = (_names(audit, audit.copies[c]).replace(", ", " = ") for c in audit.conflicts)
@@ -87,6 +87,12 @@ def findings(audit: Audit) -> list[str]:
     if (places := audit.replicates.disagreeing).size:
         names = listing((_replicate_name(audit, place) for place in places), 4)
         found.append(f"Replicate spectra disagree for {names}. Look for a mix-up, or scan again.")
+    return found
+
+
+def findings(audit: Audit) -> list[str]:
+    """Return what deserves attention, a sentence or two each, faults in the data first."""
+    found = mix_ups(audit)
     if extra := sum(rows.size - 1 for rows in audit.copies):
         found.append(
             f"{counted(extra, 'spectrum is an exact copy', 'spectra are exact copies')} of another "
@@ -111,7 +117,7 @@ def histogram(name: str, spread: Spread) -> Chart:
     bins = int(np.clip(np.sqrt(spread.values.size), 5, 20))
     counts, edges = np.histogram(spread.values, bins)
     bars = Bars((edges[1:] + edges[:-1]) / 2, counts, width=float(edges[1] - edges[0]))
-    even = Rule(y=spread.values.size / bins, text="even spread", colour=GREY)
+    even = Rule(y=spread.values.size / bins, label="Even spread", colour=GREY)
     return Chart(f"Spread of {name}", name, "Samples", [bars, even])
 
 

@@ -11,21 +11,19 @@ from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.io.output import Columns, PathLike, whole_folder, write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.selection import NEIGHBOURHOOD, duplex, kennard_stone, shenk_westerhaus
-from calibrant.maintenance.selection_space import Space, joint_space, model_space
+from calibrant.maintenance.selection_space import Space, far_out, joint_space, model_space
 from calibrant.models.pca import PCA
 from calibrant.preprocess.chain import as_chain, fit_chain
 from calibrant.preprocess.step import Step
 from calibrant.spectra import Spectra
 from calibrant.validation.folds import fingerprints, link
-from calibrant.validation.replicates import first_rows, group_means
+from calibrant.validation.replicates import copy_keys, first_rows, group_means
 from calibrant.workflows.results import Rows
 
 if TYPE_CHECKING:
     from calibrant.workflows.model import Model
 
 METHODS = ("kennard-stone", "spxy", "duplex", "shenk-westerhaus")
-_WILD = 6
-"""A spectrum this many times as far out as the upper quartile is more likely faulty than new."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -180,7 +178,7 @@ def select(
     if neighbourhood is not None and not neighbourhood > 0:
         raise DataError(f"A neighbourhood of {neighbourhood:g} is empty. The usual one is 0.6.")
     spectra = as_spectra(data)
-    samples = link(len(spectra), [spectra.ids, fingerprints(spectra.values)])
+    samples = link(len(spectra), [spectra.ids, copy_keys(spectra.values)])
     groups = link(len(spectra), [samples.tolist(), spectra.label(group)]) if group else samples
     if share is not None:
         count = max(1, round(share * (int(samples.max()) + 1)))
@@ -215,7 +213,7 @@ def select(
     if count is not None and rows.size != count:
         warn(f"Chose {rows.size} samples, not {count}, to keep groups whole.")
     if sizes.size > 1:
-        wild = rows[space.radii[groups[rows]] > _WILD * np.quantile(space.radii, 0.75)]
+        wild = rows[far_out(space.radii)[groups[rows]]]
         if wild.size and model is None:
             warn(
                 f"Chosen, but far from all the others: {listing(spectra.ids[r] for r in wild)}. "

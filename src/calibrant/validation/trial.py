@@ -1,0 +1,176 @@
+"""One calibration on one validation set."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
+from calibrant.models.calibration import Calibration, Estimate
+from calibrant.validation.replicates import first_rows, group_means
+from calibrant.validation.spread import Spread
+from calibrant.validation.statistics import Validation
+from calibrant.validation.verdicts import Check, judge, range_share, reference_limits
+
+FEWEST_SAMPLES = 5
+_MOST_EXCUSED = 0.2
+"""If the model flags more of a set than this, their errors are its own failure."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Trial(Frozen):
+    """Every array has one value per spectrum of the set.
+
+    Attributes
+    ----------
+    reference
+        NaN where there is none.
+    groups
+        Each spectrum's sample.
+    overlap
+        True for the spectra of samples that are also in the calibration.
+    rate
+        This trial's part of the rate at which a sound model may fail.
+    """
+
+    model: str
+    set_name: str
+    calibration: Calibration
+    sensitivities: tuple[float, float]
+    ids: tuple[str, ...]
+    reference: Array
+    estimate: Estimate
+    groups: Indices
+    overlap: Mask
+    rate: float
+
+    @property
+    def target(self) -> str:
+        return self.calibration.target
+
+    @cached_property
+    def known(self) -> Mask:
+        return ~np.isnan(self.reference)
+
+    @cached_property
+    def independent(self) -> bool:
+        """False if too few samples are new to the model. The figures then include the others."""
+        return np.unique(self.groups[self.known & ~self.overlap]).size >= FEWEST_SAMPLES
+
+    @cached_property
+    def used(self) -> Mask:
+        """The spectra on which the model is judged."""
+        return self.known & ~self.overlap if self.independent else self.known
+
+    def _of(self, rows: Mask) -> Validation:
+        return Validation(reference=self.reference[rows], predicted=self.estimate.value[rows])
+
+    def _renumbered(self, rows: Mask) -> Indices:
+        return np.unique(self.groups[rows], return_inverse=True)[1]
+
+    def _means(self, rows: Mask) -> Validation:
+        each, groups = self._of(rows), self._renumbered(rows)
+        return Validation(
+            reference=group_means(each.reference, groups),
+            predicted=group_means(each.predicted, groups),
+        )
+
+    @cached_property
+    def with_overlap(self) -> Validation:
+        """Every spectrum that has a reference value."""
+        return self._of(self.known)
+
+    @cached_property
+    def spectra(self) -> Validation:
+        return self._of(self.used)
+
+    @cached_property
+    def samples(self) -> Validation:
+        """With replicates averaged."""
+        return self._means(self.used)
+
+    @cached_property
+    def sample_ids(self) -> list[str]:
+        rows = np.flatnonzero(self.used)[first_rows(self._renumbered(self.used))]
+        return [self.ids[row] for row in rows.tolist()]
+
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        """Each spectrum's CLr: from SEC, and from the expected RMSEP."""
+        return reference_limits(self.calibration.figures, self.estimate.distances[0])
+
+    @cached_property
+    def errors(self) -> Array:
+        return self.estimate.value - self.reference
+
+    def share_inside(self, half_width: Array) -> float:
+        return float(np.mean((np.abs(self.errors) <= half_width)[self.used]))
+
+    @cached_property
+    def gross(self) -> Indices:
+        """The rows whose errors are over twice CLr, the largest first."""
+        size = np.where(self.used, np.abs(self.errors) / self.limits[1], 0)
+        return np.argsort(-size)[: np.count_nonzero(size > 2)]
+
+    @cached_property
+    def extrapolated(self) -> Mask:
+        """Flagged by the model, or with a reference value outside its range."""
+        figures = self.calibration.figures
+        beyond = (self.reference < figures.lowest) | (self.reference > figures.highest)
+        return self.used & (beyond | (self.estimate.flag_bits > 0))
+
+    def _judged(self, rows: Mask) -> tuple[Check, ...]:
+        leverage, figures = self.estimate.distances[0, rows], self.calibration.figures
+        return judge(self._of(rows), self._means(rows), leverage, figures, self.rate)
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """Of the model."""
+        return self._judged(self.used)
+
+    @cached_property
+    def set_checks(self) -> tuple[Check, ...]:
+        """Of the set. These raise doubts, but never fail the model."""
+        figures, scores = self.calibration.figures, self.calibration.domain.scores
+        reference = self.samples.reference
+        spread = Spread(values=np.sort(reference))
+        variety = self.estimate.distances[0, self.used].mean() / np.vecdot(scores, scores).mean()
+        fewest = max(20, math.floor(4 * figures.factors) + 1)
+        return (
+            Check("samples", reference.size, fewest, at_least=True),
+            Check("range covered", range_share(reference, figures), 0.95, at_least=True),
+            Check("unevenness", spread.unevenness, spread.unevenness_limit),
+            Check("spectral variety", float(variety), 0.5, at_least=True),
+            Check("extrapolation", int(self.extrapolated.sum()), 0),
+            Check("overlap", int(np.sum(self.overlap & self.known)), 0),
+        )
+
+    @cached_property
+    def excused(self) -> bool:
+        """True if the model fails only through a few spectra that it flags itself."""
+        if all(check.status != "fail" for check in self.checks):
+            return False
+        rest = self.used & (self.estimate.flag_bits == 0)
+        if rest.sum() < (1 - _MOST_EXCUSED) * self.used.sum():
+            return False
+        enough = np.unique(self.groups[rest]).size >= FEWEST_SAMPLES
+        return enough and all(check.status != "fail" for check in self._judged(rest))
+
+    @property
+    def status(self) -> Literal["pass", "doubt", "fail"]:
+        found = {check.status for check in (*self.checks, *self.set_checks)}
+        if not self.independent or ("fail" in found and not self.excused):
+            return "fail"
+        return "pass" if found == {"pass"} and not self.gross.size else "doubt"
+
+    @cached_property
+    def normality(self) -> ResidualTest:
+        return anderson_darling(self.samples.errors)
+
+    @cached_property
+    def runs(self) -> ResidualTest:
+        """In the order of the file."""
+        return durbin_watson(self.samples.errors)
