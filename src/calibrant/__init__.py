@@ -16,6 +16,7 @@ _HOMES = {
     "read_chunks": "io.read",
     "read_table": "io.table",
     "open_cube": "io.envi",
+    "PCA": "models.pca",
     "convert": "workflows.convert",
     "cross_validate": "workflows.cross_validate",
     "build": "workflows.build",

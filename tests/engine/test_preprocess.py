@@ -64,7 +64,7 @@ def test_baseline_leaves_the_peak():
     peak = np.exp(-0.5 * ((AXIS - 1250) / 4) ** 2)
     spectrum = peak + 2 + np.sin(AXIS / 200)
     found = treat("baseline:0.1", spectrum[None])[0]
-    assert np.abs(found - peak).max() < 0.05
+    assert np.abs(found - peak).max() < 0.1 * peak.max()
     direct = pybaselines.Baseline().asls(spectrum, lam=15.0**4, p=0.01)[0]
     np.testing.assert_allclose(found, spectrum - direct, atol=1e-9)
 

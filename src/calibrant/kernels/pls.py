@@ -21,8 +21,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calibrant.frozen import Array
-from calibrant.kernels.arrays import EPSILON, TINY, Tensor, beside, namespace
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.arrays import EPSILON, TINY, Tensor, beside, namespace, to_numpy
 from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
@@ -143,6 +143,25 @@ class FoldFits:
     """(folds, responses)"""
     factors: Factors
 
+    def held_out(self, position: Indices, rows: Indices) -> Array:
+        """Return (..., factors, rows, responses) for `rows`, each from its fold at `position`."""
+        xp = namespace(self.scores)
+        if xp is np:
+            scores = self.scores.mT[..., position, rows, :]
+        else:
+            *stack, folds, count, n = self.scores.shape
+            flat = xp.reshape(self.scores.mT, (*stack, folds * n, count))
+            scores = to_numpy(xp.take(flat, beside(position * n + rows, flat), axis=-2))
+        parts = steps(scores[..., None], to_numpy(self.gains.slopes)[..., position, :, :])
+        predicted: Array = np.cumsum(parts.swapaxes(-2, -3), axis=-3)
+        predicted += to_numpy(self.means)[position]
+        return predicted
+
+
+def steps(scores: Array, slopes: Array) -> Array:
+    """Return each factor's part of a prediction. A dropped factor's scores may be NaN."""
+    return np.where(slopes == 0, 0, scores * slopes)
+
 
 def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     means = (mask @ y) / namespace(y).sum(mask, axis=-1, keepdims=True)
@@ -186,12 +205,20 @@ def inverse_variances(squares: Tensor, total: Tensor, offsets: Tensor) -> Tensor
 
 
 def on_rows(
-    x: Tensor, y: Tensor, mask: Tensor, count: int, mean: Array, scale: bool, stepwise: bool = False
+    x: Tensor,
+    y: Tensor,
+    mask: Tensor,
+    count: int,
+    mean: Array,
+    scale: bool = False,
+    stepwise: bool = False,
+    emphasis: Tensor = None,
 ) -> FoldFits:
     """Fit in channel space by two thin products with `x` (n, p), already centred on `mean`.
 
     This route never forms a cross-product, so it is the accurate one. With `stepwise`, each
     factor is the one channel that explains most of what is left, which makes it step-up MLR.
+    `emphasis` (folds, p) multiplies each channel's variance, fold by fold.
     """
     xp = namespace(x)
     (n, p), folds = x.shape, mask.shape[0]
@@ -206,6 +233,7 @@ def on_rows(
         weights, independent = inverse[:, None, :], xp.ones_like(inverse[:, None, :])
     else:
         level = rounding_level(float(xp.linalg.vector_norm(x)) ** 2, mean, n)
+        weights = None if emphasis is None else emphasis[:, None, :]
 
     def best_channel(covariances: Tensor) -> Tensor:
         free = xp.astype(independent > _MOST_COLLINEAR, xp.float64)
@@ -223,11 +251,19 @@ def on_rows(
             independent[...] -= weights * image**2 / (image @ directions.mT)
         return image
 
-    lift = best_channel if stepwise else weights.__mul__ if scale else None
+    lift = best_channel if stepwise else None if weights is None else weights.__mul__
     factors = advance(residual, count, metric, lift, passes=2)
     y_squares = float(xp.sum(start[0, ...] ** 2))
     gains = factors.judge(factors.informative(level, y_squares) & factors.exceed(level))
     return FoldFits(xp.stack(scores, axis=1), gains, means, factors)
+
+
+def emphasised(
+    x: Array, y: Array, mask: Array, count: int, emphasis: Array | None = None
+) -> FoldFits:
+    """Fit one response `y` (n,) on centred rows, with each fold's own emphasis of the channels."""
+    with np.errstate(all="ignore"):
+        return on_rows(x, y[:, None], mask, count, np.zeros(x.shape[1]), emphasis=emphasis)
 
 
 @dataclass(frozen=True, eq=False)

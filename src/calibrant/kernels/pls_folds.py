@@ -4,7 +4,7 @@ Every route returns held-out predictions (factors, n, responses). Routes on cros
 their own precision, and folds that they cannot vouch for are done again on the rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,26 +30,6 @@ _BATCH = 24_000
 """Folds times dimension advanced together: enough to hide Python's overhead, and near the cache."""
 
 
-def _steps(scores: Array, slopes: Array) -> Array:
-    # A dropped factor's scores may have overflowed.
-    return np.where(slopes == 0, 0, scores * slopes)
-
-
-def held_out_predictions(fits: pls.FoldFits, position: Indices, rows: Indices) -> Array:
-    """Return (..., factors, rows, responses) for `rows`, each from its fold at `position`."""
-    xp = namespace(fits.scores)
-    if xp is np:
-        scores = np.swapaxes(fits.scores, -1, -2)[..., position, rows, :]
-    else:
-        *stack, folds, count, n = fits.scores.shape
-        flat = xp.reshape(fits.scores.mT, (*stack, folds * n, count))
-        scores = to_numpy(xp.take(flat, beside(position * n + rows, flat), axis=-2))
-    gains = to_numpy(fits.gains.slopes)[..., position, :, :]
-    steps = np.swapaxes(_steps(scores[..., None], gains), -2, -3)
-    predicted: Array = np.cumsum(steps, axis=-3) + to_numpy(fits.means)[position]
-    return predicted
-
-
 @dataclass(eq=False)
 class _Problem:
     x: Array
@@ -73,9 +53,7 @@ class _Problem:
             position = np.full(len(self.folds), -1)
             position[folds[part]] = np.arange(part.stop - part.start)
             rows = np.flatnonzero(position[self.folds.codes] >= 0)
-            self.predicted[:, rows] = held_out_predictions(
-                fits, position[self.folds.codes[rows]], rows
-            )
+            self.predicted[:, rows] = fits.held_out(position[self.folds.codes[rows]], rows)
             self.supported[folds[part]] = to_numpy(fits.gains.supported)
             self.doubtful[folds[part]] = to_numpy(fits.gains.doubtful)
 
@@ -123,7 +101,7 @@ class _Problem:
         real = rows >= 0
         training = len(self.y) - real.sum(axis=1)
         means = -(real[:, None, :] @ self.y[rows]) / training[:, None, None]
-        steps = _steps(scores[..., None], gains.slopes[:, :, None])
+        steps = pls.steps(scores[..., None], gains.slopes[:, :, None])
         self.predicted[:, rows[real]] = (np.cumsum(steps, axis=1).swapaxes(0, 1) + means)[:, real]
         folds = self.folds.codes[rows[:, 0]]
         self.supported[folds], self.doubtful[folds] = gains.supported, gains.doubtful
@@ -289,3 +267,30 @@ def cross_validate_pls(
             problem.on_rows(doubtful)
     problem.predicted += y_mean
     return problem.predicted, int(problem.supported.max())
+
+
+def cross_validate_stack(
+    spectra: Sequence[Array],
+    y: Array,
+    folds: Partition,
+    count: int,
+    device: Callable[[Array], Tensor] | None = None,
+) -> list[tuple[Array, int]]:
+    """Cross-validate several centred treatments of the same rows at once, on their Gram matrices.
+
+    Returns each one's predictions (count, n) of `y` (n,), and the factors that it supports.
+    """
+    move, y = device or np.asarray, y[:, None]
+    moved = [move(x) for x in spectra]
+    grams = namespace(moved[0]).stack([x @ x.mT for x in moved])
+    with np.errstate(all="ignore"):
+        fits = pls.on_gram(grams, move(y), move(folds.training_mask()), count)
+        predicted = fits.held_out(folds.codes, np.arange(len(y)))
+    doubtful, supported = to_numpy(fits.gains.doubtful), to_numpy(fits.gains.supported)
+    results = [
+        cross_validate_pls(x, y, np.zeros(x.shape[1]), folds, count, route="rows", device=device)
+        if doubtful[place].any()
+        else (predicted[place], int(supported[place].max()))
+        for place, x in enumerate(spectra)
+    ]
+    return [(each[..., 0], most) for each, most in results]

@@ -5,7 +5,10 @@ from typing import Literal, TypeAlias, cast
 import numpy as np
 
 from calibrant.frozen import Array, Record
+from calibrant.models.kernel import GaussianProcess, KernelRidge, KernelSum
 from calibrant.models.linear import MLR, PCR, PLS, Equation, Ridge, Stepwise
+from calibrant.models.local import LocalPLS, Neighbourhoods
+from calibrant.models.network import Network, Neurons
 from calibrant.preprocess.chain import (
     Chain,
     Treatments,
@@ -16,8 +19,10 @@ from calibrant.preprocess.chain import (
 )
 
 # The closed lists of what a saved file may hold.
-AnyRecipe: TypeAlias = MLR | PCR | PLS | Ridge | Stepwise
-AnyRegression: TypeAlias = Equation
+AnyRecipe: TypeAlias = (
+    GaussianProcess | KernelRidge | LocalPLS | MLR | Network | PCR | PLS | Ridge | Stepwise
+)
+AnyRegression: TypeAlias = Equation | KernelSum | Neighbourhoods | Neurons
 
 
 class Transform(Record, frozen=True):
@@ -29,6 +34,12 @@ class Transform(Record, frozen=True):
     kind: Literal["sqrt", "log"]
     origin: float
     highest: float
+
+    @classmethod
+    def suiting(cls, y: Array, kind: Literal["sqrt", "log"]) -> "Transform":
+        """Place the origin by the range of `y`, so that its unit and zero do not matter."""
+        origin = y.min() - (0.1 if kind == "log" else 0.01) * np.ptp(y)
+        return cls(kind, float(origin), float(y.max()))
 
     def forward(self, y: Array) -> Array:
         return np.sqrt(y - self.origin) if self.kind == "sqrt" else np.log(y - self.origin)
@@ -56,9 +67,13 @@ class Candidate(Record, frozen=True):
         regression = cast("AnyRegression", self.recipe.fit(treated, treated_axis, response))
         return Member(Candidate(steps, self.recipe, self.transform), regression, weight)
 
+    @property
+    def model(self) -> str:
+        """What is fitted to the treated spectra, in words."""
+        return f"{self.recipe}, {self.transform.kind} of y" if self.transform else str(self.recipe)
+
     def __str__(self) -> str:
-        scale = f", {self.transform.kind} of y" if self.transform else ""
-        return f"{self.recipe}{scale}, on {describe(self.steps) if self.steps else 'raw spectra'}"
+        return f"{self.model}, on {describe(self.steps) if self.steps else 'raw spectra'}"
 
 
 class Member(Record, frozen=True):

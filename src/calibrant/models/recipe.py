@@ -3,7 +3,6 @@
 from typing import Annotated, ClassVar
 
 import msgspec
-import numpy as np
 
 from calibrant.frozen import Array, Record
 
@@ -37,22 +36,3 @@ class Recipe(Record, frozen=True, tag_field="kind"):
     @property
     def family(self) -> str:
         return str(self.__struct_config__.tag)
-
-
-class OnScores(Regression, frozen=True):
-    """A regression on the scores (spectrum - `mean`) @ `rotations`.T."""
-
-    mean: Array
-    rotations: Array
-
-    def from_scores(self, scores: Array) -> Array:
-        raise NotImplementedError
-
-    def predict(self, values: Array) -> Array:
-        return self.from_scores((values - self.mean) @ self.rotations.T)
-
-    def gradient(self, spectrum: Array) -> Array:
-        # Rotations are scaled to give scores of about 1, which makes this step a small one.
-        scores, nudges = self.rotations @ (spectrum - self.mean), 1e-5 * np.eye(len(self.rotations))
-        slopes = (self.from_scores(scores + nudges) - self.from_scores(scores - nudges)) / 2e-5
-        return slopes @ self.rotations

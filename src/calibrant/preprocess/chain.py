@@ -10,6 +10,7 @@ from calibrant.frozen import Array
 from calibrant.preprocess.channels import Absorbance, Centre, Ranges, Scale
 from calibrant.preprocess.filters import Baseline, SavitzkyGolay
 from calibrant.preprocess.linear_screen import LinearWavelengths
+from calibrant.preprocess.regions import VIP, BestInterval, Relevance
 from calibrant.preprocess.scatter import EMSC, MSC, SNV, Detrend, Normalise
 from calibrant.preprocess.standardise import Resample, Standardise
 from calibrant.preprocess.step import Step
@@ -19,6 +20,7 @@ AnyStep: TypeAlias = (
     Absorbance
     | Baseline
     | Centre
+    | BestInterval
     | Detrend
     | EMSC
     | LinearWavelengths
@@ -26,9 +28,11 @@ AnyStep: TypeAlias = (
     | Normalise
     | Ranges
     | Resample
+    | Relevance
     | SavitzkyGolay
     | Scale
     | SNV
+    | VIP
     | Standardise
 )
 Chain: TypeAlias = tuple[AnyStep, ...]
@@ -37,7 +41,8 @@ _FILTERS = {"smooth": 0, "d1": 1, "d2": 2}
 _SPELLING = (
     "Join steps with +, and give their settings after colons: raw, snv, msc, emsc:DEGREE, "
     "detrend:DEGREE, smooth:WINDOW:ORDER, d1:WINDOW:ORDER, d2:WINDOW:ORDER, baseline:WIDTH, "
-    "normalise:length|area|peak, absorbance:FULL_SCALE, centre, scale. For example snv+d1:15."
+    "normalise:length|area|peak, absorbance:FULL_SCALE, centre, scale, vip:FACTORS, "
+    "interval:COUNT, relevance. For example snv+d1:15."
 )
 
 

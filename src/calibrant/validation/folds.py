@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.distances import squared_distances
+from calibrant.kernels.parallel import pieces
 from calibrant.kernels.partition import Partition
 
 Folds: TypeAlias = int | str | ArrayLike | None
@@ -49,6 +51,29 @@ def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
 def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:
     """Number the samples: rows that share any label, or are exact copies, are one sample."""
     return link(len(values), [*labels, fingerprints(values)])
+
+
+def rescans(values: Array, rows: Indices, y: Array) -> Indices:
+    """Number the `rows` so that those that look like repeated scans of one sample share a number.
+
+    They have the very same reference value `y`, and lie within a third of the distance from
+    there to any spectrum with another value.
+    """
+    numbers = np.arange(rows.size)
+    _, level, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    tied = np.flatnonzero(sizes[level] > 1)
+    if not tied.size or sizes.size < 2:
+        return numbers
+    # Means over a few dozen stretches keep the shape, shed the noise, and make this quick.
+    starts = [part.start for part in pieces(values.shape[1], -(-values.shape[1] // 48))]
+    outline = np.add.reduceat(values, starts, axis=1)[rows]
+    outline -= outline.mean(axis=0)
+    for part in pieces(tied.size, 1_000_000 // rows.size):
+        squares = squared_distances(outline[tied[part]], outline)
+        same = y[tied[part], None] == y
+        close = same & (9 * squares < np.where(same, np.inf, squares).min(axis=1, keepdims=True))
+        numbers[tied[part]] = np.where(close.any(axis=1), close.argmax(axis=1), tied[part])
+    return numbers
 
 
 def own_folds(labels: Any, n: int) -> Partition:

@@ -1,0 +1,131 @@
+"""`calibrant build`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from calibrant.cli.reading import reading_options
+from calibrant.cli.results import writes_folder
+
+if TYPE_CHECKING:
+    from calibrant.io.read import Reader
+    from calibrant.workflows.results import Outcome
+
+_PATH = click.Path(path_type=Path)
+
+
+def _numbers(text: str, separators: str, option: str, example: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in re.split(separators, text) if part.strip())
+    except ValueError:
+        raise click.BadParameter(f"'{text}' is not like {example}.", param_hint=option) from None
+
+
+def _range(text: str) -> tuple[float, float]:
+    ends = _numbers(text, r":|(?<=\d)\s*-", "--range", "1100-1800")
+    if len(ends) != 2:
+        raise click.BadParameter(f"'{text}' is not like 1100-1800.", param_hint="--range")
+    return ends
+
+
+@click.command("build")
+@click.argument("data", nargs=-1, required=True, type=_PATH)
+@click.option("--target", multiple=True, required=True, metavar="COL", help="What to predict.")
+@click.option(
+    "--validation",
+    multiple=True,
+    type=_PATH,
+    metavar="DATA",
+    help="Spectra to test on; they never affect the choice.",
+)
+@click.option("--group", metavar="COL", help="Rows with the same value here share a fold.")
+@click.option("--single", is_flag=True, help="One explainable equation, not a consensus.")
+@click.option(
+    "--families",
+    metavar="LIST",
+    help="Of pls, pcr, ridge, stepwise, mlr, regions, transform, kernel, gp, local, network.",
+)
+@click.option(
+    "--preprocess",
+    multiple=True,
+    metavar="STEPS",
+    help="A preprocessing to compare, such as snv+d1:15.",
+)
+@click.option(
+    "--range", "ranges", multiple=True, metavar="LOW-HIGH", help="Use only this part of the axis."
+)
+@click.option("--absorbance", is_flag=True, help="Convert from transmittance, within the model.")
+@click.option(
+    "--wavelengths", default="", metavar="LIST", help="Fit MLR on these, such as 930,940,972."
+)
+@click.option(
+    "--linear-wavelengths",
+    is_flag=True,
+    help="Keep to linear wavelengths, if that extrapolates better.",
+)
+@click.option("--max-factors", default=25, show_default=True, help="The most factors to try.")
+@click.option(
+    "--folds", metavar="SCHEME", help="A count (10), loo, contiguous:N, random:N, or a column."
+)
+@click.option("--exclude", multiple=True, metavar="ID[=REASON]", help="Leave a sample out.")
+@click.option("--keep", multiple=True, metavar="ID", help="Keep a sample even if it is an outlier.")
+@click.option("--keep-outliers", is_flag=True, help="Name outliers, but exclude none.")
+@click.option(
+    "--units", multiple=True, metavar="[COL=]UNIT", help="The targets' unit, for the report."
+)
+@click.option(
+    "--factor", "factors", multiple=True, metavar="COL", help="Audit the coverage of this column."
+)
+@click.option(
+    "--bands", type=_PATH, metavar="TABLE", help="Known bands to mark on the regression vector."
+)
+@click.option(
+    "--seed", default=0, type=click.IntRange(0), help="For the bootstrap and the networks."
+)
+@click.option("--device", default="cpu", help="cuda runs the PLS sweep on a GPU.")
+@writes_folder
+@reading_options
+def command(
+    data: tuple[Path, ...],
+    target: tuple[str, ...],
+    validation: tuple[Path, ...],
+    ranges: tuple[str, ...],
+    wavelengths: str,
+    exclude: tuple[str, ...],
+    units: tuple[str, ...],
+    bands: Path | None,
+    reader: "Reader",
+    **options: Any,
+) -> "Outcome":
+    """Build a calibration from spectra and reference values.
+
+    Searches preprocessings and model families, and writes model.json, ranking.csv, summary.json
+    and report.html. Exits with status 3 if no usable model exists.
+
+    \b
+    Example:
+      calibrant build train.csv --target fat --validation test.csv --out results
+    """
+    from calibrant.workflows.build import build
+
+    spectra = reader.spectra(data)
+    reasons = {}
+    for text in exclude:
+        # An id may itself hold "=", so take the longest one that the text starts with.
+        ids = (each for each in spectra.ids if f"{text}=".startswith(f"{each}="))
+        sample = max(ids, key=len, default=text.partition("=")[0] or text)
+        reasons[sample] = text[len(sample) + 1 :]
+    pairs = [text.rpartition("=") for text in units]
+    return build(
+        spectra,
+        target,
+        validation=reader.spectra(validation) if validation else None,
+        ranges=[_range(text) for text in ranges],
+        wavelengths=_numbers(wavelengths, "[,; ]", "--wavelengths", "930,940,972"),
+        exclude=reasons,
+        units={name: unit for col, _, unit in pairs for name in ([col] if col else target)},
+        bands=bands,
+        **options,
+    )

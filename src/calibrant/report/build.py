@@ -1,0 +1,313 @@
+"""The sections of a calibration report."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from calibrant.frozen import Array
+from calibrant.maintenance.audit import Audit
+from calibrant.maintenance.bands import KnownBand
+from calibrant.preprocess.chain import apply_chain, describe
+from calibrant.report.audit import audit_section
+from calibrant.report.bands import bands_section
+from calibrant.report.build_verdict import choice_text
+from calibrant.report.chart import (
+    GREY,
+    ORANGE,
+    PALETTE,
+    RED,
+    Chart,
+    Layer,
+    Line,
+    Points,
+    Rule,
+    axis_label,
+    titled,
+)
+from calibrant.report.definitions import definitions_section
+from calibrant.report.linearity import linearity_section
+from calibrant.report.page import Block, Code, Facts, Mark, Note, Section, Table, number
+from calibrant.report.wavelengths import edge_section
+from calibrant.search.built import Built
+from calibrant.search.options import FAMILIES
+from calibrant.search.outliers import FEWEST_SAMPLES
+from calibrant.validation.replicates import first_rows, group_means
+from calibrant.validation.statistics import Validation
+
+_RANKED_ON = (
+    "SEC",
+    "RMSECV",
+    "PRESS",
+    "SDV",
+    "bias",
+    "CLb",
+    "CLr",
+    "OS",
+    "RVS",
+    "R2",
+    "RPD",
+    "slope",
+)
+_SPECTRA_DRAWN = 30
+
+
+def _name(built: Built) -> str:
+    return titled(built.target, built.calibration.unit)
+
+
+def _spectra(built: Built) -> Section:
+    problem, steps = built.found.problem, built.calibration.domain.steps
+    picks = np.linspace(0, len(problem.y) - 1, min(len(problem.y), _SPECTRA_DRAWN)).astype(int)
+    rows = np.argsort(problem.y)[picks]
+    names, signal = (
+        [built.ids[row] for row in rows],
+        (built.spectra.signal or "signal").capitalize(),
+    )
+    views = {"As measured": (signal, ())} | (
+        {f"After {describe(steps)}": ("Treated signal", steps)} if steps else {}
+    )
+    charts: list[Block] = []
+    for title, (label, chain) in views.items():
+        values, axis = apply_chain(chain, problem.values[rows], problem.axis)
+        lines = [Line(axis, values, names, shade=problem.y[rows])]
+        across = axis_label(built.spectra.unit) if built.spectra.has_axis else "Channel"
+        charts.append(Chart(title, across, label, lines, wide=not steps, shade_label=_name(built)))
+    note = f"{rows.size} of the {len(problem.y)} spectra, spread evenly over the reference values."
+    return Section("Spectra", [*charts, note])
+
+
+def _choice(built: Built) -> Section:
+    found, y = built.found, built.found.problem.y
+    leaders = {entry.family: entry for entry in found.entries[::-1]}
+    layers: list[Layer] = []
+    for name, colour in zip(("pls", "regions", "pcr", "stepwise"), PALETTE, strict=False):
+        if entry := leaders.get(name):
+            errors = entry.trial.errors(y)
+            label = "PLS on regions" if name == "regions" else FAMILIES[name].title
+            layers.append(Line(np.arange(1, errors.size + 1), errors, label=label, colour=colour))
+            count = entry.fit.member.regression.parameters
+            own = Validation(reference=y, predicted=entry.fit.held_out).rmse
+            layers.append(Points([count], [own], [str(entry.fit.member.candidate)], colour=colour))
+    charts: list[Block] = []
+    if layers:
+        layers.append(Rule(y=built.calibration.figures.rmsecv, text="chosen model"))
+        caption = (
+            "The best preprocessing of each linear family; a dot marks the count listed below."
+        )
+        up = titled("RMSECV", built.calibration.unit)
+        charts = [
+            Chart(
+                "RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True
+            )
+        ]
+    return Section("Why this model", [*choice_text(built), *charts])
+
+
+def _accuracy(built: Built) -> Section:
+    figures, crossed, test = built.calibration.figures, built.crossed, built.test
+    series: list[tuple[str, Validation, Sequence[str]]] = [("Cross-validated", crossed, built.ids)]
+    facts = [
+        ("Expected RMSEP", figures.expected_rmsep),
+        ("RMSECV", figures.rmsecv),
+        ("SEC", figures.sec),
+        ("Bias", figures.bias),
+        ("RPD", crossed.rpd),
+    ]
+    colours, tables = [PALETTE[0]], []
+    if test:
+        series.append(("Validation", test.validation(), test.ids))
+        colours.append(ORANGE)
+        facts.append(("Validation RMSEP", test.validation().rmse))
+        tables = [_validation_table(built)]
+    if len(built.left_out):
+        series.append(("Excluded", built.left_out, [n.sample for n in built.named if n.excluded]))
+        colours.append(RED)
+
+    def points(up: str) -> Iterator[Points]:
+        for shape, (colour, (label, own, names)) in enumerate(zip(colours, series, strict=True)):
+            yield Points(own.reference, getattr(own, up), names, shape, label=label, colour=colour)
+
+    ends, across = [figures.lowest, figures.highest], f"Reference {_name(built)}"
+    diagonal = Line(ends, ends, dashed=True, colour=GREY)
+    return Section(
+        "Accuracy",
+        [
+            Facts([(label, number(value, 3)) for label, value in facts]),
+            Chart(
+                "Predicted against reference",
+                across,
+                f"Predicted {_name(built)}",
+                [diagonal, *points("predicted")],
+            ),
+            Chart("Residuals", across, f"Error in {_name(built)}", [Rule(y=0), *points("errors")]),
+            *tables,
+        ],
+    )
+
+
+def _validation_table(built: Built) -> Table:
+    test = built.test
+    assert test is not None
+    inside = np.abs(test.estimate.value - test.reference) <= test.estimate.half_width
+    rows = []
+    for new_only in (False, True) if 0 < test.overlap.sum() < test.overlap.size else (False,):
+        own, used = test.validation(new_only=new_only), ~test.overlap | (not new_only)
+        label = "Not in the calibration data" if new_only else "All validation spectra"
+        shares = f"{inside[used].mean():.0%}", int(np.count_nonzero(test.estimate.flag_bits[used]))
+        rows.append(
+            (label, len(own), own.rmse, own.sdv, own.bias, own.bias_limit, own.slope, *shares)
+        )
+    header = [
+        "Set",
+        "Spectra",
+        "RMSEP",
+        "SDV",
+        "Bias",
+        "CLb",
+        "Slope",
+        "In 95 % interval",
+        "Flagged",
+    ]
+    return Table(header, rows, caption="The validation data had no part in the choice of model.")
+
+
+def _outliers(built: Built) -> Section:
+    found, limits = built.found, built.calibration.domain.limits
+    layers: list[Layer] = [
+        Points(found.distances[0], found.distances[1], built.ids, label="Cross-validated"),
+        Rule(x=limits[0], text="limit"),
+        Rule(y=limits[1], text="limit"),
+    ]
+    if built.test:
+        distances: Array = built.test.estimate.distances
+        layers.append(
+            Points(distances[0], distances[1], built.test.ids, 1, label="Validation", colour=ORANGE)
+        )
+    caption = "A new spectrum past either limit is flagged when it is predicted."
+    title = "Leverage against spectral residual"
+    blocks: list[Block] = [
+        Chart(title, "Leverage", "Spectral residual", layers, caption=caption, wide=True)
+    ]
+    if found.problem.samples < FEWEST_SAMPLES:
+        blocks.append(f"Outliers are looked for only among {FEWEST_SAMPLES} samples or more.")
+    elif not built.named:
+        blocks.append(Note("No gross reference error or bad spectrum was found.", "pass"))
+    if built.named:
+        marks = {True: Mark("fail", "excluded"), False: Mark("doubt", "kept")}
+        rows = [(each.sample, marks[each.excluded], each.reason) for each in built.named]
+        advice = "Check these against the laboratory's records. --keep and --exclude overrule the choice."
+        blocks.append(Table(["Sample", "Decision", "Reason"], rows, caption=advice))
+    if len(built.left_out):
+        compared = [("RMSECV of the chosen model", built.rmsecv_with_excluded, built.crossed.rmse)]
+        if not np.isnan((screening := found.screening).rmsecv_with):
+            label = "RMSECV of a quick model, fitted each way"
+            compared.append((label, screening.rmsecv_with, screening.rmsecv_without))
+        blocks.append(Table(["Figure", "With the excluded samples", "Without"], compared))
+    return Section("Outliers", blocks)
+
+
+def _ranking(built: Built) -> Section:
+    tested = ["RMSEP"] if built.test else []
+    models = [
+        (
+            row["rank"],
+            row["model"],
+            row["preprocessing"],
+            f"{row['weight']:.0%}" if row["weight"] else "",
+        )
+        for row in built.ranking
+    ]
+    names = (*_RANKED_ON, *tested)
+    figures = [(row["rank"], *(row[name] for name in names)) for row in built.ranking]
+    header = ["Rank", *({"R2": "R²", "bias": "Bias", "slope": "Slope"}.get(n, n) for n in names)]
+    order = "The chosen model, then its members and the best others by RMSECV."
+    crossed = (
+        "All but SEC, CLr, OS, RVS and RMSEP are cross-validated. ranking.csv has these in full."
+    )
+    return Section(
+        "Ranking",
+        [
+            Table(
+                ["Rank", "Model", "Preprocessing", "Weight"], models, caption=order, highlight=[0]
+            ),
+            Table(header, figures, caption=crossed, highlight=[0]),
+        ],
+    )
+
+
+def _equation(built: Built) -> Iterator[Section]:
+    if not (built.found.usable and (equation := built.equation) and built.found.linear):
+        return
+    used = np.flatnonzero(equation.coefficients)
+    pairs = zip(equation.axis[used].tolist(), equation.coefficients[used].tolist(), strict=True)
+    terms = "".join(f" {slope:+.15g}*A({channel:.10g})" for channel, slope in pairs)
+    spectrum = (
+        f"the spectrum after {describe(equation.steps)}" if equation.steps else "the raw spectrum"
+    )
+    saved = built.found.linear.entry.fit.member.weight == 1
+    role = (
+        "This is the model: it gives the values of predict."
+        if saved
+        else "This is the model that --single gives, not the one that was saved."
+    )
+    text = f"{role} A is {spectrum}, at each channel. equation.csv has the same coefficients."
+    # Hundreds of terms would fill pages of a printed report.
+    code = (
+        [Code(f"{built.target} = {equation.intercept:.15g}{terms}")]
+        if saved or used.size <= 30
+        else []
+    )
+    yield Section("Linear equation", [text, *code], folded=True)
+
+
+def _target_sections(built: Built, bands: Sequence[KnownBand] | None) -> list[Section]:
+    found, spectra, calibration = built.found, built.spectra, built.calibration
+    groups = found.problem.groups
+    # A group that is a whole batch holds several levels, which averaging would blur.
+    samples = np.unique(np.column_stack([groups, found.problem.y]), axis=0, return_inverse=True)[1]
+    return [
+        _spectra(built),
+        _choice(built),
+        _accuracy(built),
+        bands_section(
+            calibration.gradient(spectra.axis),
+            spectra.axis,
+            built.target,
+            has_axis=spectra.has_axis,
+            spectrum=calibration.typical_spectrum,
+            bands=bands,
+            unit=spectra.unit,
+            signal=spectra.signal,
+        ),
+        _outliers(built),
+        linearity_section(
+            group_means(found.problem.y, samples),
+            group_means(found.held_out, samples),
+            names=[built.ids[row] for row in first_rows(samples).tolist()],
+            x_label=f"Reference {_name(built)}",
+            y_label=f"Cross-validated {_name(built)}",
+        ),
+        *(
+            [
+                edge_section(
+                    found.edges,
+                    built.target,
+                    names=built.ids,
+                    unit=spectra.unit,
+                    signal=spectra.signal,
+                )
+            ]
+            if found.edges
+            else []
+        ),
+        _ranking(built),
+        *_equation(built),
+    ]
+
+
+def build_sections(
+    builds: Sequence[Built], audit: Audit, bands: Sequence[KnownBand] | None
+) -> list[Section]:
+    each = [_target_sections(built, bands) for built in builds]
+    own = [Section(b.target, s) for b, s in zip(builds, each, strict=True)] if each[1:] else each[0]
+    return [*own, audit_section(audit), definitions_section()]

@@ -1,0 +1,127 @@
+"""From chosen candidates to a finished calibration, with its limits and intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.distributions import t_quantile
+from calibrant.kernels.parallel import spread
+from calibrant.models.calibration import Calibration, Figures, Uncertainty, consensus
+from calibrant.models.domain import fit_domain, upper_limit
+from calibrant.models.linear import PLS, Latent
+from calibrant.models.member import Candidate, Member, Transform
+from calibrant.preprocess.chain import Chain, Treatments
+from calibrant.search.problem import Problem, Workspace
+from calibrant.validation.folds import fingerprints
+from calibrant.validation.statistics import Validation
+
+_STEEPEST = 8
+"""The SD at one end of the range is at most this many times that at the other."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A member with its predictions of the calibration rows: as fitted, and while held out."""
+
+    member: Member
+    fitted: Array
+    held_out: Array
+
+    @classmethod
+    def of(cls, problem: Problem, candidate: Candidate, held_out: Array, weight: float) -> "Fitted":
+        member = candidate.fit(problem.values, problem.axis, problem.y, weight)
+        return cls(member, member.predict(Treatments(problem.values, problem.axis)), held_out)
+
+
+def _error_trend(value: Array, sizes: Array, ends: tuple[float, float]) -> Array:
+    """Return the relative size of the errors at both ends: level, unless they clearly trend."""
+    place = (np.clip(value, *ends) - ends[0]) / (ends[1] - ends[0])
+    if len(value) < 30 or place.std() == 0 or sizes.std() == 0:
+        return np.ones(2)
+    design = np.column_stack([1 - place, place])
+    if abs(np.corrcoef(place, sizes)[0, 1]) * np.sqrt(len(value)) < 3:
+        return np.ones(2)
+    trend = np.linalg.lstsq(design, sizes)[0]
+    return np.asarray(np.maximum(trend / trend.max(), 1 / _STEEPEST))
+
+
+def fit_uncertainty(
+    problem: Problem, value: Array, spread: Array, leverage: Array, expected: float
+) -> Uncertainty:
+    """Calibrate intervals on held-out predictions, with errors scaled up to the `expected` RMSEP."""
+    errors, ends = value - problem.y, (float(problem.y.min()), float(problem.y.max()))
+    errors = errors * expected / (np.sqrt(np.mean(errors**2)) or 1.0)
+    trend = _error_trend(value, np.abs(errors) / np.sqrt(1 + leverage), ends)
+    shape = np.interp(value, ends, trend) ** 2 * (1 + leverage)
+    own = np.maximum(errors**2 - spread**2, errors**2 / 2)
+    sds = trend * np.sqrt(np.mean(own / shape))
+    limit = 1.5 * upper_limit(spread) + 1e-9 * (ends[1] - ends[0])
+    draft = Uncertainty(float(sds[0]), float(sds[1]), 1.0, limit)
+    standard = np.abs(errors) / (draft.standard(value, leverage, spread, ends) + 1e-300)
+    # Student's t, unless the errors' own 95th percentile shows heavier tails than that.
+    normal = t_quantile(0.975, problem.samples - 1) * np.sqrt(np.mean(standard**2))
+    return replace(draft, multiplier=float(max(normal, np.quantile(standard, 0.95))))
+
+
+def assemble(
+    problem: Problem,
+    target: str,
+    members: Sequence[Fitted],
+    space: tuple[Chain, Latent],
+    optimism: float,
+) -> tuple[Calibration, Array]:
+    """Return the calibration, and each row's distances (3, n) while it was held out.
+
+    `space` defines the domain. `optimism` is the expected RMSEP over the RMSECV.
+    """
+    weights = np.array([each.member.weight for each in members])
+    value, disagreement = consensus(np.array([each.held_out for each in members]), weights)
+    domain, distances = fit_domain(*space, problem.values, problem.axis, problem.y, problem.folds)
+    crossed = Validation(reference=problem.y, predicted=value)
+    fitted = Validation(reference=problem.y, predicted=weights @ [each.fitted for each in members])
+    factors = float(weights @ [each.member.regression.parameters for each in members])
+    factors, expected = min(factors, len(problem.y) - 2), crossed.rmse * optimism
+    figures = Figures(
+        samples=len(problem.y),
+        factors=factors,
+        lowest=float(problem.y.min()),
+        highest=float(problem.y.max()),
+        sec=fitted.standard_error(factors + 1),
+        rmsecv=crossed.rmse,
+        press=crossed.press,
+        sdv=crossed.sdv,
+        bias=crossed.bias,
+        expected_rmsep=expected,
+    )
+    calibration = Calibration(
+        target=target,
+        figures=figures,
+        members=tuple(each.member for each in members),
+        domain=domain,
+        uncertainty=fit_uncertainty(problem, value, disagreement, distances[0], expected),
+        typical_spectrum=problem.values.mean(axis=0),
+        fingerprints=tuple(fingerprints(problem.values)),
+    )
+    return calibration, distances
+
+
+def refit(
+    calibration: Calibration, values: Array, axis: Array, y: Array, groups: Indices
+) -> Calibration:
+    """Fit a calibration's own candidates, with their weights, to new rows."""
+    problem = Problem(Workspace(values, axis), np.arange(len(y)), y, groups)
+
+    def fit(member: Member) -> Fitted:
+        candidate = member.candidate
+        if candidate.transform:
+            candidate = replace(candidate, transform=Transform.suiting(y, candidate.transform.kind))
+        return Fitted.of(problem, candidate, problem.refitted(candidate), member.weight)
+
+    members = spread(fit, calibration.members, f"{calibration.target}: refitting")
+    space = calibration.domain.steps, PLS(max(1, len(calibration.domain.rotations)))
+    optimism = calibration.figures.expected_rmsep / (calibration.figures.rmsecv or 1.0)
+    fresh, _ = assemble(problem, calibration.target, members, space, max(optimism, 1.0))
+    return replace(fresh, unit=calibration.unit)

@@ -1,0 +1,144 @@
+"""Choosing among the trials, and what that choice costs.
+
+The lowest of many cross-validated errors flatters. Repeating the whole choice on bootstrap samples
+of the stored held-out predictions, and scoring each choice on the samples that it did not see,
+corrects that without a refit (Tsamardinos, Greasidou and Borboudakis 2018, Mach. Learn. 107, 1895).
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.distributions import t_quantile
+from calibrant.models.member import Candidate
+from calibrant.search.options import FAMILIES
+from calibrant.search.problem import Problem, Trial
+
+PARSIMONY_LEVEL = 0.25
+"""A simpler model is as good unless a one-sided paired test rejects that at this level."""
+
+_PER_VOICE = 4
+_SHARPNESS = 8
+"""A member's weight falls as this power of its RMSECV."""
+
+_LEAST_WEIGHT = 0.025
+_MOST_CELLS = 20_000_000
+
+
+class Pool:
+    """Every candidate's held-out predictions. A choice is a row of weights over the candidates.
+
+    Rules take `counts` (draws, samples), how often each sample counts, and choose once per draw.
+    """
+
+    def __init__(self, trials: Sequence[Trial], problem: Problem) -> None:
+        self.trials, self.problem = trials, problem
+        # With very many rows, settings far from a trial's best can never win.
+        most = max(3, _MOST_CELLS // (len(trials) * len(problem.y)))
+        kept = [np.sort(np.argsort(trial.errors(problem.y))[:most]) for trial in trials]
+        pairs = list(zip(trials, kept, strict=True))
+        self.candidates: list[Candidate] = [t.candidates[i] for t, own in pairs for i in own]
+        self.predicted = np.concatenate([trial.predicted[own] for trial, own in pairs])
+        self.trial_of = np.repeat(np.arange(len(trials)), [own.size for own in kept])
+        self._places = np.split(
+            np.arange(self.trial_of.size), np.cumsum([k.size for k in kept])[:-1]
+        )
+        self.squares = self.per_sample((self.predicted - problem.y) ** 2)
+
+    def family(self, place: int) -> str:
+        return self.trials[self.trial_of[place]].family
+
+    def per_sample(self, values: Array) -> Array:
+        """Sum (..., rows) over each sample's replicates."""
+        groups = self.problem.groups
+        order = np.argsort(groups, kind="stable")
+        starts = np.searchsorted(groups[order], np.arange(self.problem.samples))
+        return np.add.reduceat(values[..., order], starts, axis=-1)
+
+    @property
+    def once(self) -> Array:
+        """The counts of the data as it is."""
+        return np.ones((1, self.problem.samples))
+
+    def _best_of_trials(self, counts: Array) -> tuple[Indices, Array]:
+        """Return each trial's best candidate and its squared error, both (draws, trials)."""
+        totals = counts @ self.squares.T
+        places = np.column_stack([own[totals[:, own].argmin(axis=1)] for own in self._places])
+        # Errors at the level of rounding are ties.
+        floor = 1e-24 * np.sum(self.problem.y**2)
+        return places, np.take_along_axis(totals, places, axis=1) + floor
+
+    def consensus(self, counts: Array) -> Array:
+        """Weight each voice by its best error, and share that among its few best trials."""
+        places, totals = self._best_of_trials(counts)
+        voices = np.array([FAMILIES[trial.family].voice for trial in self.trials])
+        merits = (totals.min(axis=1, keepdims=True) / totals) ** (_SHARPNESS / 2)
+        shares = np.zeros(merits.shape)
+        for voice in set(voices):
+            own = np.where(voices == voice, merits, 0)
+            np.put_along_axis(own, np.argsort(-own, kind="stable")[:, _PER_VOICE:], 0, axis=1)
+            shares += (
+                own * own.max(axis=1, keepdims=True) / (own.sum(axis=1, keepdims=True) + 1e-300)
+            )
+        shares /= shares.sum(axis=1, keepdims=True)
+        shares[shares < np.minimum(_LEAST_WEIGHT, shares.max(axis=1, keepdims=True))] = 0
+        weights = np.zeros((len(counts), len(self.candidates)))
+        np.put_along_axis(weights, places, shares / shares.sum(axis=1, keepdims=True), axis=1)
+        return weights
+
+    @cached_property
+    def _critical(self) -> float:
+        return float(t_quantile(1 - PARSIMONY_LEVEL, self.problem.samples - 1))
+
+    def _first_as_good(self, among: Indices, best: int, counts: Array) -> int:
+        """Return the first of `among` that is not significantly worse than `best`."""
+        excess, size = self.squares[among] - self.squares[best], counts.sum()
+        mean = excess @ counts / size
+        variance = np.abs(excess**2 @ counts / size - mean**2) / (size - 1)
+        # One huge error swells the variance as much as the mean, and must not pass as a tie.
+        margin = np.minimum(
+            self._critical * np.sqrt(variance), 0.2 * self.squares[best] @ counts / size
+        )
+        return int(among[np.argmax(mean <= margin + 1e-24 * np.mean(self.problem.y**2))])
+
+    def fewest_factors(self, trial: int) -> int:
+        """Return a trial's simplest candidate that is not significantly worse than its best."""
+        own = self._places[trial]
+        return self._first_as_good(own, own[self.squares[own].sum(axis=1).argmin()], self.once[0])
+
+    def single(self, counts: Array, explainable: bool) -> Array:
+        """Choose the simplest candidate that is not significantly worse than the best.
+
+        Simplest means the earliest family, then the fewest factors within its best trial.
+        """
+        places, totals = self._best_of_trials(counts)
+        names = np.array([trial.family for trial in self.trials])
+        allowed = [
+            n for n, f in FAMILIES.items() if n in names and (f.explainable or not explainable)
+        ]
+        leaders = np.column_stack(
+            [np.where(names == name, totals, np.inf).argmin(axis=1) for name in allowed]
+        )
+        weights = np.zeros((len(counts), len(self.candidates)))
+        for draw, own in enumerate(leaders):
+            among = np.concatenate([self._places[trial] for trial in own])
+            best = places[draw, own[totals[draw, own].argmin()]]
+            weights[draw, self._first_as_good(among, best, counts[draw])] = 1
+        return weights
+
+    @cached_property
+    def draws(self) -> Array:
+        """Bootstrap counts (draws, samples). Large sets need fewer."""
+        size = self.problem.samples
+        rng = np.random.default_rng(self.problem.options.seed)
+        draws = int(np.clip(200_000 // size, 25, 200))
+        return np.asarray(rng.multinomial(size, np.full(size, 1 / size), draws), dtype=float)
+
+    def honest_squares(self, weights: Array) -> Array:
+        """Return each row's mean squared error over the `draws` whose choice did not see it."""
+        unseen = (self.draws == 0)[:, self.problem.groups]
+        unseen[:, ~unseen.any(axis=0)] = True
+        squares = (weights @ self.predicted - self.problem.y) ** 2
+        return np.asarray((squares * unseen).sum(axis=0) / unseen.sum(axis=0))

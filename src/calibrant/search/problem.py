@@ -1,0 +1,131 @@
+"""One target's data, and the trials made on it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.partition import Partition
+from calibrant.models.member import Candidate
+from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
+from calibrant.search.options import Options
+from calibrant.validation.folds import make_folds, own_folds
+
+_CACHE_BYTES = 400e6
+_MOST_FOLD_MODELS = 20
+"""Families that hold a whole model per fold merge more folds than this into ten."""
+
+
+class Workspace:
+    """The spectra of one build, with what its targets and candidates can share."""
+
+    def __init__(self, values: Array, axis: Array) -> None:
+        self.values, self.axis = values, axis
+        self._kept: dict[Hashable, Array] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Array, Array]]:
+        return Workspace, (self.values, self.axis)  # Another process works out its own.
+
+    def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
+        """Return `compute()`, remembered under `key` while there is room."""
+        if (found := self._kept.get(key)) is None:
+            found = compute()
+            found.flags.writeable = False
+            if sum(kept.nbytes for kept in list(self._kept.values())) > _CACHE_BYTES:
+                self._kept.clear()
+            self._kept[key] = found
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Candidates that differ in one setting, simplest first, and their held-out predictions."""
+
+    family: str
+    candidates: Sequence[Candidate]
+    predicted: Array
+    """(candidates, n)"""
+
+    def errors(self, y: Array) -> Array:
+        """Return each candidate's RMSECV."""
+        return np.asarray(np.sqrt(np.mean((self.predicted - y) ** 2, axis=1)))
+
+    def best(self, y: Array) -> Candidate:
+        return self.candidates[self.errors(y).argmin()]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The `rows` of a workspace that calibrate one target; `y` and `groups` go with them."""
+
+    workspace: Workspace
+    rows: Indices
+    y: Array
+    groups: Indices
+    options: Options = field(default_factory=Options)
+
+    def take(self, rows: Indices) -> Self:
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        return replace(self, rows=self.rows[rows], y=self.y[rows], groups=groups)
+
+    def thinned(self, most: int) -> Self:
+        """Return at most about `most` rows, for a quick comparison on default folds."""
+        every = -(-len(self.y) // most)
+        if every == 1:
+            return self
+        rows = np.sort(np.argsort(self.groups, kind="stable")[::every])
+        return replace(self.take(rows), options=replace(self.options, folds=None))
+
+    @property
+    def axis(self) -> Array:
+        return self.workspace.axis
+
+    @property
+    def samples(self) -> int:
+        return int(self.groups.max()) + 1
+
+    @cached_property
+    def values(self) -> Array:
+        everything = self.workspace.values
+        return everything if self.rows.size == len(everything) else everything[self.rows]
+
+    @cached_property
+    def folds(self) -> Partition:
+        scheme = self.options.folds
+        if scheme is None or isinstance(scheme, int | str):
+            return make_folds(self.groups, scheme, self.options.seed)
+        return own_folds(np.asarray(scheme)[self.rows], self.rows.size)
+
+    @cached_property
+    def few_folds(self) -> Partition:
+        many = len(self.folds) > _MOST_FOLD_MODELS
+        return Partition(self.folds.codes % 10) if many else self.folds
+
+    @cached_property
+    def factors(self) -> int:
+        """The most factors worth trying."""
+        return max(1, min(self.options.max_factors, self.few_folds.fewest_training - 2))
+
+    def key(self, chain: Chain) -> Hashable:
+        learns = bool(split_learning(chain)[1])
+        return self.rows.tobytes(), learns and self.y.tobytes(), *(step.identity for step in chain)
+
+    def treated(self, chain: Chain) -> Array:
+        """Return the centred spectra under `chain`, fitted on all the rows."""
+
+        def compute() -> Array:
+            values = fit_chain(chain, self.values, self.axis, self.y)[1]
+            return values - values.mean(axis=0)
+
+        return self.workspace.shared(self.key(chain), compute)
+
+    def refitted(self, candidate: Candidate) -> Array:
+        """Return held-out predictions (n,) by the plain way: a whole new fit for each fold."""
+        predicted = np.empty(len(self.y))
+        for training, held in self.few_folds.splits():
+            member = candidate.fit(self.values[training], self.axis, self.y[training])
+            predicted[held] = member.predict(Treatments(self.values[held], self.axis))
+        return predicted

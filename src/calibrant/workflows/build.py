@@ -1,0 +1,202 @@
+"""`calibrant.build`: from spectra to a ranked, checked calibration."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant.errors import DataError, naming, warn
+from calibrant.io.band_table import read_bands
+from calibrant.io.model_file import Provenance
+from calibrant.io.read import SpectraLike, as_spectra
+from calibrant.io.table import TableLike
+from calibrant.kernels.devices import mover
+from calibrant.maintenance.audit import audit
+from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain, split_learning
+from calibrant.preprocess.channels import Absorbance, Ranges
+from calibrant.search.built import Built, Named
+from calibrant.search.calibrate import calibrate
+from calibrant.search.options import Options, chosen_families
+from calibrant.search.problem import Workspace
+from calibrant.spectra import Spectra, folded
+from calibrant.validation.folds import Folds, fingerprints
+from calibrant.workflows.build_input import problem_of, rows_of, validation_set, with_targets
+from calibrant.workflows.build_result import Build
+
+MOST_FACTORS = 100
+
+
+def _listed(given: str | Collection[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _first_steps(
+    spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool
+) -> Chain:
+    first: Chain = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if ranges else ()
+    if not absorbance:
+        return first
+    if spectra.signal == "absorbance":
+        raise DataError(f"{spectra.name} already holds absorbance. Leave that option out.")
+    # No fraction reaches 2, and the two scales differ only by an offset in absorbance.
+    return (*first, Absorbance(100.0 if np.median(spectra.values[:100]) > 2 else 1.0))
+
+
+def build(
+    data: SpectraLike,
+    target: str | Sequence[str] | ArrayLike | Mapping[str, ArrayLike],
+    *,
+    validation: SpectraLike | None = None,
+    group: str | ArrayLike | None = None,
+    families: str | Collection[str] | None = None,
+    single: bool = False,
+    preprocess: str | Collection[str] = (),
+    ranges: Sequence[tuple[float, float]] = (),
+    absorbance: bool = False,
+    wavelengths: Sequence[float] = (),
+    linear_wavelengths: bool = False,
+    max_factors: int = 25,
+    folds: Folds = None,
+    exclude: Collection[str] | Mapping[str, str] = (),
+    keep: Collection[str] = (),
+    keep_outliers: bool = False,
+    units: Mapping[str, str] | str | None = None,
+    factors: Sequence[str] = (),
+    bands: TableLike | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Build:
+    """Search preprocessings and model families, and return the calibration with its evidence.
+
+    Parameters
+    ----------
+    target
+        Column names, or reference values (by name, for several).
+    validation
+        Spectra to test on. They never influence the choice.
+    group
+        A column, or labels, of rows that must share a fold. Repeated ids and copies always do.
+    families, single
+        Restrict the search, and ask for one equation in place of a consensus.
+    preprocess
+        The preprocessings to compare, such as ["raw", "snv+d1:15"].
+    ranges, absorbance
+        Use only these parts of the axis; convert from transmittance. Both are kept in the model.
+    wavelengths
+        Fit MLR on these.
+    linear_wavelengths
+        Keep to the wavelengths that respond linearly, if the edge check shows that it helps.
+    folds
+        As for `cross_validate`, or a column's name.
+    exclude, keep, keep_outliers
+        Sample ids to leave out (with reasons, as a mapping), and outliers to keep.
+    units, factors, bands
+        For the report: the targets' units, columns whose coverage to audit, known bands.
+    """
+    given, targets = with_targets(as_spectra(data), target)
+    spectra = given.ascending()
+    if not 1 <= max_factors <= MOST_FACTORS:
+        raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
+    mover(device)
+    by_column = isinstance(folds, str) and folded(folds) in map(folded, spectra.columns)
+    options = Options(
+        families=chosen_families(
+            families.split(",") if isinstance(families, str) else families,
+            single,
+            len(wavelengths) > 0,
+        ),
+        single=single,
+        first=_first_steps(spectra, ranges, absorbance),
+        chains=tuple(map(as_chain, _listed(preprocess))),
+        wavelengths=tuple(map(float, wavelengths)),
+        max_factors=max_factors,
+        folds=spectra.label(str(folds)) if by_column else folds,
+        linear_wavelengths=linear_wavelengths,
+        seed=seed,
+        device=device,
+    )
+    reasons = dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(_listed(exclude), "")
+    excluded = rows_of(spectra, reasons, "--exclude")
+    kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, _listed(keep), "--keep")
+    unit_of = dict.fromkeys(targets, units) if isinstance(units, str) else dict(units or {})
+    unit_of = {spectra.column_name(name): unit for name, unit in unit_of.items()}
+    known_bands = None if bands is None else read_bands(bands)
+
+    seen = fingerprints(spectra.values)
+    keys: list[Sequence[Any]] = [spectra.ids, seen]
+    if group is not None:
+        keys.append(spectra.label(group) if isinstance(group, str) else np.ravel(group).tolist())
+        if len(keys[-1]) != len(spectra):
+            raise DataError(f"There are {len(keys[-1])} group labels for {len(spectra)} spectra.")
+    workspace = Workspace(spectra.values, spectra.axis)
+    problems = [problem_of(workspace, spectra, t, keys, excluded, options) for t in targets]
+    tested = None if validation is None else as_spectra(validation)
+    test_values = None
+    if tested is not None:  # Its faults should show now, not after the search.
+        test_values = tested.on_axis(given.axis, given.unit, given.signal, owner=given.name)
+        test_values = test_values[:, np.argsort(given.axis)]
+        with naming(tested.name, tested.ids):
+            fit_chain(options.first, test_values, spectra.axis)
+    audited = audit(
+        spectra, targets, group=group if isinstance(group, str) else None, factors=factors
+    )
+
+    builds = []
+    for name, problem in zip(targets, problems, strict=True):
+        with naming(spectra.name, [spectra.ids[row] for row in problem.rows.tolist()]):
+            for chain in options.chains or [()]:
+                fit_chain(split_learning((*options.first, *chain))[0], problem.values, spectra.axis)
+        protected = {place for place, row in enumerate(problem.rows.tolist()) if row in kept}
+        found = calibrate(problem, name, spectra.unit, protected)
+        named = [
+            Named(
+                row,
+                spectra.ids[row],
+                f"by the user: {reasons[spectra.ids[row]] or 'no reason given'}",
+                True,
+            )
+            for row in sorted(excluded)
+            if not np.isnan(spectra.reference(name)[row])
+        ]
+        for outlier in found.screening.outliers:
+            row = int(problem.rows[outlier.row])
+            named.append(Named(row, spectra.ids[row], outlier.reason, outlier.excluded))
+        calibration = msgspec.structs.replace(found.calibration, unit=unit_of.get(name))
+        test = None
+        if tested is not None and test_values is not None:
+            test = validation_set(tested, test_values, calibration, set(seen), spectra.axis)
+        builds.append(
+            Built(spectra=spectra, found=found, calibration=calibration, named=named, test=test)
+        )
+        if builds[-1].instability:
+            warn(builds[-1].instability)
+
+    recorded = {
+        "targets": list(targets),
+        "group": group if isinstance(group, str | None) else "given as labels",
+        "families": list(options.families),
+        "single": single,
+        "first steps": describe(options.first) if options.first else None,
+        "preprocessings": [describe(chain) for chain in options.chains] or None,
+        "wavelengths": list(options.wavelengths) or None,
+        "linear wavelengths": linear_wavelengths,
+        "most factors": int(max_factors),
+        "folds": folds if isinstance(folds, int | str | None) else "given as labels",
+        "kept": "all outliers" if keep_outliers else _listed(keep) or None,
+        "excluded": {
+            each.target: {n.sample: n.reason for n in each.named if n.excluded} for each in builds
+        },
+        "seed": int(seed),
+    }
+    return Build(
+        data=given,
+        builds=tuple(builds),
+        audit=audited,
+        bands=known_bands,
+        provenance=Provenance(
+            inputs=given.sources, options={k: v for k, v in recorded.items() if v is not None}
+        ),
+        test_sources=tested.sources if tested else (),
+    )

@@ -1,0 +1,117 @@
+"""Turning what a user gives `build` into problems for the search."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from calibrant.errors import DataError, counted, listing, warn
+from calibrant.frozen import Array, Indices
+from calibrant.models.calibration import Calibration
+from calibrant.search.options import Options
+from calibrant.search.problem import Problem, Workspace
+from calibrant.search.ranking import ValidationSet
+from calibrant.spectra import Spectra, folded
+from calibrant.validation.folds import fingerprints, link, rescans
+
+FEWEST_SAMPLES = 6
+
+
+def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...]]:
+    """Return the spectra with any reference values given as arrays, and the targets' names."""
+    if isinstance(target, str):
+        target = [target]
+    if isinstance(target, list | tuple) and all(isinstance(name, str) for name in target):
+        if not target:
+            raise DataError(
+                f"Name a target. The reference columns are: {listing(spectra.references)}."
+            )
+        return spectra, tuple(dict.fromkeys(map(spectra.column_name, target)))
+    if not isinstance(target, Mapping) and not hasattr(target, "columns"):
+        target = {getattr(target, "name", None) or "y": target}
+    try:
+        given = {str(name): np.asarray(target[name], dtype=float) for name in target}
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Reference values must be numbers: {error}.") from error
+    given = {name: y.ravel() if y.size == len(spectra) else y for name, y in given.items()}
+    if any(y.ndim != 1 or np.isinf(y).any() for y in given.values()):
+        raise DataError("Give each target as one finite value per spectrum, or several by name.")
+    return replace(spectra, references={**spectra.references, **given}), tuple(given)
+
+
+def rows_of(spectra: Spectra, ids: Collection[str], option: str) -> set[int]:
+    """Return the rows of the samples that an option names."""
+    if unknown := set(ids) - set(spectra.ids):
+        raise DataError(
+            f"{spectra.name} has no sample {listing(sorted(unknown))}, which {option} names. "
+            "Spell each id as in the file."
+        )
+    return {row for row, sample in enumerate(spectra.ids) if sample in ids}
+
+
+def problem_of(
+    workspace: Workspace,
+    spectra: Spectra,
+    target: str,
+    keys: Sequence[Sequence[Any]],
+    excluded: Collection[int],
+    options: Options,
+) -> Problem:
+    """Return the rows that can calibrate `target`. Rows that share any of `keys` are one sample."""
+    y = spectra.reference(target)
+    if missing := int(np.isnan(y).sum()):
+        warn(f"{target}: {counted(missing, 'spectrum has', 'spectra have')} no reference value.")
+    rows = np.setdiff1d(np.flatnonzero(~np.isnan(y)), list(excluded)).astype(np.intp)
+    own = [[key[row] for row in rows.tolist()] for key in keys]
+    groups = link(rows.size, own)
+    if rows.size >= FEWEST_SAMPLES:
+        groups = _with_rescans(workspace.values, rows, y[rows], groups, target)
+    if (samples := np.unique(groups).size) < FEWEST_SAMPLES:
+        raise DataError(
+            f"{spectra.name}: '{target}' has {counted(samples, 'independent sample')} with a "
+            f"reference value (replicates count once). A calibration needs at least "
+            f"{FEWEST_SAMPLES}, and 40 or more are usual."
+        )
+    if np.ptp(y[rows]) == 0:
+        raise DataError(
+            f"{spectra.name}: every reference value of '{target}' is {y[rows[0]]:g}. "
+            "A calibration needs samples that differ."
+        )
+    problem = Problem(workspace, rows, y[rows], groups, options)
+    if np.unique(np.column_stack([groups, problem.folds.codes]), axis=0).shape[0] > samples:
+        warn("The given folds split replicates, so the cross-validated errors are too low.")
+    return problem
+
+
+def _with_rescans(values: Array, rows: Indices, y: Array, groups: Indices, target: str) -> Indices:
+    joined = link(rows.size, [groups.tolist(), rescans(values, rows, y).tolist()])
+    # A design of a few levels looks the same, and has no samples to spare.
+    if joined.max() == groups.max() or joined.max() < 9:
+        return groups
+    warn(
+        f"{target}: {counted(int(groups.max() - joined.max()), 'spectrum looks', 'spectra look')} "
+        "like a repeated scan of another (the same reference value, and nearly the same spectrum). "
+        "They are kept in one fold."
+    )
+    return joined
+
+
+def validation_set(
+    validation: Spectra, values: Array, calibration: Calibration, seen: Collection[str], axis: Array
+) -> ValidationSet | None:
+    """Return the validation spectra that have a reference value; `seen` are known fingerprints."""
+    target = calibration.target
+    there = folded(target) in map(folded, validation.columns)
+    reference = validation.reference(target) if there else np.full(len(validation), np.nan)
+    rows = np.flatnonzero(~np.isnan(reference))
+    if not rows.size:
+        warn(f"{validation.name} has no reference value of {target}, so it cannot validate it.")
+        return None
+    return ValidationSet(
+        ids=tuple(validation.ids[row] for row in rows.tolist()),
+        values=values[rows],
+        reference=reference[rows],
+        estimate=calibration.predict(values[rows], axis),
+        overlap=np.array([each in seen for each in fingerprints(values[rows])]),
+    )
