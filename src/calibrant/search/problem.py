@@ -3,16 +3,19 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.parallel import spread
 from calibrant.kernels.partition import Partition
 from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
 from calibrant.search.options import Options
 from calibrant.validation.folds import make_folds, own_folds
+
+Result = TypeVar("Result")
 
 _CACHE_BYTES = 400e6
 _MOST_FOLD_MODELS = 20
@@ -28,6 +31,12 @@ class Workspace:
 
     def __reduce__(self) -> tuple[type, tuple[Array, Array]]:
         return Workspace, (self.values, self.axis)  # Another process works out its own.
+
+    def run(
+        self, jobs: Sequence[Callable[["Problem"], Result]], problem: "Problem", label: str
+    ) -> list[Result]:
+        """Return each job's result on `problem`, in order."""
+        return spread(lambda job: job(problem), jobs, label)
 
     def shared(self, key: Hashable, compute: Callable[[], Array]) -> Array:
         """Return `compute()`, remembered under `key` while there is room."""

@@ -1,11 +1,10 @@
-"""The search: a cheap sweep over every preprocessing, then costly families on the promising ones."""
+"""The search: a cheap sweep of every preprocessing, then costly families on the best."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, TypeAlias
 
-from calibrant.kernels.parallel import spread
 from calibrant.models.member import Transform
 from calibrant.preprocess.chain import Chain, split_learning
 from calibrant.preprocess.channels import Scale
@@ -26,7 +25,7 @@ _HOPELESS = 1.5
 
 def run(problem: Problem, jobs: Iterable[Job], label: str) -> list[Trial]:
     """Return the trials of all `jobs`, in order."""
-    done = spread(lambda job: job(problem), list(jobs), label)
+    done = problem.workspace.run(list(jobs), problem, label)
     return [trial for each in done for trial in (each if isinstance(each, list) else [each])]
 
 
