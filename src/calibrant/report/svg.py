@@ -260,7 +260,7 @@ def draw(chart: Chart) -> Markup:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" '
         f'aria-label="{escape(chart.title)}" font-size="12" fill="#4d5a68" '
-        'font-family="system-ui,sans-serif">',
+        'font-family="-apple-system,Segoe UI,Roboto,Helvetica,Arial,sans-serif">',
         *_frame(chart, to_x, to_y),
         *(mark for layer in chart.layers for mark in _marks(layer, to_x, to_y)),
         *legend,

@@ -1,0 +1,65 @@
+"""Runs one command for the web page, in a process that the page can end.
+
+It starts before it is needed, reads {"folder", "arguments"} as one line of JSON, and answers with
+lines of JSON: progress, then the result.
+"""
+
+import io
+import json
+import os
+import signal
+import sys
+import traceback
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
+from typing import Any
+
+import click
+
+from calibrant import progress
+from calibrant.cli.main import main
+from calibrant.report.page import templates
+
+_LOADED_AHEAD = ("curve", "linearity", "model")
+
+
+def _execute(arguments: list[str]) -> dict[str, Any]:
+    try:
+        main.main(arguments, "calibrant", standalone_mode=False)
+    except click.ClickException as error:
+        return {"state": "refused", "message": error.format_message()}
+    except SystemExit:
+        pass  # A failed verdict is a finished run, and summary.json records it.
+    except Exception:
+        return {"state": "crashed", "message": traceback.format_exc()}
+    return {"state": "done", "message": ""}
+
+
+def _work() -> None:
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Ctrl+C is for the server, which ends its workers.
+    for name in _LOADED_AHEAD:
+        import_module(f"calibrant.workflows.{name}")
+    for name in ("report.html", "blocks.html", "style.css"):
+        templates().get_template(name)
+    if not (line := sys.stdin.readline()):
+        return
+    job, channel, said = json.loads(line), sys.stdout, io.StringIO()
+
+    def send(message: dict[str, Any]) -> None:
+        print(json.dumps(message), file=channel, flush=True)
+
+    os.chdir(job["folder"])
+    with (
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(said),
+        progress.listening(lambda *stage: send({"progress": stage})),
+    ):
+        result = _execute(job["arguments"])
+    warnings = (text.strip() for text in f"\n{said.getvalue()}".split("\nWarning: "))
+    send(result | {"warnings": [text for text in warnings if text]})
+
+
+if __name__ == "__main__":
+    _work()

@@ -1,0 +1,132 @@
+"""What was understood of a file, shown before any work is done on it."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from calibrant.errors import DataError, DataWarning, counted, listing
+from calibrant.frozen import Array
+from calibrant.io.read import Reader
+from calibrant.io.table import Table as InputTable
+from calibrant.report.chart import Chart, Line, axis_label
+from calibrant.report.page import Block, Facts, Table, number, templates
+from calibrant.report.svg import MOST_LINES
+from calibrant.spectra import Spectra
+
+_SHOWN_ROWS, _SHOWN_COLUMNS = 6, 12
+_ONE_READER = threading.Lock()
+"""Python's warnings are caught for the whole process, not for a thread."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview:
+    """It holds no spectra, so keeping many costs little."""
+
+    summary: str = ""
+    html: Markup | None = None
+    columns: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+    """The columns that could be a target or a response."""
+    ids: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    error: str = ""
+
+
+def _html(blocks: Sequence[Block]) -> Markup:
+    macros: Any = templates().get_template("blocks.html").module
+    return Markup(macros.blocks(blocks, 3))
+
+
+def _span(values: Array) -> str:
+    known = values[np.isfinite(values)]
+    return f"{number(known.min())} to {number(known.max())}" if known.size else ""
+
+
+def _column_row(spectra: Spectra, name: str) -> list[object]:
+    if name in spectra.references:
+        values = spectra.references[name]
+        return [name, "Numbers", int(np.isfinite(values).sum()), _span(values)]
+    filled = [cell for cell in spectra.labels[name] if cell]
+    return [name, "Text", len(filled), listing(dict.fromkeys(filled), 4)]
+
+
+def _of_spectra(spectra: Spectra) -> Preview:
+    order, unit = np.argsort(spectra.axis), f" {spectra.unit or ''}".rstrip()
+    span = f"{spectra.axis.min():g} to {spectra.axis.max():g}{unit}"
+    signal = (spectra.signal or "signal").capitalize()
+    chart = Chart(
+        "The spectra",
+        axis_label(spectra.unit) if spectra.has_axis else "Channel",
+        signal,
+        [Line(spectra.axis[order], spectra.values[:, order], names=spectra.ids)],
+        wide=True,
+        caption=f"{MOST_LINES} are drawn, from the lowest to the highest."
+        * (len(spectra) > MOST_LINES),
+    )
+    facts = [
+        ("Spectra", len(spectra)),
+        ("Distinct ids", len(set(spectra.ids))),
+        ("Channels", spectra.axis.size),
+        ("Range", span),
+    ]
+    rows = [
+        ["Sample id", "Names", len(spectra), listing(spectra.ids, 4)],
+        *(_column_row(spectra, name) for name in spectra.columns),
+    ]
+    numbers = [name for name in spectra.columns if name in spectra.references]
+    return Preview(
+        summary=f"{counted(len(spectra), 'spectrum', 'spectra')}, {span}",
+        html=_html([Facts(facts), chart, Table(["Column", "Read as", "Filled", "Values"], rows)]),
+        columns=spectra.columns,
+        numbers=numbers,
+        ids=tuple(dict.fromkeys(spectra.ids)),
+    )
+
+
+def _of_table(table: InputTable) -> Preview:
+    header = table.header[:_SHOWN_COLUMNS]
+    numbers, shown = [], []
+    for name in table.header[: 50 * _SHOWN_COLUMNS]:
+        try:
+            values, _ = table.numbers_and_text(name)
+        except DataError:  # An ambiguous number matters only if its column is used.
+            values = np.full(len(table), np.nan)
+        if np.isfinite(values).any():
+            numbers.append(name)
+        if name in header:
+            pairs = zip(values[:_SHOWN_ROWS].tolist(), table.text(name), strict=False)
+            shown.append([f"{value:.12g}" if value == value else text for value, text in pairs])
+    size = f"{counted(len(table), 'row')} and {counted(len(table.header), 'column')}"
+    caption = f"The start of the table as it was read, of {size}."
+    return Preview(
+        summary=size,
+        html=_html([Table(header, list(zip(*shown, strict=True)), caption=caption)]),
+        columns=table.header,
+        numbers=numbers,
+    )
+
+
+@lru_cache(maxsize=16)
+def preview(path: Path, kind: str, options: tuple[tuple[str, Any], ...]) -> Preview:
+    """Read a file or a folder as the command will. Uploads never change, so this is cached."""
+    with _ONE_READER, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        try:
+            reader = Reader(**dict(options))
+            found = (
+                _of_spectra(reader.spectra(path))
+                if kind == "spectra"
+                else _of_table(reader.table(path))
+            )
+            reader.finish()
+        except DataError as error:
+            found = Preview(error=str(error))
+    texts = (str(each.message) for each in caught if issubclass(each.category, DataWarning))
+    return replace(found, warnings=tuple(dict.fromkeys(texts)))

@@ -1,0 +1,181 @@
+"""Runs: each is one command in a child process, and one folder under runs/."""
+
+import json
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from calibrant.errors import DataError
+from calibrant.frozen import Record
+from calibrant.io.document import Format
+from calibrant.web.store import moment, new_folder
+
+MOST_AT_ONCE = 3
+
+
+class Run(Record, frozen=True, kw_only=True):
+    """What was asked on the page, and how it ended."""
+
+    id: str
+    task: str
+    subject: str
+    """Tells the run from others of its task: its target and its file."""
+    started: datetime
+    values: dict[str, list[str]]
+    """The form, by the names of the command's parameters."""
+    arguments: list[str]
+    """The command, without its --out."""
+    state: Literal["running", "done", "refused", "cancelled", "interrupted", "crashed"] = "running"
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def when(self) -> str:
+        return moment(self.started)
+
+
+FORMAT = Format("run", 1, Run)
+
+
+@dataclass
+class Job:
+    """A run that has not ended."""
+
+    progress: tuple[str, int, int] = ("Waiting for earlier runs", 0, 0)
+    process: "subprocess.Popen[str] | None" = None
+    stopped: str | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+
+class Runs:
+    """Starts, follows, ends and remembers runs."""
+
+    def __init__(self, root: Path, worker: Sequence[str]) -> None:
+        self._root, self._worker = root, worker
+        self.jobs: dict[str, Job] = {}
+        self._lock, self._turns = threading.Lock(), threading.Semaphore(MOST_AT_ONCE)
+        self._spare: subprocess.Popen[str] | None = None
+        self._closed = False
+
+    def _spawn(self) -> "subprocess.Popen[str]":
+        pipe = subprocess.PIPE
+        return subprocess.Popen(self._worker, stdin=pipe, stdout=pipe, text=True)
+
+    def prepare(self) -> None:
+        """Start the next run's process now, so that its imports cost that run nothing."""
+        with self._lock:
+            if not (self._spare or self._closed):
+                self._spare = self._spawn()
+
+    def results(self, run: Run) -> Path:
+        return self._root / "runs" / run.id / "results"
+
+    def start(self, task: str, outputs: Sequence[str], **asked: Any) -> Run:
+        """Start a run. `outputs` are its last arguments, with {} for its folder of results."""
+        folder = new_folder(self._root / "runs", task)
+        run = Run(id=folder.name, task=task, started=datetime.now().astimezone(), **asked)
+        job = self.jobs[run.id] = Job()
+        FORMAT.save(run, folder / "run.json")
+        arguments = [*run.arguments, *(text.format(f"runs/{run.id}/results") for text in outputs)]
+        threading.Thread(target=self._follow, args=(run, job, arguments)).start()
+        return run
+
+    def _execute(self, job: Job, arguments: list[str]) -> dict[str, Any]:
+        with self._lock:
+            if job.stopped:
+                return {}
+            spare, self._spare = self._spare, None
+            process = job.process = spare if spare and spare.poll() is None else self._spawn()
+        job.progress, result = ("Working", 0, 0), {}
+        # A process that is ended or dies breaks its pipe, perhaps in the middle of a line.
+        with suppress(OSError, json.JSONDecodeError), process:
+            assert process.stdout
+            request = {"folder": str(self._root), "arguments": arguments}
+            print(json.dumps(request), file=process.stdin, flush=True)
+            for message in map(json.loads, process.stdout):
+                if "progress" not in message:
+                    result = message | {"warnings": tuple(message["warnings"])}
+                    process.kill()  # All is written; tidying the interpreter would only cost time.
+                    break
+                job.progress = tuple(message["progress"])
+        return result
+
+    def _follow(self, run: Run, job: Job, arguments: list[str]) -> None:
+        try:
+            with self._turns:
+                start = time.perf_counter()
+                result = self._execute(job, arguments) or {"state": job.stopped or "crashed"}
+            ended = replace(run, **result, seconds=time.perf_counter() - start)
+            FORMAT.save(ended, self.results(run).with_name("run.json"))
+        finally:
+            del self.jobs[run.id]
+            job.ended.set()
+        self.prepare()
+
+    def stop(self, run_id: str, state: str = "cancelled") -> None:
+        """End a run if it is still going."""
+        if job := self.jobs.get(run_id):
+            with self._lock:
+                job.stopped = state
+                if job.process:
+                    job.process.kill()
+
+    def wait(self, run_id: str, seconds: float) -> Job | None:
+        """Wait a while for a run to end, and return its job if it has not."""
+        job = self.jobs.get(run_id)
+        return job if job and not job.ended.wait(seconds) else None
+
+    def close(self) -> None:
+        """End every process."""
+        with self._lock:
+            self._closed = True
+            if self._spare:
+                with self._spare:
+                    self._spare.kill()
+        for run_id in list(self.jobs):
+            self.stop(run_id, "interrupted")
+        for run_id in list(self.jobs):
+            self.wait(run_id, 5)
+
+    def get(self, run_id: str) -> Run | None:
+        """Return a run; None if there is none of that name, or its record is unreadable."""
+        live = run_id in self.jobs  # Before reading: the run may end meanwhile.
+        if not run_id.replace("-", "").isalnum():
+            return None
+        try:
+            run = replace(FORMAT.load(self._root / "runs" / run_id / "run.json"), id=run_id)
+        except DataError:
+            return None
+        return replace(run, state="interrupted") if run.state == "running" and not live else run
+
+    def all(self) -> list[Run]:
+        """Return the runs whose input was accepted, newest first."""
+        runs = (self.get(folder.name) for folder in self._root.glob("runs/*"))
+        kept = (run for run in runs if run and run.state != "refused")
+        return sorted(kept, key=lambda run: run.started, reverse=True)
+
+    def summary(self, run: Run) -> dict[str, Any]:
+        """Return a run's summary.json, which is empty where there is none to read."""
+        try:
+            return dict(json.loads((self.results(run) / "summary.json").read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+    def products(self, name: str) -> dict[str, Run]:
+        """Return the files called `name` that runs have written, by their paths."""
+        done = (run for run in self.all() if run.state == "done")
+        found = (run for run in done if (self.results(run) / name).is_file())
+        return {f"runs/{run.id}/results/{name}": run for run in found}
+
+    def delete(self, run: Run) -> None:
+        shutil.rmtree(self.results(run).parent)

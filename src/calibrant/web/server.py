@@ -1,0 +1,54 @@
+"""Starting and stopping the page's server."""
+
+import secrets
+import socket
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import uvicorn
+
+from calibrant.errors import DataError
+from calibrant.web.app import Site
+from calibrant.web.runs import Runs
+from calibrant.web.store import Store
+
+
+def serve(
+    commands: click.Group,
+    worker: Sequence[str],
+    folder: Path,
+    *,
+    port: int,
+    browser: bool,
+    most_megabytes: int,
+) -> None:
+    """Serve the page until interrupted. `worker` starts a process that runs one of `commands`."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise DataError(
+            f"Cannot use port {port}: {error.strerror}. Leave out --port to take a free one."
+        ) from error
+    with listener:
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        store = Store(folder)
+        site = Site(commands, store, Runs(store.root, worker), most_megabytes)
+        config = uvicorn.Config(
+            site.application(port, token),
+            log_level="warning",
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        address = f"http://127.0.0.1:{port}/?token={token}"
+        click.echo(f"Calibrant is at {address}")
+        click.echo(f"Files and runs are kept in {store.root}. Stop with Ctrl+C.", err=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

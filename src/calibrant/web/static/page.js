@@ -1,0 +1,226 @@
+// The server draws every page. This sends forms without losing the user's place, follows a run,
+// and makes charts and tables respond. Text goes into the page only through textContent.
+"use strict";
+
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const say = (text) => (one("#status").textContent = text);
+const GONE = "Calibrant does not answer. Start it again, and open the address that it prints.";
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+on("click", "[aria-controls]", (button) => {
+  const part = document.getElementById(button.getAttribute("aria-controls"));
+  button.setAttribute("aria-expanded", part.classList.toggle("unfolded"));
+  one("textarea", part)?.focus();
+});
+on("click", "#print", () => print());
+on("click", "#copy", async (button) => {
+  await navigator.clipboard.writeText(one("#command").textContent);
+  button.textContent = "Copied";
+});
+on("submit", "[data-confirm]", (form, event) => {
+  if (!confirm(form.dataset.confirm)) event.preventDefault();
+});
+
+// Forms
+
+function complain(source, text) {
+  one(".error", source)?.remove();
+  one(".drop", source).after(make("p", { className: "note fail error", role: "alert", textContent: text }));
+}
+
+function showForm(page) {
+  const focused = document.activeElement.id;
+  const opened = all("#task details[open][id]").map((each) => each.id);
+  one("#task").replaceWith(one("#task", page));
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  document.getElementById(focused)?.focus({ preventScroll: true });
+  settle();
+}
+
+function settle() {
+  history.replaceState(null, "", one("#task").dataset.address);
+  one("#task .error")?.focus();
+}
+
+let pending = null;
+
+// Send the form with `extra` fields, and show the form that comes back.
+function refresh(extra = []) {
+  const form = one("#task");
+  const body = new FormData(form);
+  for (const entry of extra) body.append(...entry);
+  pending?.abort();
+  const request = (pending = new XMLHttpRequest());
+  request.open("POST", form.getAttribute("action"));
+  request.responseType = "document";
+  request.upload.onprogress = ({ loaded, total }) =>
+    say(loaded < total ? `Copying the files, ${Math.floor((100 * loaded) / total)} %` : "Reading…");
+  request.onload = request.onerror = () => {
+    const page = request.response;
+    const refusal = page && one(".note", page)?.textContent;
+    pending = null;
+    form.removeAttribute("aria-busy");
+    if (page && one("#task", page)) {
+      say("");
+      showForm(page);
+    } else {
+      say(refusal || (request.status ? `That did not work (${request.statusText}).` : GONE));
+    }
+  };
+  form.setAttribute("aria-busy", "true");
+  request.send(body);
+}
+
+function upload(source, files) {
+  const { mostBytes, mostFiles } = one("#task").dataset;
+  const kept = files.filter((file) => !file.name.startsWith("."));
+  // Each file travels with a few lines of its own.
+  const bytes = kept.reduce((sum, file) => sum + file.size + 400, 0);
+  if (!kept.length) {
+    complain(source, "There are no files in that.");
+  } else if (bytes > mostBytes || kept.length > mostFiles) {
+    complain(source, `One upload may hold ${mostBytes / 1e6} MB in ${mostFiles} files. ` +
+      "Split the data, or start Calibrant with a larger --max-upload.");
+  } else {
+    refresh(kept.map((file) => [`upload:${source.dataset.field}`, file]));
+  }
+}
+
+async function filesOf(entry) {
+  if (entry.isFile) return [await new Promise((...ends) => entry.file(...ends))];
+  const reader = entry.createReader();
+  const entries = [];
+  // A folder's entries come a hundred at a time.
+  for (let more; (more = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+    entries.push(...more);
+  }
+  return (await Promise.all(entries.map(filesOf))).flat();
+}
+
+on("change", ".rereads :is(input, select)", (control) => {
+  if (control.type !== "file") return refresh();
+  const files = [...control.files];
+  control.value = "";
+  upload(control.closest("[data-drop]"), files);
+});
+on("submit", "#task", (form, event) => {
+  const button = event.submitter;
+  if (button.name === "run") return pending?.abort();
+  event.preventDefault();
+  refresh(button.name ? [[button.name, button.value]] : []);
+});
+on("paste", "#task", (form, event) => {
+  const source = event.target.closest("[data-drop]");
+  if (source && event.target.matches("textarea")) setTimeout(refresh);
+});
+
+// A file dropped anywhere else would make the browser leave the page.
+const dropTarget = (event) => event.target.closest?.("[data-drop]") ?? one("[data-drop]");
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, async (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    const source = dropTarget(event);
+    for (const each of all("[data-drop]")) each.classList.toggle("over", each === source && type === "dragover");
+    if (type !== "drop" || !source) return;
+    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    const found = items.map((item) => (item.webkitGetAsEntry() ? filesOf(item.webkitGetAsEntry()) : item.getAsFile()));
+    upload(source, (await Promise.all(found)).flat());
+  });
+}
+
+// Runs
+
+async function follow(address) {
+  try {
+    // The server holds each answer back for a moment, and says null when the run has ended.
+    for (let stage; (stage = await (await fetch(address)).json()); ) {
+      const [label, done, total] = stage;
+      one("#stage").textContent = label;
+      one("#count").textContent = total ? `${done} of ${total}` : "";
+      if (done < total) one("#progress").value = done / total;
+      else one("#progress").removeAttribute("value");
+    }
+    location.reload();
+  } catch {
+    say(GONE);
+  }
+}
+
+function sortable(heading) {
+  const body = heading.closest("table").tBodies[0];
+  const button = make("button", { type: "button", textContent: heading.textContent });
+  const words = new Intl.Collator(undefined, { numeric: true }).compare;
+  heading.replaceChildren(button);
+  button.onclick = () => {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    const text = (row) => row.cells[heading.cellIndex].textContent;
+    const [number, missing] = [(row) => Number(text(row)), (row) => isNaN(Number(text(row)))];
+    const order = heading.matches(".n")
+      ? (a, b) => missing(a) - missing(b) || sign * (number(a) - number(b))
+      : (a, b) => sign * words(text(a), text(b));
+    body.append(...[...body.rows].sort(order));
+    for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  };
+}
+
+function refining(form, dialog) {
+  const samples = new Set(all("#samples option").map((option) => option.value));
+  const points = all("#report .points path").filter((point) => samples.has(point.textContent));
+  const changes = new Map();
+  const earlier = all("[name=exclude], [name=keep]", form);
+
+  function draw() {
+    one("#changes").replaceChildren(...[...changes].flatMap(([sample, [name, value]]) => [
+      make("input", { type: "hidden", name, value }),
+      make("button", {
+        type: "button",
+        className: "chip",
+        title: "Undo",
+        textContent: `${name === "keep" ? "Keep" : "Exclude"} ${sample} ✕`,
+        onclick: () => changes.delete(sample) && draw(),
+      }),
+    ]));
+    for (const input of earlier) {
+      input.disabled = [...changes.keys()].some((id) => `${input.value}=`.startsWith(`${id}=`));
+    }
+    for (const point of points) point.classList.toggle("picked", changes.has(point.textContent));
+    form.hidden = !changes.size;
+  }
+
+  function ask(sample) {
+    one("#sample").value = sample;
+    one("#sample").setCustomValidity("");
+    dialog.showModal();
+    one(sample ? "#reason" : "#sample").select();
+  }
+
+  for (const point of points) point.classList.add("sample");
+  on("click", ".sample", (point) => ask(point.textContent));
+  on("click", "[data-exclude]", (button) => ask(button.dataset.exclude));
+  on("click", "[data-keep]", ({ dataset }) => changes.set(dataset.keep, ["keep", dataset.keep]) && draw());
+  on("input", "#sample", (input) =>
+    input.setCustomValidity(samples.has(input.value) ? "" : "No calibration sample has this id."));
+  on("submit", "#exclusion form", (_, { submitter }) => {
+    if (!submitter.value) return;
+    const sample = one("#sample").value;
+    changes.set(sample, ["exclude", `${sample}=${one("#reason").value}`]);
+    draw();
+    if (submitter.value === "rebuild") form.requestSubmit(one("[name=run]", form));
+  });
+}
+
+if (new URLSearchParams(location.search).has("token")) history.replaceState(null, "", location.pathname);
+if (one("#task")) settle();
+if (one("[data-progress]")) follow(one("[data-progress]").dataset.progress);
+if (one("#rebuild")) refining(one("#rebuild"), one("#exclusion"));
+all("#report thead th, #compare thead th").filter((th) => th.closest("table").rows.length > 8).forEach(sortable);

@@ -1,0 +1,126 @@
+"""The files in the work folder. The page names one by its path there, as the command does."""
+
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from calibrant.errors import DataError
+
+MOST_FILES = 50_000
+_MOST_NAME_BYTES = 200
+_MOST_SINGLES = 6
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+_STAMP = "%Y%m%d-%H%M%S"
+_FOLDER = re.compile(r"(files[/\\][\w-]+|runs[/\\][\w-]+[/\\]results)[/\\]")
+
+
+def safe_name(uploaded: str) -> str:
+    """Return a plain file name that resembles an uploaded one, and leads nowhere on any system.
+
+    The resemblance matters: an ending tells the format, and a stem is often the sample's id.
+    """
+    name = re.split(r"[/\\]", unicodedata.normalize("NFC", uploaded))[-1]
+    name = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in name)
+    name = name.encode()[-_MOST_NAME_BYTES:].decode(errors="ignore").strip(" .")
+    return f"_{name}" if not name or _DEVICE.match(name) else name
+
+
+def new_folder(parent: Path, prefix: str) -> Path:
+    """Make a folder named by the time, so that no later one takes the name of a deleted one."""
+    parent.mkdir(parents=True, exist_ok=True)
+    name = f"{prefix}-{datetime.now():{_STAMP}}"
+    for number in count(1):
+        folder = parent / (name if number == 1 else f"{name}-{number}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def moment(time: datetime) -> str:
+    """Return "2 Jan 2027, 07:50"."""
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+class Store:
+    """Uploads and examples, each in a folder of its own under files/."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._files = self.root / "files"
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._files.mkdir(exist_ok=True)
+        except OSError as error:
+            raise DataError(
+                f"Cannot keep work in {root}: {error.strerror}. Name another folder with --work."
+            ) from error
+
+    def _key(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def add(self, kind: str, files: Sequence[tuple[str, BinaryIO]]) -> str:
+        """Keep an upload, and return the path of its one file, or of the folder of several."""
+        names = [safe_name(name) for name, _ in files]
+        seen = set()
+        for name in names:
+            if name.casefold() in seen:
+                raise DataError(f"Two of the files are called {name}. Rename one of them.")
+            seen.add(name.casefold())
+        folder = new_folder(self._files, kind)
+        try:
+            for name, (_, content) in zip(names, files, strict=True):
+                with (folder / name).open("xb") as file:
+                    shutil.copyfileobj(content, file)
+        except OSError as error:
+            shutil.rmtree(folder)
+            raise DataError(f"Cannot keep the upload: {error.strerror}. Try again.") from error
+        return self._key(folder / names[0] if len(names) == 1 else folder)
+
+    def example(self, kind: str, file: str) -> str:
+        """Return the path of an example's file, such as "tecator/train.csv"."""
+        from calibrant.workflows.example import write_example
+
+        name, _, file = file.partition("/")
+        folder = self._files / f"{kind}-example-{name}"
+        if not (folder / file).exists():
+            write_example(name, folder, force=True)
+        return self._key(folder / file)
+
+    def offers(self, kind: str) -> dict[str, str]:
+        """Return the paths that could serve as a `kind` of input, newest first, with labels."""
+        offers = {}
+        folders = (folder for folder in self._files.iterdir() if folder.is_dir())
+        for folder in sorted(folders, key=lambda folder: -folder.stat().st_mtime):
+            own, example = folder.name.partition("-")[0], folder.name.partition("-example-")[2]
+            # A folder of spectra often brings its table of reference values along.
+            if own != kind and (own, kind) != ("spectra", "table"):
+                continue
+            files = sorted(folder.iterdir())
+            when = moment(datetime.fromtimestamp(folder.stat().st_mtime))
+            if example:
+                files = [file for file in files if file.suffix == ".csv" and own == kind]
+                when = f"{example} example"
+            elif len(files) > 1:
+                if own == kind == "spectra":
+                    offers[self._key(folder)] = f"{len(files)} files from {files[0].name} ({when})"
+                if len(files) > _MOST_SINGLES:
+                    endings = [file.suffix.lower() for file in files]
+                    rare = [e for e in _TABLE_ENDINGS if endings.count(e) <= _MOST_SINGLES]
+                    files = [file for file in files if file.suffix.lower() in rare]
+            offers |= {self._key(file): f"{file.name} ({when})" for file in files}
+        return offers
+
+    def plain(self, message: str) -> str:
+        """Return a message with files called by their names alone, as the user knows them."""
+        message = _FOLDER.sub("", message.replace(f"{self.root}{os.sep}", ""))
+        return re.sub(r"files[/\\]spectra-[\d-]+", "The folder", message)

@@ -1,0 +1,131 @@
+"""What the page of one run shows."""
+
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from calibrant.report.page import Section, Table, Verdict
+from calibrant.web.fields import Task
+from calibrant.web.form import Form
+from calibrant.web.preview import Preview
+from calibrant.web.result_tables import table_view, whole, written_table
+from calibrant.web.runs import Run, Runs
+from calibrant.web.store import Store
+
+_FILE_LABELS = {"report.html": "Report", "model.json": "Model", "library.json": "Library"}
+# By the file that a run wrote: the words on the button, the task and its field.
+_NEXT_STEPS = (
+    ("model.json", "Predict with this model", "predict", "model"),
+    ("model.json", "Validate it", "validate", "models"),
+    ("library.json", "Identify with this library", "identify", "library"),
+    ("calibration.csv", "Build from these sets", "build", "data"),
+    ("validation.csv", "Build from these sets", "build", "validation"),
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """Reads a run's folder only as far as the template asks."""
+
+    run: Run
+    task: Task
+    runs: Runs
+    store: Store
+
+    @property
+    def _folder(self) -> Path:
+        return self.runs.results(self.run)
+
+    @cached_property
+    def _form(self) -> Form:
+        return Form(self.task, self.run.values, self.store, self.runs, read=False)
+
+    @property
+    def command(self) -> str:
+        """The run's command, quoted for this system, with a folder of results of its own."""
+        outputs = (text.format(f"{self.run.id}-again") for text in self.task.outputs)
+        words = ["calibrant", *self.run.arguments, *outputs]
+        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [self._form.worded(text) for text in self.run.warnings]
+
+    @property
+    def inputs(self) -> list[tuple[str, str]]:
+        """What was entered, by the fields' labels."""
+        form = self._form
+        return [
+            (field.label, "Yes" if field.kind == "switch" else form.choices(field).get(text, text))
+            for field in self.task.fields
+            for text in form[field]
+        ]
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The names that can be downloaded, with their labels."""
+        if self.run.state != "done":
+            return {}
+        names = {file.name for file in self._folder.glob("[!.]*")}
+        if self.task.table in names:
+            names.add(self.task.table.replace(".csv", ".xlsx"))
+        first = {name: label for name, label in _FILE_LABELS.items() if name in names}
+        return first | {name: name for name in sorted(names - first.keys())}
+
+    @property
+    def next_steps(self) -> dict[str, str]:
+        """Addresses of forms that start from this run's results, by the words on their buttons."""
+        queries: dict[tuple[str, str], dict[str, str]] = {}
+        for name, words, task, field in _NEXT_STEPS:
+            if name in self.files:
+                queries.setdefault((words, task), {})[field] = f"runs/{self.run.id}/results/{name}"
+        return {words: f"/tasks/{task}?{urlencode(q)}" for (words, task), q in queries.items()}
+
+    @property
+    def report(self) -> Markup:
+        """The report below its title. Its template has escaped every user's text."""
+        html = (self._folder / "report.html").read_text(encoding="utf-8")
+        return Markup(html.partition("</header>")[2].rpartition("</main>")[0])
+
+    @property
+    def table(self) -> tuple[Verdict, list[Section]]:
+        return table_view(self.task, self._folder / self.task.table)
+
+    @property
+    def ranking(self) -> Table:
+        return whole(written_table(self._folder / "ranking.csv"))
+
+    @property
+    def samples(self) -> list[str]:
+        """The ids that a build could exclude."""
+        form = Form(self.task, self.run.values, self.store, self.runs)
+        return list(form.previews.get(form.data.name, Preview()).ids)
+
+    def _targets(self, run: Run) -> dict[str, Any]:
+        return dict(self.runs.summary(run).get("targets", {}))
+
+    @property
+    def outliers(self) -> list[dict[str, Any]]:
+        """A build's outliers, each once, whichever targets found it."""
+        targets = self._targets(self.run).values()
+        found = (each for target in targets for each in target.get("outliers", ()))
+        return list({each["sample"]: each for each in found}.values())
+
+    @property
+    def siblings(self) -> list[tuple[Run, str, float | None]]:
+        """The builds from the same data, with each shared target's expected RMSEP."""
+        own, data = self._targets(self.run), self.run.values["data"]
+        builds = (r for r in self.runs.all() if r.task == "build" and r.values["data"] == data)
+        return [
+            (run, name, target.get("expected_rmsep"))
+            for run in builds
+            for name, target in self._targets(run).items()
+            if name in own
+        ]
