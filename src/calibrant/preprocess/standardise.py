@@ -65,17 +65,12 @@ class Standardise(Step, frozen=True, tag="standardise"):
         treated += self.offset
         return treated
 
-    def through_band(self, gradients: Array) -> Array:
-        """Return `gradients` (k, p) times the banded matrix."""
-        size, width = self.band.shape
-        spread = np.zeros((len(gradients), size + width - 1))
-        for place in range(width):
-            spread[:, place : place + size] += gradients * self.band[:, place]
-        return spread[:, width // 2 : width // 2 + size]
-
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
-        slopes = self.through_band(gradient[None])[0] + (self.loadings @ gradient) @ self.rotations
-        return np.asarray(slopes)
+        width = self.band.shape[1]
+        slopes = np.zeros(axis.size + width - 1)
+        for place in range(width):
+            slopes[place : place + axis.size] += gradient * self.band[:, place]
+        return slopes[width // 2 :][: axis.size] + (self.loadings @ gradient) @ self.rotations
 
     def __str__(self) -> str:
         return "standardised"

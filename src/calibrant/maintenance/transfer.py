@@ -1,0 +1,256 @@
+"""Choosing how to carry one calibration to a second instrument, by cross-validation."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.kernels.least_squares import least_squares
+from calibrant.maintenance.transfer_limits import measured, with_honest_limits
+from calibrant.maintenance.transfer_methods import (
+    MEAN_DIFFERENCE,
+    Pairs,
+    Setting,
+    average,
+    compact,
+    settings,
+)
+from calibrant.maintenance.transfer_rebuild import Rebuilder
+from calibrant.models.calibration import Calibration
+from calibrant.progress import track
+from calibrant.validation.folds import make_folds
+
+METHODS = {
+    "none": "no change",
+    "mean-difference": "mean difference",
+    "slope-bias": "slope and bias",
+    "average": "average of the best standardisations",
+    "pds": "piecewise direct standardisation",
+    "subspace": "spectral space transformation",
+    "ds": "direct standardisation",
+    "rebuild": "rebuilding with the transfer samples",
+}
+"""In order of preference among equals. The average comes before its parts as it varies less."""
+
+FEWEST = 5
+TIE = 1.05
+"""A method ties with the best if its error is within this factor."""
+_AVERAGED = 4
+
+
+def _rms(errors: Array) -> float:
+    return math.sqrt(np.mean(errors**2))
+
+
+class Standards:
+    """The transfer samples: one row per secondary spectrum, beside its sample's primary one."""
+
+    def __init__(self, primary: Array, secondary: Array, axis: Array, labels: Indices) -> None:
+        self.primary, self.secondary, self.axis = primary, secondary, axis
+        self.labels = labels
+        self.groups = np.unique(labels, return_inverse=True)[1]
+        self.samples = int(self.groups.max()) + 1
+        self.splits = list(make_folds(self.groups).splits())
+        self.pairs = Pairs(primary, secondary)
+
+    @cached_property
+    def _folds(self) -> list[Pairs]:
+        return [Pairs(self.primary[rows], self.secondary[rows]) for rows, _ in self.splits]
+
+    def left_out(self, setting: Setting) -> Array:
+        """Return each secondary spectrum as standardised without its own sample."""
+        values = np.empty_like(self.secondary)
+        for pairs, (_, held) in zip(self._folds, self.splits, strict=True):
+            values[held] = setting.fit(pairs).apply(self.secondary[held], self.axis)
+        return values
+
+    def take(self, rows: Mask) -> "Standards":
+        return Standards(self.primary[rows], self.secondary[rows], self.axis, self.labels[rows])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trial(Frozen):
+    """A method's cross-validated predictions from the secondary spectra."""
+
+    method: str
+    setting: Setting | None
+    predicted: Array
+    error: float
+    """RMS against the reference values, or the primary's predictions where those stand in."""
+    disagreement: float
+    """RMS against the primary's predictions."""
+
+    @property
+    def details(self) -> str:
+        return self.setting.details if self.setting else ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Transferred(Frozen):
+    """One target's calibration for the second instrument, and how it was chosen."""
+
+    parent: Calibration
+    calibration: Calibration
+    trials: tuple[Trial, ...]
+    """The best of each method, in the order of `METHODS`."""
+    chosen: Trial
+    used: Mask
+    """The rows that the rest describes; the others did not look like one sample."""
+    on_primary: Array
+    referenced: Mask
+    """Where a reference value was the aim."""
+    flagged_before: float
+    flagged_after: float
+    mismatch_after: Array
+    """Per channel, the cross-validated RMS difference between the instruments."""
+
+    @property
+    def before(self) -> Trial:
+        return self.trials[0]
+
+    @property
+    def usable(self) -> bool:
+        """False if the second instrument says hardly more of a sample than a guess would."""
+        guess = 0.8 * float(self.on_primary.std(ddof=1))
+        return self.chosen.disagreement < max(guess, self.parent.figures.expected_rmsep)
+
+
+def _far(errors: Array, factor: float, least: float) -> Mask:
+    """Say which errors lie many robust SDs, and at least `least`, from the rest."""
+    away = np.abs(errors - np.median(errors))
+    return np.asarray(away > max(factor * 1.4826 * float(np.median(away)), least))
+
+
+def _line(predicted: Array, aim: Array) -> Array:
+    design = np.column_stack([np.ones(aim.size), predicted])
+    return least_squares(design, aim).coefficients
+
+
+class _Contest:
+    """Every method's cross-validation for one target."""
+
+    def __init__(self, parent: Calibration, standards: Standards, reference: Array) -> None:
+        self.parent, self.standards = parent, standards
+        self.on_primary = self.predict(standards.primary)
+        self.referenced = known = np.isfinite(reference)
+        if known.any():
+            # A blunder in a reference value would decide the contest by itself.
+            errors = (self.on_primary - reference)[known]
+            known[known] = ~_far(errors, 4, 3 * parent.figures.expected_rmsep)
+        self.aim = np.where(known, reference, self.on_primary)
+
+    def predict(self, values: Array) -> Array:
+        return measured(self.parent, values, self.standards.axis)[0]
+
+    def trial(self, method: str, setting: Setting | None, predicted: Array) -> Trial:
+        return Trial(
+            method=method,
+            setting=setting,
+            predicted=predicted,
+            error=_rms(predicted - self.aim),
+            disagreement=_rms(predicted - self.on_primary),
+        )
+
+    def standardised(self, setting: Setting) -> Trial:
+        return self.trial(setting.method, setting, self.predict(self.standards.left_out(setting)))
+
+    def slope_and_bias(self) -> Trial:
+        # The mean difference comes off first. For an equation that changes nothing, but it keeps
+        # the flags and the members' agreement meaningful.
+        standards, predicted = self.standards, np.empty(self.aim.size)
+        for rows, held in standards.splits:
+            shift = (standards.primary[rows] - standards.secondary[rows]).mean(axis=0)
+            plain = self.predict(standards.secondary + shift)
+            offset, slope = _line(plain[rows], self.aim[rows])
+            predicted[held] = offset + slope * plain[held]
+        return self.trial("slope-bias", MEAN_DIFFERENCE, predicted)
+
+    def run(self) -> list[Trial]:
+        grid = track(settings(self.standards.samples), f"Transferring {self.parent.target}")
+        tuned = sorted(map(self.standardised, grid), key=lambda trial: trial.error)
+        best = [trial.setting for trial in tuned[:_AVERAGED] if trial.setting]
+        mean = Setting(
+            "average",
+            " + ".join(setting.method for setting in best),
+            lambda pairs: average([setting.fit(pairs) for setting in best]),
+        )
+        return [
+            self.trial("none", None, self.predict(self.standards.secondary)),
+            self.standardised(MEAN_DIFFERENCE),
+            self.slope_and_bias(),
+            self.standardised(mean),
+            *(next(t for t in tuned if t.method == name) for name in ("pds", "subspace", "ds")),
+        ]
+
+
+def _choose(trials: Sequence[Trial], method: str | None, rounding: float) -> Trial:
+    if method:
+        return next(trial for trial in trials if trial.method == method)
+    least = min(trial.error for trial in trials)
+    return next(trial for trial in trials if trial.error <= TIE * least + rounding)
+
+
+def _odd_pairs(contest: _Contest, trials: Sequence[Trial]) -> Mask:
+    """Say which samples no method reconciles, if they are few: mislabelled, or changed."""
+    standards, least = contest.standards, 3 * contest.parent.figures.expected_rmsep
+    differences = [trial.predicted - contest.on_primary for trial in trials]
+    # Judged by the median, which the odd pairs themselves do not move.
+    steadiest = min(differences, key=lambda d: float(np.median(np.abs(d - np.median(d)))))
+    odd = np.unique(standards.groups[_far(steadiest, 6, least)])
+    few = odd.size <= standards.samples / 5 and standards.samples >= 2 * FEWEST
+    return np.isin(standards.groups, odd) & few
+
+
+def carry(
+    parent: Calibration,
+    standards: Standards,
+    reference: Array,
+    rebuilder: Rebuilder | None = None,
+    method: str | None = None,
+) -> Transferred:
+    """Return the calibration for secondary spectra on the model's axis.
+
+    `reference` has one value per row of `standards`, or NaN.
+    """
+    contest = _Contest(parent, standards, reference)
+    trials = contest.run()
+    used = ~_odd_pairs(contest, trials)
+    if not used.all():
+        standards = standards.take(used)
+        contest = _Contest(parent, standards, reference[used])
+        trials = contest.run()
+    axis, secondary = standards.axis, standards.secondary
+    if rebuilder and method in (None, "rebuild"):
+        predicted = rebuilder.left_out(standards.primary, secondary, contest.aim, standards.splits)
+        trials.append(contest.trial("rebuild", MEAN_DIFFERENCE, predicted))
+    chosen = _choose(trials, method, 1e-3 * parent.figures.expected_rmsep)
+
+    steps = (compact(chosen.setting.fit(standards.pairs)),) if chosen.setting else ()
+    left_out = standards.left_out(chosen.setting) if chosen.setting else secondary
+    fitted = steps[0].apply(secondary, axis) if steps else secondary
+    carried = parent
+    if chosen.method == "slope-bias":
+        offset, slope = map(float, _line(contest.predict(fitted), contest.aim))
+        carried = replace(parent, slope=slope * parent.slope, offset=offset + slope * parent.offset)
+    if rebuilder and chosen.method == "rebuild":
+        carried = rebuilder.rebuilt(fitted, contest.aim, standards.labels)
+    if chosen.setting or chosen.disagreement:
+        carried = with_honest_limits(
+            carried, parent, standards.primary, left_out, axis, chosen.disagreement
+        )
+    return Transferred(
+        parent=parent,
+        calibration=replace(carried, standardisation=(*steps, *parent.standardisation)),
+        trials=tuple(trials),
+        chosen=chosen,
+        used=used,
+        on_primary=contest.on_primary,
+        referenced=contest.referenced,
+        flagged_before=float(np.mean(parent.predict(secondary, axis).flag_bits & 15 > 0)),
+        flagged_after=float(np.mean(carried.predict(left_out, axis).flag_bits & 15 > 0)),
+        mismatch_after=np.sqrt(np.mean((left_out - standards.primary) ** 2, axis=0)),
+    )

@@ -1,0 +1,60 @@
+"""What `monitor` and `transfer` share: each may derive a new model from an old one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array, Indices
+from calibrant.io.output import PathLike
+from calibrant.spectra import Spectra, folded
+from calibrant.workflows.model import Model, load
+from calibrant.workflows.results import Outcome
+
+
+def opened(model: Model | PathLike) -> tuple[Model, Path | None]:
+    """Return a model, and its file if it came as one."""
+    return (model, None) if isinstance(model, Model) else (load(model), Path(model).resolve())
+
+
+def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
+    """Return each group's mean over the rows that have a reference value; NaN if none has."""
+    there = folded(target) in map(folded, spectra.columns)
+    values = spectra.reference(target) if there else np.full(len(spectra), np.nan)
+    counts = np.bincount(groups, np.isfinite(values))
+    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
+
+
+def blank(model: Model) -> Spectra:
+    """Return one spectrum as the model's own instrument would deliver it."""
+    content = model.content
+    order = slice(None, None, -1 if content.descending else 1)
+    return Spectra(
+        values=content.check_spectrum[None, order],
+        axis=content.axis[order],
+        ids=("",),
+        unit=content.unit,
+        signal=content.signal,
+        has_axis=content.has_axis,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Derivation(Outcome):
+    """An outcome that may hold a child of `parent`."""
+
+    conditional_files: ClassVar[tuple[str, ...]] = ("model.json",)
+
+    parent: Model
+    parent_path: Path | None = None
+
+    def save(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write all that the command writes, but never over the parent model."""
+        if (Path(folder) / "model.json").resolve() == self.parent_path:
+            raise DataError(
+                f"{folder} holds the model in use, which these results would replace or remove. "
+                "Choose another folder."
+            )
+        super().save(folder, force=force)

@@ -1,0 +1,277 @@
+"""Check samples over time, and what to do about the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.errors import DataError, counted, listing, naming, warn
+from calibrant.frozen import Indices
+from calibrant.io.cells import is_missing
+from calibrant.io.dates import parse_dates
+from calibrant.io.model_file import Provenance
+from calibrant.io.output import Columns, PathLike, write_table
+from calibrant.io.read import SpectraLike, as_spectra
+from calibrant.maintenance.monitor import ACTIONS, FALSE_ALARMS, FEWEST, Action, Watch, watch
+from calibrant.report import monitor as report
+from calibrant.report.page import Page, Verdict
+from calibrant.spectra import Source, Spectra, folded
+from calibrant.validation.folds import fingerprints, link
+from calibrant.validation.replicates import first_rows
+from calibrant.workflows.derived import Derivation, blank, known_references, opened
+from calibrant.workflows.model import Model
+
+_DATE_NAMES = ("date", "datetime", "date time", "date_time", "timestamp")
+_ONE_VISIT = np.timedelta64(10, "m")
+"""Scans of one sample that follow one another so closely are one check."""
+_DAY_FIRST = {None: None, "dmy": True, "mdy": False}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Monitoring(Derivation):
+    """Control charts per target, and one recommendation."""
+
+    timeline: report.Timeline
+    watches: Mapping[str, Watch]
+    sources: tuple[Source, ...]
+    settings: Mapping[str, Any]
+
+    @property
+    def recommendation(self) -> Action:
+        """One of "leave", "correct the bias", "transfer" or "recalibrate"."""
+        return max((each.action for each in self.watches.values()), key=ACTIONS.index)
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The corrected model, if a correction is recommended or was asked for."""
+        watches = self.watches.values()
+        wanted = self.recommendation == "correct the bias" or self.settings["correct"]
+        biases = {w.calibration.target: w.correction.bias for w in watches if w.correction}
+        if not (wanted and biases):
+            return None
+        provenance = Provenance(
+            made_by="monitor",
+            inputs=self.sources,
+            options={**self.settings, "bias": biases},
+            parent=self.parent.fingerprint,
+        )
+        return Model.of([each.corrected() for each in watches], blank(self.parent), provenance)
+
+    def verdict(self) -> Verdict:
+        return report.verdict(self.recommendation, self.watches, self.timeline, bool(self.model))
+
+    def page(self) -> Page:
+        return Page(
+            title=f"Monitoring of {listing(self.watches)}",
+            verdict=self.verdict(),
+            sections=report.sections(self.watches, self.timeline),
+            sources=self.sources,
+            settings=[("model", self.parent.fingerprint[:16]), *self.settings.items()],
+        )
+
+    def checks(self) -> Columns:
+        """One row per check, in order of time, with every charted value."""
+        table: dict[str, Any] = {"sample": self.timeline.ids}
+        if self.timeline.dates:
+            table["date"] = self.timeline.dates
+        for target, each in self.watches.items():
+            charted = np.full((2, each.predicted.size), np.nan)
+            if each.errors:
+                charted[:, each.errors.rows] = each.errors.ewma.values, each.errors.ewma.limit
+            columns = {
+                "predicted": each.predicted,
+                "reference": each.reference,
+                "error": each.predicted - each.reference,
+                "ewma": charted[0],
+                "ewma_limit": charted[1],
+                "residual_ratio": each.distances.residual,
+                "score_ratio": each.distances.scores,
+            }
+            table |= {f"{target}_{name}": column for name, column in columns.items()}
+        return table
+
+    def _target_summary(self, each: Watch) -> dict[str, Any]:
+        left_at, errors, name = each.distances.left_at, each.errors, self.timeline.name
+        figures: dict[str, Any] = {
+            "recommendation": each.action,
+            "spectra_outside_since": None if left_at is None else name(left_at),
+            "spectra_creeping": each.distances.creeping,
+            "references": int(np.isfinite(each.reference).sum()),
+        }
+        if errors:
+            alarm, shift = errors.ewma.alarm, errors.shift
+            figures |= {
+                "sep": errors.sep,
+                "bias": errors.checks.bias,
+                "bias_limit": errors.checks.bias_limit,
+                "rmsep": errors.checks.rmse,
+                "scatter": errors.scatter,
+                "scatter_limit": errors.scatter_limit,
+                "shewhart_alarms": [self.timeline.ids[row] for row in errors.rows[errors.wild]],
+                "ewma_alarm": None if alarm is None else name(errors.rows[alarm]),
+                "shift": shift.samples.bias if shift else None,
+                "shift_since": name(errors.rows[shift.start]) if shift else None,
+            }
+        return figures
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "recommendation": self.recommendation,
+            "checks": len(self.timeline.ids),
+            "false_alarm_rate": FALSE_ALARMS,
+            "model": self.parent.fingerprint,
+            "corrected_model": self.model.fingerprint if self.model else None,
+            "targets": {name: self._target_summary(each) for name, each in self.watches.items()},
+        }
+
+    def _write_files(self, folder: Path) -> None:
+        write_table(self.checks(), folder / "checks.csv")
+        if self.model:
+            self.model.save(folder / "model.json")
+
+
+def _times(spectra: Spectra, column: str, day_first: bool | None) -> NDArray[Any]:
+    """Return a column's dates, or its run numbers."""
+    where = f"{spectra.name}, column '{column}'"
+    cells = spectra.label(column)
+    if undated := [name for name, cell in zip(spectra.ids, cells, strict=True) if is_missing(cell)]:
+        raise DataError(f"{where} has no date for {listing(undated)}. Give every check its date.")
+    numbers = spectra.references.get(column)
+    if numbers is not None and numbers.max() < 20_000 and all("." not in cell for cell in cells):
+        return numbers
+    return parse_dates(cells, day_first=day_first, where=where)
+
+
+def _date_texts(times: NDArray[Any]) -> tuple[str, ...]:
+    if times.dtype.kind == "f":
+        return tuple(f"{time:g}" for time in times)
+    whole_days = np.all(times == times.astype("datetime64[D]"))
+    texts = np.datetime_as_string(times, unit="D" if whole_days else "m").tolist()
+    return tuple(text.replace("T", " ") for text in texts)
+
+
+def _stated_errors(model: Model, sep: float | Mapping[str, float] | None) -> dict[str, float]:
+    if sep is None:
+        return {}
+    if not isinstance(sep, Mapping):
+        if len(model.targets) > 1:
+            raise DataError(
+                f"The model has several targets ({listing(model.targets)}). "
+                f"Say whose SEP this is, as in --sep {model.targets[0]}={sep:g}."
+            )
+        sep = {model.targets[0]: sep}
+    if not all(0 < value < np.inf for value in sep.values()):
+        raise DataError(f"A SEP must be above 0, but {listing(sep.values())} was given.")
+    return {model[name].target: float(value) for name, value in sep.items()}
+
+
+def _in_order(
+    spectra: Spectra, date: str | None, day_first: bool | None, since: str | None
+) -> tuple[Spectra, Indices, report.Timeline]:
+    """Sort the spectra by time, and number the checks: repeat scans of one visit are one check."""
+    if date is None:
+        if since:
+            raise DataError("--since needs dates. Name their column with --date.")
+        ids = np.array(spectra.ids)
+        points = np.cumsum(np.append(False, ids[1:] != ids[:-1]))
+        return spectra, points, report.Timeline(tuple(ids[first_rows(points)].tolist()))
+    times = _times(spectra, date, day_first)
+    order = np.argsort(times, kind="stable")
+    if since:
+        numbered = times.dtype.kind == "f" and since.isdecimal()
+        if times.dtype.kind == "f" and not numbered:
+            raise DataError(f"Column '{date}' holds run numbers. Give --since a number too.")
+        first = (
+            int(since)
+            if numbered
+            else parse_dates([since], day_first=day_first, where="--since")[0]
+        )
+        order = order[times[order] >= first]
+        if not order.size:
+            raise DataError(f"{spectra.name} has no check since {since}. Give an earlier date.")
+    spectra, times = spectra.take(order), times[order]
+    ids = np.array(spectra.ids)
+    soon = np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT)
+    visits = np.cumsum(np.append(False, ~(soon & (ids[1:] == ids[:-1]))))
+    points = link(len(ids), [visits.tolist(), list(zip(spectra.ids, times.tolist(), strict=True))])
+    first_of = first_rows(points)
+    return (
+        spectra,
+        points,
+        report.Timeline(tuple(ids[first_of].tolist()), _date_texts(times[first_of])),
+    )
+
+
+def monitor(
+    model: Model | PathLike,
+    data: SpectraLike,
+    *,
+    date: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    since: str | None = None,
+    sep: float | Mapping[str, float] | None = None,
+    correct: bool = False,
+    resample: bool = False,
+) -> Monitoring:
+    """Chart check samples over time, and recommend what to do about the model.
+
+    Parameters
+    ----------
+    data
+        The checks' spectra. Reference values are taken from the columns named as the model's
+        targets; they may be missing for some checks, or for all.
+    date, date_order
+        The column of dates or run numbers (by default one named "date", or else the rows' order),
+        and "dmy" or "mdy" where its dates do not show which comes first.
+    since
+        Leave out earlier checks, such as those from before the last correction.
+    sep
+        The standard error of prediction, or one per target, in place of the model's own figure.
+    correct
+        Correct a bias even where a transfer or a new calibration is the recommendation.
+    """
+    model, path = opened(model)
+    spectra = as_spectra(data)
+    if date_order not in _DAY_FIRST:
+        raise DataError(f"The date order '{date_order}' is unknown. Give dmy or mdy.")
+    found = (name for name in spectra.columns if folded(name) in _DATE_NAMES)
+    date = spectra.column_name(date) if date else next(found, None)
+    spectra, points, timeline = _in_order(spectra, date, _DAY_FIRST[date_order], since)
+    if len(timeline.ids) < FEWEST:
+        raise DataError(
+            f"{spectra.name} holds {counted(len(timeline.ids), 'check')} "
+            f"({listing(timeline.ids)}), and a control chart needs at least {FEWEST}. Add checks; "
+            "repeat scans of one sample count once, unless --date tells them apart."
+        )
+    values, stated = model.values_of(spectra, resample), _stated_errors(model, sep)
+    seen = {mark for each in model.content.calibrations for mark in each.fingerprints}
+    marks = zip(spectra.ids, fingerprints(values), strict=True)
+    if known := [name for name, mark in marks if mark in seen]:
+        warn(f"These checks are spectra of the calibration, and flatter it: {listing(known)}.")
+    with naming(spectra.name, spectra.ids):
+        watches = {
+            c.target: watch(
+                c,
+                values,
+                model.axis,
+                known_references(spectra, c.target, points),
+                points,
+                timeline.ids,
+                stated.get(c.target),
+            )
+            for c in model.content.calibrations
+        }
+    given = {"date": date, "date order": date_order, "since": since, "sep": stated}
+    settings = {name: value for name, value in given.items() if value} | {"correct": correct}
+    return Monitoring(
+        parent=model,
+        parent_path=path,
+        timeline=timeline,
+        watches=watches,
+        sources=spectra.sources,
+        settings=settings,
+    )
