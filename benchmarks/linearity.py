@@ -1,4 +1,4 @@
-"""Linearity: python -m benchmarks.linearity anova|pairs|screen|command|extrapolation|real"""
+"""Linearity: python -m benchmarks.linearity [SECTION...]; see SECTIONS."""
 
 import sys
 import tempfile
@@ -138,6 +138,23 @@ def extrapolation():
         print_row(f"{stray:.1%}, {error}", *medians, ratio, f"{used.sum():.0f} of {used.size}")
 
 
+def built(stray, names):
+    """The same comparison through `calibrant.build`, beside its own PLS on the raw spectra."""
+
+    def error(train, test, name, **options):
+        model = calibrant.build(train, target=name, families=["pls"], single=True, **options).model
+        return rms(model.predict(test)[name] - test.reference(name))
+
+    runs = [
+        (error(*both, name, preprocess=["raw"]), error(*both, name, linear_wavelengths=True))
+        for both in (sugars(seed, stray_light=stray) for seed in range(40))
+        for name in names
+    ]
+    full, checked = np.median(runs, axis=0).tolist()
+    print_header("stray light", "raw PLS", "linear_wavelengths=True", "ratio")
+    print_row(f"{stray:.0%}", full, checked, checked / full)
+
+
 def real():
     warnings.simplefilter("ignore", calibrant.DataWarning)
     print_header("data", "nonlinear channels", "NL", "p", "screen", "RMSEP full", "screened")
@@ -165,6 +182,8 @@ SECTIONS = {
     "screen": screens,
     "command": command,
     "extrapolation": extrapolation,
+    "build": partial(built, 0.01, SUGARS),
+    "build-clean": partial(built, 0, SUGARS[:1]),
     "real": real,
 }
 

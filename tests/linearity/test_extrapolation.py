@@ -41,6 +41,19 @@ def test_without_stray_light_nothing_is_lost():
     assert checked <= 1.01 * full
 
 
+@pytest.mark.parametrize("stray_light", [0.01, 0])
+def test_build_uses_the_screen_only_where_it_helps(stray_light, tmp_path):
+    train, test = sugars(stray_light=stray_light)
+    options = {"target": "sucrose", "families": ["pls"], "single": True, "preprocess": ["raw"]}
+    plain = calibrant.build(train, **options)
+    checked = calibrant.build(train, linear_wavelengths=True, **options)
+    checked.save(tmp_path)
+    models = plain.model, calibrant.load(tmp_path / "model.json")
+    full, screened = (rms(m.predict(test)["sucrose"] - test.reference("sucrose")) for m in models)
+    assert screened < 0.8 * full if stray_light else screened == pytest.approx(full)
+    assert "Edge check" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_the_simulation_is_labelled_repeatable_and_tests_beyond_the_training_range():
     train, test = sugars()
     assert (len(train), len(test)) == (125, 26)
