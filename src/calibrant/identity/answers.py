@@ -60,7 +60,9 @@ def bands(contributions: Array, axis: Array) -> list[str]:
     first = np.searchsorted(rows, rows)
     leading = np.arange(rows.size) - first < _MOST_BANDS
     order = order[leading & (sizes[order] >= sizes[order[first]] / 4)]
-    names = [f"{position:.5g}" for position in axis.tolist()]
+    names = {
+        end: f"{axis[end]:.5g}" for end in {*starts[order].tolist(), *(stops[order] - 1).tolist()}
+    }
     found: list[list[str]] = [[] for _ in range(n)]
     for row, low, high in np.c_[rows, starts, stops - 1][order].tolist():
         found[row].append(names[low] if low == high else f"{names[low]}-{names[high]}")

@@ -30,6 +30,7 @@ MOST_WAVELENGTHS = 15
 SAMPLES_PER_DIMENSION = 3
 USUAL_CORRELATION = 0.95
 _MOST_PAIRS = 1000
+_FEWEST_FOR_SHAPE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +92,11 @@ class Rules:
 
     def check(self, data: Labelled, axis: Array) -> None:
         """Refuse wavelengths that the axis lacks, or more than the samples can support."""
+        if self.method == "correlation" and axis.size < _FEWEST_FOR_SHAPE:
+            raise DataError(
+                f"A correlation needs {_FEWEST_FOR_SHAPE} channels, but there are {axis.size}. "
+                "Use another method."
+            )
         if self.method != "wavelengths":
             return
         slack = np.diff(axis).max(initial=0) / 2
@@ -130,8 +136,8 @@ def _channels(data: Labelled, axis: Array, rules: Rules, small: Collection[str])
     return separating_channels(data.values - means[data.classes], gaps, most, gain)
 
 
-def _q_limits(data: Labelled, within: Array, k: int, alpha: float) -> Array:
-    """Return each material's limit on Q, from the spread of them all."""
+def _q_limits(data: Labelled, within: Array, k: int, alpha: float, own: bool = False) -> Array:
+    """Return each material's limit on Q: from the spread of all, or its `own` if it can."""
     folds = data.folds(100 if min(within.shape) <= 100 and len(data.names) == 1 else 10)
     left_out, others = left_out_residuals(within, data.classes, folds, k)
     if len(data.names) == 1:
@@ -139,7 +145,11 @@ def _q_limits(data: Labelled, within: Array, k: int, alpha: float) -> Array:
     # A mean of n samples adds its own error, 1 / n of the variance.
     known, samples = others > 0, others * (data.samples / data.sizes)[data.classes]
     about_truth = left_out[known] / (1 + 1 / samples[known])
-    return limits.residual_limit(about_truth, data.df, alpha) * (1 + 1 / data.samples)
+    found = limits.residual_limit(about_truth, data.df, alpha) * (1 + 1 / data.samples)
+    for code in np.flatnonzero(own & (data.samples >= FEWEST_SAMPLES)):
+        df = int(data.samples[code]) - 1
+        found[code] = limits.residual_limit(left_out[data.classes == code], df, alpha)
+    return found
 
 
 def _rounding(mean: Array) -> float:
@@ -188,7 +198,7 @@ def _mahalanobis(data: Labelled, rules: Rules, channels: Indices | None) -> list
     d2 = scores**2 @ (df / squares) + (weight * rest) ** 2
     summed, typical = np.bincount(data.classes, d2), math.sqrt(k + with_q)
     statistical = rules.cutoff is None
-    q_limits = _q_limits(data, within, k, alpha) if with_q and statistical else None
+    q_limits = _q_limits(data, within, k, alpha, own=True) if with_q and statistical else None
     materials = []
     for code, name in enumerate(data.names):
         n, samples = int(data.sizes[code]), int(data.samples[code])
@@ -222,7 +232,8 @@ def _conventional_limits(means: Array) -> Array:
 
 def _matching(data: Labelled, rules: Rules, small: Collection[str]) -> list[Material]:
     """Fit every material as a mean spectrum; the `small` borrow the spread of all."""
-    method: MethodName = "euclidean" if rules.method == "euclidean" else "correlation"
+    shapeless = data.values.shape[1] < _FEWEST_FOR_SHAPE
+    method: MethodName = "euclidean" if rules.method == "euclidean" or shapeless else "correlation"
     if method == "correlation":
         data = replace(data, values=unit_shapes(data.values))
     means = class_means(data.values, data.classes)

@@ -1,7 +1,5 @@
 """Limits on distances, at a stated false-reject rate."""
 
-import math
-
 from calibrant.frozen import Array
 from calibrant.kernels import distributions as tables
 
@@ -32,20 +30,15 @@ def chi2_moments(distances: Array) -> tuple[float, float]:
 def residual_limit(left_out: Array, df: int, alpha: float) -> float:
     """Return the limit on a new sample's Q, from the Q of samples while each was left out.
 
-    `df` is the number of independent samples less the means fitted. With few, the tail is
-    widened as Student's t widens the normal; with under 3, the widest shape is assumed.
+    `df` is the number of independent samples less the means fitted. With few, the scale is
+    uncertain, which makes the chi-square an F, and so is the shape, which is taken at the lower
+    quartile of what it could be.
     """
-    if df < 3:
-        return float(left_out.mean() * tables.f_quantile(1 - alpha, 1, df))
-    level = 1 - alpha
-    if df + 1 < _ENOUGH:
-        own, enough = (
-            tables.t_quantile(level, n - 1) * math.sqrt(1 + 1 / n) for n in (df + 1, _ENOUGH)
-        )
-        widened = tables.normal_cdf(tables.normal_quantile(level) * own / enough)
-        level = min(float(widened), 1 - 1e-12)
     mean, shape = chi2_moments(left_out)
-    return float(mean * tables.chi2_quantile(level, shape) / shape)
+    if df + 1 >= _ENOUGH:
+        return float(mean * tables.chi2_quantile(1 - alpha, shape) / shape)
+    shape = max(1, shape * tables.chi2_quantile(0.25, df - 1) / (df - 1)) if df >= 4 else 1
+    return float(mean * tables.f_quantile(1 - alpha, shape, shape * df))
 
 
 def cutoff_rate(cutoff: float, d: int, n: int) -> float:

@@ -18,7 +18,7 @@ from calibrant.io.library_file import LibraryFile
 from calibrant.kernels.distributions import beta_quantile
 from calibrant.report import identity_charts as charts
 from calibrant.report.chart import PALETTE
-from calibrant.report.page import Block, Facts, Page, Section, Table, Verdict
+from calibrant.report.page import Block, Facts, Page, Section, Table, Verdict, number
 
 _MOST_CONFUSED = 12
 _OUTLIER = 2.0
@@ -47,13 +47,15 @@ def _percent(share: float) -> str:
     return "–" if math.isnan(share) else f"{100 * share:.1f} %"
 
 
+def _exceeds(share: float, samples: int, rate: float, level: float) -> bool:
+    """True if chance cannot explain a `share` of `samples` above `rate`, at a one-sided `level`."""
+    count = share * samples
+    return bool(count >= 1 and beta_quantile(level, count, samples - count + 1) > rate)
+
+
 def _too_many_rejects(study: Study) -> bool:
-    """True if chance cannot explain the false rejects, at a one-sided 5 %."""
     n = sum(m.samples for m in study.evidence.materials if m.samples > 1)
-    rejected = study.evidence.false_reject * n
-    return bool(
-        rejected >= 1 and beta_quantile(0.05, rejected, n - rejected + 1) > study.rules.alpha
-    )
+    return _exceeds(study.evidence.false_reject, n, study.rules.alpha, 0.05)
 
 
 def _doubts(study: Study) -> list[str]:
@@ -69,6 +71,10 @@ def _doubts(study: Study) -> list[str]:
         doubts.append(
             f"The limits reject {_percent(evidence.false_reject)} of good spectra. {remedy}"
         )
+    usual, level = max(rules.alpha, evidence.false_reject), 0.01 / len(names)
+    rated = zip(evidence.materials, evidence.rates, strict=True)
+    if odd := [m.name for m, r in rated if _exceeds(r.false_reject, m.samples, usual, level)]:
+        doubts.append(f"Rejected far more often than the rest: {listing(odd)}. Add samples.")
     doubts += [
         f"{_percent(pair.accepted)} of {names[pair.material]} lies within the limits of "
         f"{names[pair.other]}, and {_percent(pair.mistaken)} is closer to it."
@@ -77,7 +83,7 @@ def _doubts(study: Study) -> list[str]:
     ]
     if not rules.matches and (small := rules.too_small(evidence.data)):
         doubts.append(
-            "Matched only by correlation, which can miss an impurity: "
+            "Only matched with their mean spectrum, which can miss an impurity: "
             f"{listing(sorted(small))}. Give each {FEWEST_SAMPLES} or more independent samples"
             + (", or use --covariance pooled." if rules.covariance == "own" else ".")
         )
@@ -104,19 +110,19 @@ def _doubts(study: Study) -> list[str]:
 
 
 def _rates_table(evidence: Evidence, full: bool) -> Table:
-    header = ["Material", "Samples", "False reject %", "False accept %", "As a stranger %"]
-    header += ["Unconfirmed %", "AUC"] if full else []
+    header = ["Material", "Samples", "False reject", "False accept", "As a stranger"]
+    header += ["Unconfirmed", "AUC"] if full else []
     rows = []
     for material, rates in zip(evidence.materials, evidence.rates, strict=True):
         shares = (rates.false_reject, rates.false_accept, rates.as_stranger, rates.unconfirmed)
-        row = [material.name, material.samples, *map(_percent, shares), rates.auc]
+        row = [material.name, str(material.samples), *map(_percent, shares), number(rates.auc)]
         rows.append(row[: len(header)])
     caption = (
         "False reject: its spectra outside its limits. False accept: other materials' spectra "
         "inside them. As a stranger: its spectra inside another's limits while it is missing from "
         "the library. Unconfirmed: its spectra that are rejected, ruled out or ambiguous."
     )
-    return Table([h.removesuffix(" %") for h in header], rows, caption=caption if full else "")
+    return Table(header, rows, caption=caption if full else "")
 
 
 def library_verdict(study: Study) -> Verdict:
@@ -160,7 +166,7 @@ def _confusion(evidence: Evidence) -> list[Block]:
     rows = [[names[code], *row] for code, row in zip(codes, cells.tolist(), strict=True)]
     pairs = [
         [names[p.material], names[p.other], _percent(p.accepted), _percent(p.mistaken), p.nearest]
-        for p in evidence.pairs[:8]
+        for p in evidence.pairs[:6]
     ]
     risk = ["Spectra of", "Taken for", "Within its limits", "Closer to it", "Least distance"]
     return [
@@ -213,7 +219,7 @@ def _limits(study: Study) -> Section:
     traditional = [
         [
             m.name,
-            m.ellipsoid.group_size,
+            number(m.ellipsoid.group_size),
             _percent(r.beyond_cutoff),
             _percent(r.beyond_scaled_cutoff),
         ]

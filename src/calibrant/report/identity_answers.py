@@ -35,18 +35,26 @@ def answers_page(
     checksum: str,
 ) -> Page:
     """Lay out the answers. Each departure is a sample, a material, its values and its bands."""
-    wanted = ("sample", "result", "claimed", "identity", "closest", "distance", "reason")
-    header = [name for name in (*wanted, "wavelengths") if name in table]
+    claims = "result" in table
+    middle = (
+        ("result", "claimed", "claimed_distance", "reason")
+        if claims
+        else ("identity", "closest", "distance")
+    )
+    header = ["sample", *middle, "wavelengths"]
     rows = [list(row) for row in zip(*(table[name] for name in header), strict=True)]
-    if "result" in table:
+    if claims:
         rows.sort(key=lambda row: row[1] != "fail")
         for row in rows:
             row[1] = row[1] and Mark(row[1])
     else:
         rows.sort(key=lambda row: row[1] != "")
-    caption = f"The distance is to the closest material; its limit is {table['limit'][0]:g}."
+    caption = f"The limit on a distance is {table['limit'][0]:g}."
     sections = [
-        Section("Answers", [Table([h.capitalize() for h in header], rows, caption=caption)])
+        Section(
+            "Answers",
+            [Table([h.replace("_", " ").capitalize() for h in header], rows, caption=caption)],
+        )
     ]
     charts: list[Block] = [
         Chart(

@@ -275,6 +275,8 @@ class _Run:
     ) -> tuple[list[str], list[Departure]]:
         """Say where the spectra in `rows` depart from the materials `codes`."""
         library, texts = self.library, [""] * len(treated)
+        if not rows.size:
+            return texts, []
         contributions, departures = np.empty((2, rows.size, treated.shape[1]))
         for code in np.unique(codes):
             own = codes == code

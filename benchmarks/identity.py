@@ -1,0 +1,167 @@
+"""Identification: `python -m benchmarks.identity identify|command|build|limits|accuracy`."""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import calibrant
+from benchmarks.timing import (
+    CALIBRANT,
+    SHARED,
+    best_time,
+    peak_megabytes,
+    print_header,
+    print_row,
+    process_peak,
+)
+from calibrant.identity.material import Ruler
+from calibrant.identity.simulate import measured, pure_spectra
+from tests.identity.cases import fitted, gaussian_members
+
+AXIS = np.linspace(1100, 2500, 500)
+SIZES = ((5, 100), (20, 1000), (200, 10_000))
+PEER_SCRIPT = """
+import sys, joblib, numpy as np, pandas as pd
+models, table = joblib.load(sys.argv[1]), pd.read_csv(sys.argv[2])
+x = table.filter(regex="^[0-9]").to_numpy()
+q = [((x - m.inverse_transform(m.transform(x))) ** 2).sum(axis=1) for m in models]
+table[["sample"]].assign(closest=np.argmin(q, axis=0)).to_csv(sys.stdout)
+"""
+
+
+def simulated(materials, n, seed):
+    pure = pure_spectra(materials, AXIS, np.random.default_rng(0))
+    classes = np.arange(n) % materials
+    return calibrant.Spectra(
+        values=measured(pure[classes], AXIS, np.random.default_rng(seed)).round(6),
+        axis=AXIS,
+        ids=map(str, range(n)),
+        labels={"material": tuple(f"m{code}" for code in classes)},
+    )
+
+
+def peer_models(train, materials):
+    from sklearn.decomposition import PCA
+
+    return [PCA(3).fit(train.values[code::materials]) for code in range(materials)]
+
+
+def peer_distances(models, x):
+    """T² and Q to each material, as a scikit-learn user would write it."""
+    found = []
+    for model in models:
+        scores = model.transform(x)
+        q = ((x - model.inverse_transform(scores)) ** 2).sum(axis=1)
+        found.append((q, (scores**2 / model.explained_variance_).sum(axis=1)))
+    return found
+
+
+def identify():
+    print_header("Materials", "Spectra", "ms", "MB", "scikit-learn loop, ms", "Ratio")
+    for materials, n in SIZES:
+        train, new = simulated(materials, 20 * materials, 1), simulated(materials, n, 2)
+        library = calibrant.build_library(train, "material").library
+        models = peer_models(train, materials)
+        ours = best_time(lambda: library.identify(new), 0.5)  # noqa: B023
+        peer = best_time(lambda: peer_distances(models, new.values), 0.5)  # noqa: B023
+        peak = peak_megabytes(lambda: library.identify(new))  # noqa: B023
+        print_row(materials, n, 1e3 * ours, peak, 1e3 * peer, peer / ours)
+
+
+def command():
+    import joblib
+
+    print_header("Materials", "Spectra", "s", "MB", "pandas and scikit-learn, s", "MB", "Ratio")
+    for materials, n in SIZES:
+        train = simulated(materials, 20 * materials, 1)
+        with tempfile.TemporaryDirectory() as folder:
+            library, models, new = (Path(folder) / name for name in ("l.json", "m", "new.csv"))
+            calibrant.build_library(train, "material").library.save(library)
+            joblib.dump(peer_models(train, materials), models)
+            calibrant.convert(simulated(materials, n, 2)).save(new)
+            ours = process_peak(*CALIBRANT, "identify", library, new)
+            peer = process_peak(sys.executable, "-c", PEER_SCRIPT, models, new)
+        print_row(materials, n, *ours, *peer, peer[0] / ours[0])
+
+
+def build():
+    print_header("Materials", "Spectra", "Python, s", "Command, s", "MB", "File, MB")
+    for materials, _ in SIZES:
+        train = simulated(materials, 20 * materials, 1)
+        call = best_time(lambda: calibrant.build_library(train, "material"), 0, 1 + (materials < 9))  # noqa: B023
+        with tempfile.TemporaryDirectory() as folder:
+            calibrant.convert(train).save(path := Path(folder) / "train.csv")
+            whole = process_peak(
+                *CALIBRANT, "library", path, "--label", "material", "--out", folder
+            )
+            size = (Path(folder) / "library.json").stat().st_size / 1e6
+        print_row(materials, len(train), call, *whole, size)
+
+
+def limits():
+    rules = {
+        "Default, at 5 %": {},
+        "D > 3": {"cutoff": 3},
+        "D / RMSG > 3": {"cutoff": 3, "rms_group_size": True},
+    }
+    sizes = (6, 10, 20, 30, 50, 100)
+    print_header("Good spectra rejected, %", *(f"n = {n}" for n in sizes))
+    for name, rule in rules.items():
+        shares = np.empty((len(sizes), 200))
+        for place, run in np.ndindex(shares.shape):
+            draw = gaussian_members(np.random.default_rng([place, run]))
+            ruler = Ruler(fitted(draw(sizes[place]), **rule))
+            shares[place, run] = np.mean(ruler.distances(draw(200)).ratio > 1)
+        print_row(name, *(f"{100 * share:.1f}" for share in shares.mean(axis=1)))
+
+
+def accuracy():
+    print_header(
+        "Set",
+        "Split",
+        "Closest right, %",
+        "False reject, %",
+        "As reported, %",
+        "Named right, %",
+        "Misnamed, %",
+    )
+    for name, label, group, splits in (
+        ("strawberry", "class", "sample", 8),
+        ("olive_oil", "country", "oil", 30),
+    ):
+        paths = [SHARED / "spectra" / name / file for file in ("train.csv", "test.csv")]
+        spectra, figures = calibrant.read(paths), []
+        groups = np.unique(spectra.label(group), return_inverse=True)[1]
+        for seed in range(splits + 1):
+            held = np.arange(len(spectra)) >= len(calibrant.read(paths[0]))
+            if seed:  # A fresh third of each class's samples.
+                shuffled = np.random.default_rng(seed).permutation(groups.max() + 1)[groups]
+                order = dict.fromkeys(groups[np.lexsort((shuffled, spectra.label(label)))])
+                held = np.isin(groups, list(order)[seed % 3 :: 3])
+            result = calibrant.build_library(spectra.take(~held), label, group=group)
+            found = result.library.identify(spectra.take(held), claimed=label)
+            right, named = (
+                np.equal(found["closest"], found["claimed"]),
+                np.equal(found["result"], "pass"),
+            )
+            misnamed = np.equal(found["answer"], "identified") & ~named
+            shares = (
+                right,
+                found["claimed_distance"] > 1,
+                result.evidence.false_reject,
+                named,
+                misnamed,
+            )
+            figures.append([100 * np.mean(share) for share in shares])
+        print_row(name, "given", *figures[0])
+        print_row(name, f"mean of {splits} random", *np.mean(figures[1:], axis=0))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", calibrant.DataWarning)
+    sections = {each.__name__: each for each in (identify, command, build, limits, accuracy)}
+    for name in sys.argv[1:] or sections:
+        sections[name]()
