@@ -100,7 +100,7 @@ def batch():
         "with the closed form, s",
         "ratio",
     )
-    for size in (*SIZES, (5000, 200)):
+    for size in SIZES:
         table = simulated(*size)
 
         def ours(table=table):
@@ -112,9 +112,6 @@ def batch():
             timing.peak_megabytes(ours),
             best_time(lambda table=table: quantify(table).results, 0.5, 1),
         )
-        if size not in SIZES:
-            print_row("{} × {}".format(*size), *figures, *"––––")
-            continue
         np.testing.assert_allclose(ours()["upper"], peer_batch(table, False)["upper"], rtol=1e-7)
         search, closed = (
             best_time(lambda table=table, s=s: peer_batch(table, s), 0.5, 1) for s in (True, False)

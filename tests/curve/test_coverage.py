@@ -16,7 +16,7 @@ WIDE = [1, 2.5, 10, 25, 100, 250, 500, 1000]
     ],
 )
 def test_default_intervals_cover(levels, options, noise):
-    assert coverage(levels, noise, **options) == pytest.approx([95] * 3, abs=3.3)
+    assert coverage(levels, noise, **options) == pytest.approx([95] * 3, abs=3)
 
 
 def test_a_single_reading_against_averaged_standards_is_covered():

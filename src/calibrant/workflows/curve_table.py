@@ -46,7 +46,7 @@ _ROLES = {
     **dict.fromkeys(("qc", "qualitycontrol", "control", "check", "ccv", "icv"), QC),
     **dict.fromkeys(("unknown", "unk", "sample", "analyte", "?"), UNKNOWN),
 }
-_UNIT = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
+_UNIT = re.compile(r"\s*[(\[（](.*)[)\]）]\s*$")
 _NO, _YES = ("", "no", "n", "false", "0"), ("yes", "y", "true", "1", "x")
 
 
