@@ -133,7 +133,9 @@ class Fits(Stack):
         direction = self.direction[curves]
         root = direction * np.sqrt(b * b + 4 * c * (y - a))
         # Each form avoids the cancellation that the other would suffer.
-        return np.where(b * direction > 0, 2 * (y - a) / (b + root), (root - b) / (2 * c))
+        return np.asarray(
+            np.where(b * direction > 0, 2 * (y - a) / (b + root), (root - b) / (2 * c))
+        )
 
     @cached_property
     def _quartic(self) -> tuple[Array, Array]:
