@@ -1,7 +1,7 @@
 """`select`, `explore` and `validate`: python -m benchmarks.audit SECTION.
 
-Sections: select, large, explore, validate, rates [RUNS], power, real. The first six use simulated
-mixtures; the last uses the public sets in ../shared.
+Sections: select, large, explore, validate, power, real [SET...], and rates [RUNS [WORD...]] for
+the rows that have every WORD. `real` uses the public sets in ../shared; the rest are simulated.
 """
 
 import json
@@ -172,12 +172,14 @@ def population(kind, n, seed):
     return labelled(values, 10 + 10 * amounts[:, 0] + 0.2 * errors)
 
 
-def rates(folder, runs=40):
+def rates(folder, runs=100, *words):
     """How often freshly built models fail on new samples from their own population."""
     sizes = (20, 100, 500)
     print_header("Population", "Model", "Built", *(f"Failed on {n}, %" for n in sizes))
     for kind in ("linear", "saturating", "skewed, heavy tails"):
         for name, options in (("PLS", PLS), ("default", {})):
+            if not all(word in f"{kind} {name}" for word in words):
+                continue
             failed = []
             for seed in range(int(runs)):
                 n = (40, 100)[seed % 2]

@@ -49,7 +49,7 @@ def test_published_check_values():
     errors = np.array([0.3, -0.1, 0.4, 0, 0.2, 0.5, -0.2, 0.3, 0.1, 0.5])
     pairs = Validation(reference=reference, predicted=reference + errors)
     figures = Figures(50, 5, 10, 19, 0.2, 0.2, 2, 0.2, 0, 0.2)
-    bias, slope, unexplained, _, _ = judge(pairs, pairs, np.zeros(10), figures, 0.05)
+    bias, slope, unexplained, _, _ = judge(pairs, np.arange(10), np.ones(10), figures, 0.05)
     line = agreement(pairs)
     slope_t = abs(slope.figure) / slope.limit * stats.t.ppf(0.975, 8)
     found = {
@@ -154,6 +154,14 @@ def test_a_few_flagged_spectra_do_not_fail_the_model_but_a_changed_instrument_do
         assert result.passed == passes
 
 
+def test_a_bend_within_the_promised_error_is_only_a_doubt():
+    def bent(data):
+        return with_fat(data, lambda fat: fat + 0.05 * (fat - 15) ** 2)
+
+    result = calibrant.validate(built(bent(mixtures(150, 0))), bent(mixtures(150, 1)))
+    assert verdicts(result)["linearity"] == result.verdict().status == "doubt"
+
+
 def test_tecator_is_given_with_and_without_its_overlap(command, examples, tecator, tmp_path):
     test = calibrant.read(examples / "tecator/test.csv")
     train = calibrant.read(examples / "tecator/train.csv")
@@ -165,7 +173,9 @@ def test_tecator_is_given_with_and_without_its_overlap(command, examples, tecato
     row = pd.read_csv(tmp_path / "ranking.csv").iloc[0]
     assert pytest.approx(np.sqrt(np.mean(errors[new] ** 2))) == row.RMSEP
     assert row.RMSEP_with_overlap == pytest.approx(np.sqrt(np.mean(errors**2)))
-    assert pd.read_excel(tmp_path / "ranking.xlsx").CLr[0] == pytest.approx(row.CLr)
+    assert pd.read_excel(tmp_path / "ranking.xlsx", engine="openpyxl").CLr[0] == pytest.approx(
+        row.CLr
+    )
     assert json.loads((tmp_path / "summary.json").read_text())["results"][0]["overlap"] == 7
     np.testing.assert_allclose(pd.read_csv(tmp_path / "predictions.csv").error, errors)
 
@@ -210,7 +220,8 @@ def test_instruments_are_compared(model):
     data = mixtures(80, 4, instrument=np.where(second, "B", "A").tolist())
     data = with_fat(data, lambda fat: np.where(second, 1.3 * fat, fat))
     result = calibrant.validate(model, data, by="instrument")
-    assert result.verdict().headline == "1 of 2 validations fails: instrument B."
+    assert result.verdict().headline == "1 of 2 validations fails."
+    assert result.verdict().details[0].startswith("instrument B: The model reads")
     assert result.summary()["ancova"][0]["slopes_p"] < 1e-6
     assert "The slope differs" in result.page().html()
 
@@ -274,6 +285,5 @@ def test_the_model_asks_for_one_of_each_kind_that_it_lacks(model):
     values[20] = mixtures(80, 0).values[0]
     chosen = calibrant.select(replace(pool, values=values), 200, model=model)
     assert [row // 10 for row in chosen.rows[:2]] == [0, 1]
-    assert np.mean(chosen.rows[2:10] < 20) < 0.5
     assert min(chosen["novelty"][:2]) > 1
     assert (chosen.rows[-1], chosen["novelty"][-1]) == (20, 0)

@@ -43,9 +43,10 @@ _METHOD = (
     f"fails at most {100 * OVERALL_RATE:g} % of validations, over all its targets and sets.",
     "CLb is t × SDV / √N. The slope is that of reference on predicted. SDV, also called SEP, is "
     "the SD of the errors; an F test compares it with the RMSEP expected when the model was built. "
-    "CLr is t × SEC × √(1 + 1/n + leverage). SEC flatters a flexible model, so the check puts the "
-    "expected RMSEP in its place. The bend is the root mean square of the errors' quadratic part, "
-    "or of their cubic part if only that fails.",
+    "CLr is t × SEC × √(1 + 1/n + leverage). SEC flatters a flexible model, so the check uses the "
+    "95 % interval that predict gives: the same form, from cross-validated errors. The bend is the "
+    "root mean square of the errors' quadratic part, or of their cubic part if only that fails. It "
+    "fails only if it also takes SDV past its usual limit.",
     "Spectra that are exact copies of calibration spectra are left out, with their replicates. A "
     "new scan of a calibration sample cannot be recognised. Spectral variety is the set's mean "
     "leverage over the calibration's. A spectrum is extrapolated if the model flags it, or its "
@@ -67,7 +68,7 @@ def _points(trial: Trial, y: np.ndarray) -> Iterator[Points]:
 
 def _charts(trial: Trial, name: str) -> list[Block]:
     ends = [np.nanmin(trial.reference), np.nanmax(trial.reference)]
-    typical = float(np.median(trial.limits[1][trial.used]))
+    typical = float(np.median(trial.estimate.half_width[trial.used]))
     errors = np.sort(trial.samples.errors)
     grid = np.linspace(errors[0], errors[-1], 101)
     bell = normal_cdf((grid - trial.samples.bias) / (trial.samples.sdv or 1))
@@ -113,9 +114,11 @@ def _test_text(test: ResidualTest, finding: str) -> str:
 
 
 def _statistics(trial: Trial) -> Table:
-    line, nine = agreement(trial.samples), criteria(trial)
-    shares = (trial.limits[0], trial.limits[1], trial.estimate.half_width)
-    by_sec, by_expected, own = (f"{100 * trial.share_inside(each):.1f} %" for each in shares)
+    line = agreement(trial.samples)
+    limits = {
+        "CLr from SEC": trial.clr,
+        "CLr as judged: predict's interval": trial.estimate.half_width,
+    }
     rows = [
         ("Slope, intercept", f"{number(line.slope)}, {number(line.intercept)}"),
         ("r (95 % interval)", "{:.5f} ({:.5f} to {:.5f})".format(line.r, *line.r_interval)),
@@ -127,13 +130,10 @@ def _statistics(trial: Trial) -> Table:
             "Durbin-Watson, in file order",
             _test_text(trial.runs, "neighbours are alike, as in drift"),
         ),
-        ("Mean CLr from SEC", f"{number(nine['CLr'])}, holding {by_sec} of the reference values"),
-        (
-            "Mean CLr from the expected RMSEP",
-            f"{number(trial.limits[1][trial.used].mean())}, holding {by_expected}",
-        ),
-        ("Inside the 95 % intervals of predict", own),
     ]
+    for label, limit in limits.items():
+        mean, share = number(limit[trial.used].mean()), 100 * trial.share_inside(limit)
+        rows.append((label, f"± {mean} on average, holding {share:.1f} % of the reference values"))
     return Table(("Statistic", "Value"), rows)
 
 
@@ -142,7 +142,7 @@ def _trial_section(trial: Trial, trials: Sequence[Trial]) -> Section:
     facts = [
         ("RMSEP", trial.spectra.rmse),
         ("Expected RMSEP", trial.calibration.figures.expected_rmsep),
-        ("Bias", trial.samples.bias),
+        ("Bias", trial.spectra.bias),
         ("SDV", trial.spectra.sdv),
         ("Samples", len(trial.samples)),
     ]
@@ -151,20 +151,20 @@ def _trial_section(trial: Trial, trials: Sequence[Trial]) -> Section:
         Facts(facts),
     ]
     if not alone:
-        blocks += [Note(text) for text in remarks(trial)]
-        blocks.append(checks_table(trial.checks, "Is the model sound?"))
+        blocks.append(checks_table(trial.checks))
+        if found := remarks(trial):
+            blocks.append(Note(" ".join(found), trial.status))
     fitness = checks_table(trial.set_checks)
     rows = [(*row[:3], row[4]) for row in fitness.rows]
-    blocks += [
-        *_charts(trial, name),
-        Table(("Check", "Figure", "Limit", "Verdict"), rows, caption="Is the set fit to test it?"),
-    ]
+    of_set = [Table(("Check", "Figure", "Limit", "Verdict"), rows)]
     if (trial.known != trial.used).any():
         both = (("Without the overlap", trial.spectra), ("With the overlap", trial.with_overlap))
         figures = [(label, len(v), v.rmse, v.bias, v.sdv, v.r_squared) for label, v in both]
-        blocks.append(Table(("", "Spectra", "RMSEP", "Bias", "SDV", "R²"), figures))
+        of_set.append(Table(("Figures", "Spectra", "RMSEP", "Bias", "SDV", "R²"), figures))
     blocks += [
-        _statistics(trial),
+        *_charts(trial, name),
+        Section("Is the set a fair test?", of_set),
+        Section("Further statistics", [_statistics(trial)]),
         linearity_section(
             trial.samples.predicted,
             trial.samples.reference,
@@ -183,7 +183,7 @@ def _ranking(contests: Sequence[Sequence[Standing]]) -> Section:
         first = contest[0].trial
         header: list[str] = ["Model", *criteria(first)]
         rows = [[s.trial.model, *criteria(s.trial).values()] for s in contest]
-        blocks.append(Table(header, rows, caption=f"{first.target} on {first.set_name}."))
+        own: list[Block] = [Table(header, rows)]
         if len(contest) > 1:
             places = [
                 (
@@ -201,7 +201,8 @@ def _ranking(contests: Sequence[Sequence[Standing]]) -> Section:
                 for s in contest
             ]
             header = ["Rank", "Model", "Mean rank", "RMSEP", "Paired test", "Verdict"]
-            blocks += [Table(header, places, highlight=[0]), contest_remark(contest)]
+            own += [Table(header, places, highlight=[0]), contest_remark(contest)]
+        blocks.append(Section(f"{first.target} on {first.set_name}", own))
     blocks.append(
         "Smaller is better, whatever the sign. Models are ranked by their mean rank on these nine "
         "figures, with failed ones last. SEC, RMSECV and PRESS come from the calibration. OS is "
@@ -223,7 +224,7 @@ def _across(across: AcrossSets) -> Section:
         fitted = Line(ends, ends - line.intercept - line.slope * ends, colour=colour)
         layers += [replace(points, label=trial.set_name), fitted]
         against = None if np.isnan(p_value) else p_text(p_value)
-        rows.append((trial.set_name, len(samples), samples.bias, line.slope, line.r, against))
+        rows.append((trial.set_name, len(samples), trial.spectra.bias, line.slope, line.r, against))
     name = titled(first.target, first.calibration.unit)
     caption = (
         f"ANCOVA: equal slopes, F = {number(test.slopes_f, 3)}, {p_text(test.slopes_p)}; equal "

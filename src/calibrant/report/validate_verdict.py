@@ -49,7 +49,7 @@ def _limit(check: Check, value: float | None) -> str | None:
     return sign + _value(check, value)
 
 
-def checks_table(checks: Sequence[Check], caption: str = "") -> Table:
+def checks_table(checks: Sequence[Check]) -> Table:
     rows = [
         (
             _LABELS[check.name],
@@ -61,7 +61,7 @@ def checks_table(checks: Sequence[Check], caption: str = "") -> Table:
         for check in checks
     ]
     header = ("Check", "Figure", "Usual limit", "Failure limit", "Verdict")
-    return Table(header, rows, caption=caption)
+    return Table(header, rows)
 
 
 def _names(trial: Trial, rows: Indices) -> str:
@@ -93,7 +93,7 @@ def _model_remark(trial: Trial, check: Check) -> str:
         ),
     }[check.name]
     if check.status == "fail":
-        return f"{finding}. {remedy}".rstrip()
+        return f"{finding}. {'' if trial.far_outside else remedy}".rstrip()
     return f"{finding}: past the usual limit, but not enough to fail."
 
 
@@ -136,6 +136,12 @@ def _set_remark(trial: Trial, check: Check) -> str:
 def remarks(trial: Trial) -> list[str]:
     """Return a sentence or two on each check that did not pass, the gravest first."""
     found = [_model_remark(trial, c) for c in trial.checks if c.status == "fail"]
+    if found and trial.far_outside:
+        flagged = np.count_nonzero(trial.estimate.flag_bits[trial.used])
+        found[0] += (
+            f" The model flags {flagged} of the {len(trial.spectra)} spectra as outside its "
+            "calibration: add such samples to it, or transfer it if the instrument differs."
+        )
     if trial.excused:
         found.insert(0, "Without the few spectra that the model itself flags, no check fails.")
     found += [_model_remark(trial, c) for c in trial.checks if c.status == "doubt"]
@@ -205,11 +211,18 @@ def sets_remark(across: AcrossSets) -> str:
 def _details(
     contests: Sequence[Sequence[Standing]], across: Sequence[AcrossSets], trials: Sequence[Trial]
 ) -> Iterator[str]:
+    def gravest(failed: bool) -> Iterator[str]:
+        for trial in (trial for trial in trials if (trial.status == "fail") == failed):
+            yield from (f"{title(trial, trials)}: {remark}" for remark in remarks(trial)[:1])
+
+    yield from gravest(failed=True)
     yield from (contest_remark(contest) for contest in contests if len(contest) > 1)
     for each in across:
         yield f"{each.trials[0].model}, {each.trials[0].target}: {sets_remark(each)}"
-    for trial in sorted(trials, key=lambda trial: trial.status != "fail"):
-        yield from (f"{title(trial, trials)}: {remark}" for remark in remarks(trial)[:1])
+    yield from gravest(failed=False)
+    overlaps = (trial for trial in trials if trial.independent and trial.overlap.any())
+    for trial in overlaps:
+        yield f"{title(trial, trials)}: {_set_remark(trial, trial.set_checks[-1])}"
 
 
 def validation_verdict(
@@ -227,16 +240,16 @@ def validation_verdict(
         )
     status: Status = "pass" if all(trial.status == "pass" for trial in trials) else "doubt"
     headline = f"All {len(trials)} validations pass{'' if status == 'pass' else ', with doubts'}."
-    if failed := [title(trial, trials) for trial in trials if trial.status == "fail"]:
+    if failed := [trial for trial in trials if trial.status == "fail"]:
         status, verb = "fail", "fails" if len(failed) == 1 else "fail"
-        headline = f"{len(failed)} of {len(trials)} validations {verb}: {'; '.join(failed[:4])}."
+        headline = f"{len(failed)} of {len(trials)} validations {verb}."
     rows = [
         (
             title(trial, trials),
             len(trial.samples),
             trial.spectra.rmse,
             trial.calibration.figures.expected_rmsep,
-            trial.samples.bias,
+            trial.spectra.bias,
             Mark(trial.status),
         )
         for trial in trials
@@ -244,6 +257,6 @@ def validation_verdict(
     return Verdict(
         status=status,
         headline=headline,
-        details=[*_details(contests, across, trials), *faults],
+        details=[*dict.fromkeys(_details(contests, across, trials)), *faults],
         table=Table(("Validation", "Samples", "RMSEP", "Expected", "Bias", "Verdict"), rows),
     )

@@ -99,9 +99,9 @@ def criteria(trial: Trial) -> dict[str, float]:
         "RMSECV": figures.rmsecv,
         "PRESS": figures.press,
         "SDV": trial.spectra.sdv,
-        "bias": trial.samples.bias,
-        "CLb": trial.samples.bias_limit,
-        "CLr": float(trial.limits[0][trial.used].mean()),
+        "bias": trial.spectra.bias,
+        "CLb": trial.checks[0].limit,
+        "CLr": float(trial.clr[trial.used].mean()),
         "OS": trial.sensitivities[0],
         "RVS": trial.sensitivities[1],
     }

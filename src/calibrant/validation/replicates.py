@@ -4,6 +4,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.validation.folds import fingerprints
+from calibrant.validation.statistics import Validation
 
 
 def copy_keys(values: Array) -> list[str]:
@@ -34,6 +35,14 @@ def group_means(values: Array, groups: Indices) -> Array:
         sums[group] = values[order[starts[group] :][: sizes[group]]].sum(axis=0)
     sums /= sizes[:, None]
     return sums
+
+
+def sample_means(spectra: Validation, groups: Indices) -> Validation:
+    """Return one reference value and one prediction per sample."""
+    return Validation(
+        reference=group_means(spectra.reference, groups),
+        predicted=group_means(spectra.predicted, groups),
+    )
 
 
 def repeated(groups: Indices) -> list[Indices]:

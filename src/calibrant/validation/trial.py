@@ -10,10 +10,10 @@ import numpy as np
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
 from calibrant.models.calibration import Calibration, Estimate
-from calibrant.validation.replicates import first_rows, group_means
+from calibrant.validation.replicates import first_rows, sample_means
 from calibrant.validation.spread import Spread
 from calibrant.validation.statistics import Validation
-from calibrant.validation.verdicts import Check, judge, range_share, reference_limits
+from calibrant.validation.verdicts import Check, judge, range_share, textbook_limits
 
 FEWEST_SAMPLES = 5
 _MOST_EXCUSED = 0.2
@@ -71,13 +71,6 @@ class Trial(Frozen):
     def _renumbered(self, rows: Mask) -> Indices:
         return np.unique(self.groups[rows], return_inverse=True)[1]
 
-    def _means(self, rows: Mask) -> Validation:
-        each, groups = self._of(rows), self._renumbered(rows)
-        return Validation(
-            reference=group_means(each.reference, groups),
-            predicted=group_means(each.predicted, groups),
-        )
-
     @cached_property
     def with_overlap(self) -> Validation:
         """Every spectrum that has a reference value."""
@@ -90,7 +83,7 @@ class Trial(Frozen):
     @cached_property
     def samples(self) -> Validation:
         """With replicates averaged."""
-        return self._means(self.used)
+        return sample_means(self.spectra, self._renumbered(self.used))
 
     @cached_property
     def sample_ids(self) -> list[str]:
@@ -98,9 +91,9 @@ class Trial(Frozen):
         return [self.ids[row] for row in rows.tolist()]
 
     @cached_property
-    def limits(self) -> tuple[Array, Array]:
-        """Each spectrum's CLr: from SEC, and from the expected RMSEP."""
-        return reference_limits(self.calibration.figures, self.estimate.distances[0])
+    def clr(self) -> Array:
+        """Each spectrum's CLr, from SEC."""
+        return textbook_limits(self.calibration.figures, self.estimate.distances[0])
 
     @cached_property
     def errors(self) -> Array:
@@ -111,8 +104,8 @@ class Trial(Frozen):
 
     @cached_property
     def gross(self) -> Indices:
-        """The rows whose errors are over twice CLr, the largest first."""
-        size = np.where(self.used, np.abs(self.errors) / self.limits[1], 0)
+        """The rows whose errors are over twice their 95 % limit, the largest first."""
+        size = np.where(self.used, np.abs(self.errors) / self.estimate.half_width, 0)
         return np.argsort(-size)[: np.count_nonzero(size > 2)]
 
     @cached_property
@@ -123,8 +116,8 @@ class Trial(Frozen):
         return self.used & (beyond | (self.estimate.flag_bits > 0))
 
     def _judged(self, rows: Mask) -> tuple[Check, ...]:
-        leverage, figures = self.estimate.distances[0, rows], self.calibration.figures
-        return judge(self._of(rows), self._means(rows), leverage, figures, self.rate)
+        limits, figures = self.estimate.half_width[rows], self.calibration.figures
+        return judge(self._of(rows), self._renumbered(rows), limits, figures, self.rate)
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
@@ -148,14 +141,17 @@ class Trial(Frozen):
             Check("overlap", int(np.sum(self.overlap & self.known)), 0),
         )
 
+    @property
+    def far_outside(self) -> bool:
+        """True if the model flags so much of the set that this may explain any failure."""
+        return bool(np.mean(self.estimate.flag_bits[self.used] > 0) > _MOST_EXCUSED)
+
     @cached_property
     def excused(self) -> bool:
         """True if the model fails only through a few spectra that it flags itself."""
-        if all(check.status != "fail" for check in self.checks):
+        if self.far_outside or all(check.status != "fail" for check in self.checks):
             return False
         rest = self.used & (self.estimate.flag_bits == 0)
-        if rest.sum() < (1 - _MOST_EXCUSED) * self.used.sum():
-            return False
         enough = np.unique(self.groups[rest]).size >= FEWEST_SAMPLES
         return enough and all(check.status != "fail" for check in self._judged(rest))
 

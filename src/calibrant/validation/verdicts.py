@@ -1,9 +1,9 @@
 """The five checks of a model on independent samples.
 
-Each has two limits. The usual one is the textbook's, at 5 %. A sound model passes all five of
-those only about two times in three, and less often the larger the set, because they take the
-calibration to be exact. The failure limit shares `OVERALL_RATE` among all the checks of a model,
-and allows for the calibration's own sampling error, for uneven scatter and for heavy tails.
+Each has two limits. The usual one is the textbook's, at 5 %. A sound model often exceeds one of
+those, and more often the larger the set, because they take the calibration to be exact.
+The failure limit shares `OVERALL_RATE` among all the checks of a model, and allows for the
+calibration's own sampling error, for uneven scatter and for heavy tails.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
 from calibrant.kernels.arrays import TINY
 from calibrant.kernels.distributions import (
     chi2_quantile,
@@ -24,6 +24,7 @@ from calibrant.kernels.distributions import (
 )
 from calibrant.kernels.polynomial import testable_degree
 from calibrant.models.calibration import Figures
+from calibrant.validation.replicates import sample_means
 from calibrant.validation.statistics import Validation, reference_limit
 
 OVERALL_RATE = 0.05
@@ -60,11 +61,10 @@ def degrees_of_freedom(figures: Figures) -> float:
     return max(figures.samples - figures.factors - 1, figures.samples / 4)
 
 
-def reference_limits(figures: Figures, leverage: Array) -> tuple[Array, Array]:
-    """Return CLr from SEC, and CLr from the expected RMSEP, which is the one to judge by."""
+def textbook_limits(figures: Figures, leverage: Array) -> Array:
+    """Return CLr from SEC. SEC flatters a flexible model, so no verdict rests on it."""
     n = figures.samples
-    unit = reference_limit(1, n, n - 1 - degrees_of_freedom(figures), leverage)
-    return figures.sec * unit, max(figures.sec, figures.expected_rmsep) * unit
+    return reference_limit(figures.sec, n, n - 1 - degrees_of_freedom(figures), leverage)
 
 
 def unexplained_limit(error: float, df: float, error_df: float, alpha: float = 0.05) -> float:
@@ -72,12 +72,17 @@ def unexplained_limit(error: float, df: float, error_df: float, alpha: float = 0
     return error * math.sqrt(f_quantile(1 - alpha, df, error_df))
 
 
+def _own_variance(figures: Figures) -> float:
+    """Return the variance of the bias, or of any other trend, that a fitted model has by chance."""
+    return figures.expected_rmsep**2 / degrees_of_freedom(figures)
+
+
 def _trend(
     name: str, samples: Validation, power: int, figures: Figures, alpha: float, slack: float = 0
 ) -> Check:
     """Check the root mean square of the errors' part that goes with `power` of the prediction."""
     n, x = len(samples), samples.predicted - samples.predicted.mean()
-    if power and testable_degree(x) < power:
+    if testable_degree(x) < power:
         return Check(name, math.nan, math.nan)
     basis, triangle = np.linalg.qr(np.vander(x / (x.std() or 1), power + 1, increasing=True))
     left = samples.errors - basis @ (basis.T @ samples.errors)
@@ -86,7 +91,7 @@ def _trend(
     variance = left @ left / df / n
     # HC3, for scatter that changes along the range.
     sandwich = np.sum((term * left / np.maximum(1 - np.vecdot(basis, basis), 1e-6)) ** 2)
-    own = figures.expected_rmsep**2 / degrees_of_freedom(figures)
+    own = _own_variance(figures)
     return Check(
         name,
         float(term @ samples.errors),
@@ -114,10 +119,14 @@ def _slope(samples: Validation, figures: Figures, alpha: float) -> Check:
     )
 
 
-def _linearity(samples: Validation, figures: Figures, alpha: float) -> Check:
+def _linearity(samples: Validation, figures: Figures, alpha: float, scatter: Check) -> Check:
     bow, s_shape = (_trend("linearity", samples, power, figures, alpha / 2) for power in (2, 3))
     shown = s_shape if s_shape.status == "fail" != bow.status else bow
-    return Check(shown.name, abs(shown.figure), shown.limit, shown.failure_limit)
+    if shown.failure_limit is None:
+        return shown
+    # A bend that leaves the scatter within its usual limit is part of the error that was promised.
+    room = math.sqrt(max(0, scatter.limit**2 - scatter.figure**2 + shown.figure**2))
+    return Check(shown.name, abs(shown.figure), shown.limit, max(shown.failure_limit, room))
 
 
 def _unexplained(spectra: Validation, n: int, figures: Figures, alpha: float) -> Check:
@@ -151,20 +160,30 @@ def _inside(share: float, n: int, figures: Figures, alpha: float) -> Check:
     return Check("inside CLr", round(share, 12), round(usual, 12), round(failure, 12), True)
 
 
+def _bias(spectra: Validation, groups: Indices, figures: Figures, alpha: float) -> Check:
+    sizes = np.bincount(groups)
+    # With uneven numbers of replicates, the mean of all spectra is that of fewer samples.
+    error = sample_means(spectra, groups).sdv * math.sqrt(sizes @ sizes) / groups.size
+    usual, failure = t_quantile([0.975, 1 - alpha / 2], sizes.size - 1).tolist()
+    widened = math.sqrt(error**2 + _own_variance(figures))
+    return Check("bias", spectra.bias, usual * error, failure * widened)
+
+
 def judge(
-    spectra: Validation, samples: Validation, leverage: Array, figures: Figures, rate: float
+    spectra: Validation, groups: Indices, half_width: Array, figures: Figures, rate: float
 ) -> tuple[Check, ...]:
     """Return `CHECKS`, which together fail a sound model in at most `rate` of validations.
 
-    Scatter is judged on single `spectra`, as in routine use. Trends are judged on the means of
-    `samples`, and only samples count as independent.
+    `half_width` is that of the model's own 95 % intervals. Bias and scatter are those of single
+    `spectra`, as in routine use, but only the samples that `groups` numbers count as independent.
     """
+    samples = sample_means(spectra, groups)
     alpha, n = rate / len(CHECKS), len(samples)
-    inside = np.abs(spectra.errors) <= reference_limits(figures, leverage)[1]
+    scatter = _unexplained(spectra, n, figures, alpha)
     return (
-        _trend("bias", samples, 0, figures, alpha),
+        _bias(spectra, groups, figures, alpha),
         _slope(samples, figures, alpha),
-        _unexplained(spectra, n, figures, alpha),
-        _inside(float(inside.mean()), n, figures, alpha),
-        _linearity(samples, figures, alpha),
+        scatter,
+        _inside(float(np.mean(np.abs(spectra.errors) <= half_width)), n, figures, alpha),
+        _linearity(samples, figures, alpha, scatter),
     )
