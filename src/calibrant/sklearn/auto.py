@@ -1,0 +1,150 @@
+# mypy: allow-subclassing-any
+"""The whole of `calibrant.build` as one regressor."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from calibrant.errors import DataError, listing, warn
+from calibrant.frozen import Array
+from calibrant.io.output import Columns
+from calibrant.models.calibration import Estimate
+from calibrant.sklearn.base import Regressor, seed_of
+from calibrant.sklearn.columns import spectra_of
+from calibrant.workflows.build import build
+from calibrant.workflows.model import Predictions
+
+NO_MODEL = "no usable model"
+
+
+class _Guess(Estimate):
+    """The mean reference value, for a target that the spectra do not predict."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [NO_MODEL] * len(self.value)
+
+
+def _target_names(y: Any, count: int) -> list[str]:
+    names = [str(name) for name in getattr(y, "columns", [getattr(y, "name", None) or "y"])]
+    return names if len(set(names)) == count else [f"y{place}" for place in range(count)]
+
+
+class AutoCalibration(Regressor):
+    """Search preprocessings and model families, as `calibrant.build` does with the same options.
+
+    Parameters
+    ----------
+    if_unusable
+        What to do with a target for which no usable model exists. With "warn", `predict` answers
+        the mean reference value and warns at every call, so that a cross-validation runs on and
+        scores it honestly. With "raise", `fit` raises `DataError`.
+    axis
+        The columns' positions, if X does not give them.
+
+    Attributes
+    ----------
+    result_
+        What `calibrant.build` returns: the verdict, `ranking`, `report(path)` and `save(folder)`.
+    model_
+        The `calibrant.Model` of the usable targets, or None.
+    usable_, expected_rmsep_
+        For each target, or for the only one if y was 1-D.
+    """
+
+    _only_channels: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        *,
+        families: str | Sequence[str] | None = None,
+        single: bool = False,
+        preprocess: str | Sequence[str] = (),
+        ranges: Sequence[tuple[float, float]] = (),
+        absorbance: bool = False,
+        wavelengths: Sequence[float] = (),
+        linear_wavelengths: bool = False,
+        max_factors: int = 25,
+        folds: int | str | None = None,
+        keep_outliers: bool = False,
+        if_unusable: str = "warn",
+        random_state: Any = 0,
+        device: str = "cpu",
+        axis: Any = None,
+    ) -> None:
+        self.families = families
+        self.single = single
+        self.preprocess = preprocess
+        self.ranges = ranges
+        self.absorbance = absorbance
+        self.wavelengths = wavelengths
+        self.linear_wavelengths = linear_wavelengths
+        self.max_factors = max_factors
+        self.folds = folds
+        self.keep_outliers = keep_outliers
+        self.if_unusable = if_unusable
+        self.random_state = random_state
+        self.device = device
+        self.axis = axis
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Build the calibration. Rows with one label in `groups` always share a fold."""
+        strict = self._checked(Literal["warn", "raise"], self.if_unusable) == "raise"
+        values, references = self._learn(X, y)
+        if len(self.ranges) or len(self.wavelengths):
+            self._need_axis()
+        names = _target_names(y, references.shape[1])
+        own = ("if_unusable", "random_state", "axis")
+        result = build(
+            spectra_of(X, values, self._channels),
+            dict(zip(names, references.T, strict=True)),
+            group=groups,
+            seed=seed_of(self.random_state),
+            **{name: value for name, value in self.get_params().items() if name not in own},
+        )
+        self.result_, self.model_, self.targets_ = result, result.model, tuple(names)
+        usable = [name in (self.model_.targets if self.model_ else ()) for name in names]
+        self.usable_ = self._shaped(usable)
+        self.expected_rmsep_ = self._shaped([result.expected_rmsep[name] for name in names])
+        means = zip(names, references.mean(axis=0).tolist(), usable, strict=True)
+        self._guesses = {name: mean for name, mean, found in means if not found}
+        if self._guesses and strict:
+            del self.axis_
+            raise DataError(str(result))
+        self._warn_of_guesses()
+        return self
+
+    def _warn_of_guesses(self) -> None:
+        if self._guesses:
+            warn(
+                f"No usable model exists for {listing(self._guesses)}, so every prediction of it "
+                "is only the mean reference value. Print `result_` for the reason."
+            )
+
+    def predict_table(self, X: Any, *, details: bool = False) -> Predictions:
+        """Return what `calibrant predict` prints: values, 95 % intervals and flags."""
+        values = self._values(X)
+        spectra, n = spectra_of(X, values, self._channels), len(values)
+        self._warn_of_guesses()
+        found = dict(self.model_.predict(spectra).estimates) if self.model_ else {}
+        for name, mean in self._guesses.items():
+            unknown = np.full((3, n), np.nan)
+            found[name] = _Guess(np.full(n, mean), unknown[0], unknown, np.zeros(n, dtype=np.intp))
+        return Predictions(spectra.ids, {name: found[name] for name in self.targets_}, details)
+
+    def _column(self, table: Columns, suffix: str) -> Any:
+        return self._shaped([np.asarray(table[name + suffix]) for name in self.targets_]).T
+
+    def predict(self, X: Any) -> Array:
+        predicted: Array = self._column(self.predict_table(X).columns(), "")
+        return predicted
+
+    def predict_interval(self, X: Any) -> tuple[Array, Array]:
+        """Return the lower and upper 95 % limits; NaN where no usable model exists."""
+        table = self.predict_table(X).columns()
+        return self._column(table, "_lower"), self._column(table, "_upper")
+
+    def predict_flags(self, X: Any) -> Any:
+        """Return each prediction's doubts as text, which is empty where there is none."""
+        return self._column(self.predict_table(X).columns(), "_flags")

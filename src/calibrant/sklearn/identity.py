@@ -1,0 +1,121 @@
+# mypy: allow-subclassing-any
+"""A library of materials as a classifier."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from calibrant.errors import counted, listing, warn
+from calibrant.frozen import Array
+from calibrant.identity.classifier import consensus
+from calibrant.preprocess.chain import Treatments
+from calibrant.sklearn.base import Adapter
+from calibrant.sklearn.columns import spectra_of
+from calibrant.workflows.identify import Identities
+from calibrant.workflows.library import build_library
+
+
+class IdentityClassifier(ClassifierMixin, Adapter):
+    """Identify materials, as `calibrant.build_library` does with the same options.
+
+    Parameters
+    ----------
+    unknown
+        What `predict` answers for a spectrum that is none of the materials, or is ambiguous. By
+        default it answers the closest material, as scikit-learn expects, and warns.
+    axis
+        The columns' positions, if X does not give them.
+
+    Attributes
+    ----------
+    result_, library_
+        What `calibrant.build_library` returns, and the library in it.
+    """
+
+    _only_channels: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        *,
+        method: str = "pca",
+        covariance: str = "own",
+        alpha: float = 0.05,
+        cutoff: float | None = None,
+        rms_group_size: bool = False,
+        components: int | None = None,
+        wavelengths: Sequence[float] = (),
+        wavelength_count: int | None = None,
+        preprocess: str | None = None,
+        ranges: Sequence[tuple[float, float]] = (),
+        unknown: Any = None,
+        axis: Any = None,
+    ) -> None:
+        self.method = method
+        self.covariance = covariance
+        self.alpha = alpha
+        self.cutoff = cutoff
+        self.rms_group_size = rms_group_size
+        self.components = components
+        self.wavelengths = wavelengths
+        self.wavelength_count = wavelength_count
+        self.preprocess = preprocess
+        self.ranges = ranges
+        self.unknown = unknown
+        self.axis = axis
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Build the library. Rows with one label in `groups` are replicates of one sample."""
+        values = self._learn_columns(X, fewest=2)
+        if len(self.ranges) or len(self.wavelengths):
+            self._need_axis()
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        check_consistent_length(values, labels)
+        self.classes_ = np.unique(labels)
+        options = {k: v for k, v in self.get_params().items() if k not in ("unknown", "axis")}
+        spectra = spectra_of(X, values, self._channels)
+        self.result_ = build_library(spectra, labels.tolist(), group=groups, **options)
+        self.library_ = self.result_.library
+        self._places = {str(label): place for place, label in enumerate(self.classes_.tolist())}
+        return self
+
+    def identify(self, X: Any, **options: Any) -> Identities:
+        """Return what `calibrant identify` prints; the options are those of `Library.identify`."""
+        spectra = spectra_of(X, self._values(X), self._channels)
+        return self.library_.identify(spectra, **options)
+
+    def _labels(self, names: Sequence[str]) -> Any:
+        return self.classes_[[self._places[name] for name in names]]
+
+    def predict(self, X: Any) -> Any:
+        found = self.identify(X)
+        sure = np.array(found["answer"]) == "identified"
+        if self.unknown is not None:
+            labels = self._labels(np.where(sure, found["identity"], found["closest"]).tolist())
+            alike = isinstance(self.unknown, str) == isinstance(labels[0], str)
+            return np.where(sure, labels if alike else labels.astype(object), self.unknown)
+        sure &= np.array(found["identity"]) == found["closest"]
+        if not sure.all():
+            warn(
+                f"{counted(int((~sure).sum()), 'spectrum is', 'spectra are')} only closest to the "
+                f"answer given, not confirmed as it: {listing(np.array(found['sample'])[~sure])}. "
+                "Set `unknown`, or call `identify`, to tell them from the rest."
+            )
+        return self._labels(found["closest"])
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each material's probability, given that the spectrum is one of them."""
+        values = self._values(X)
+        content, probabilities = self.library_.content, np.zeros((len(values), len(self._places)))
+        if content.classifiers:
+            places = [self._places[name] for name in self.library_.names]
+            treatments = Treatments(self._channels.sort(values), content.axis)
+            probabilities[:, places] = consensus(content.classifiers, treatments)
+        else:  # Too few samples for a discriminating model.
+            probabilities[:] = self._labels(self.identify(X)["closest"])[:, None] == self.classes_
+        return probabilities

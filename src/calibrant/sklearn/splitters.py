@@ -1,0 +1,141 @@
+# mypy: allow-subclassing-any
+"""Splitters that keep a sample's spectra together.
+
+Rows are one sample if they share a label in `groups` or a frame's named index, or are exact copies.
+"""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.partition import Partition
+from calibrant.sklearn.base import numbers, seed_of
+from calibrant.sklearn.columns import Channels, headings, sample_ids, spectra_of
+from calibrant.validation.folds import link, make_folds
+from calibrant.validation.replicates import copy_keys
+from calibrant.workflows.select import select
+
+
+def _labels(groups: Any, n: int) -> tuple[str, ...]:
+    """Return each row's group as text; a missing label is empty, and joins nothing."""
+    if groups is None:
+        return ("",) * n
+    import pandas as pd
+
+    cells = np.ravel(np.asarray(groups, dtype=object))
+    if cells.size != n:
+        raise DataError(f"There are {cells.size} group labels for {n} spectra. Give one for each.")
+    return tuple(map(str, np.where(pd.isna(cells), "", cells)))
+
+
+class Splitter(BaseCrossValidator):
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+
+class ReplicateFolds(Splitter):
+    """The folds that Calibrant itself cross-validates on.
+
+    Parameters
+    ----------
+    n_splits
+        A count, or "loo" to leave out one sample at a time.
+    scheme
+        How samples are dealt: "interleaved", "contiguous" or "random".
+    """
+
+    def __init__(
+        self, n_splits: int | str = 10, scheme: str = "interleaved", random_state: Any = 0
+    ) -> None:
+        self.n_splits = n_splits
+        self.scheme = scheme
+        self.random_state = random_state
+
+    def _folds(self, x: Any, groups: Any) -> Partition:
+        values = numbers(x, "X")
+        n = len(values)
+        samples = link(n, [sample_ids(x, n), _labels(groups, n), copy_keys(values)])
+        scheme = "loo" if self.n_splits == "loo" else f"{self.scheme}:{self.n_splits}"
+        return make_folds(samples, scheme, seed_of(self.random_state))
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
+        return self._folds(X, groups).splits()
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self._folds(X, groups)) if isinstance(self.n_splits, str) else self.n_splits
+
+
+class Design(Splitter):
+    _method: ClassVar[str]
+
+    def __init__(
+        self,
+        train_size: int | float = 0.75,
+        *,
+        preprocess: str = "",
+        n_components: int | None = None,
+    ) -> None:
+        self.train_size = train_size
+        self.preprocess = preprocess
+        self.n_components = n_components
+
+    def _targets(self, y: Any) -> dict[str, Array]:
+        return {}
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
+        channels, values = headings(X, bool(self.preprocess)), numbers(X, "X")
+        targets, labels = self._targets(y), {"group": _labels(groups, len(values))}
+        channels = channels or Channels.counting(values.shape[1])
+        counted = isinstance(self.train_size, int | np.integer)
+        chosen = select(
+            spectra_of(X, values, channels, references=targets, labels=labels),
+            int(self.train_size) if counted else None,
+            share=None if counted else self.train_size,
+            method=self._method,
+            target=list(targets),
+            group="group",
+            preprocess=self.preprocess,
+            components=self.n_components,
+        ).mask
+        if chosen.all():
+            raise DataError(f"{self!r} leaves no sample to test on. Lower `train_size`.")
+        yield np.flatnonzero(chosen), np.flatnonzero(~chosen)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return 1
+
+
+class KennardStone(Design):
+    """One split, which trains on the samples that best span the spectra.
+
+    Parameters
+    ----------
+    train_size
+        A share of the samples, or their count.
+    preprocess, n_components
+        Measure distances after steps such as "snv+d1:15", and as Mahalanobis distances on this
+        many principal components.
+    """
+
+    _method = "kennard-stone"
+
+
+class Duplex(Design):
+    """One split into two sets that both span the spectra. It has `KennardStone`'s parameters."""
+
+    _method = "duplex"
+
+
+class SPXY(Design):
+    """`KennardStone` on the sum of the distances in the spectra and in y."""
+
+    _method = "spxy"
+
+    def _targets(self, y: Any) -> dict[str, Array]:
+        if y is None:
+            raise DataError("SPXY also spreads the reference values. Give y.")
+        references = numbers(y, "y")
+        return {f"y{i}": own for i, own in enumerate(references.reshape(len(references), -1).T)}
