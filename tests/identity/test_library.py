@@ -237,6 +237,11 @@ def test_refusals(options, message):
         build_library(stock([12, 12]), "material", **options)
 
 
+def test_too_large_a_library_is_refused():
+    with pytest.raises(DataError, match="6000 materials for 6000 spectra"):
+        build_library(np.ones((6000, 3)), range(6000))
+
+
 def test_components_stop_at_the_rank():
     rng = np.random.default_rng(0)
     values = 3 + rng.standard_normal((40, 2)) @ rng.standard_normal((2, 30))

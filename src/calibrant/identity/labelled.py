@@ -13,7 +13,8 @@ from calibrant.kernels.partition import Partition
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import fingerprints, link
 
-MOST_MATERIALS = 2000
+MOST_COMPARISONS = 25_000_000
+"""Spectra times materials. Several tables of this size are in memory while a library is built."""
 
 
 def _renumbered(codes: Indices) -> Indices:
@@ -97,10 +98,11 @@ def sort_out(
         quoted = " and ".join(f"'{variant}'" for variant in variants)
         notes.append(f"The labels {quoted} differ only in case or spaces, and {done}.")
     codes = {name: code for code, name in enumerate(sorted(set(labels)))}
-    if len(codes) > MOST_MATERIALS:
+    if len(codes) * len(labels) > MOST_COMPARISONS:
         raise DataError(
-            f"{spectra.name}: column '{label}' has {len(codes)} different labels, but a library "
-            f"holds at most {MOST_MATERIALS} materials. Check the column, or split the library."
+            f"{spectra.name}: column '{label}' names {len(codes)} materials for {len(labels)} "
+            f"spectra, and their product is past the limit of {MOST_COMPARISONS:,}. Check the "
+            "column, or split the library."
         )
     digests = fingerprints(spectra.values)
     keys = [spectra.ids, digests, *([spectra.label(group)] if group else [])]

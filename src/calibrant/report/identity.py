@@ -20,8 +20,15 @@ from calibrant.report import identity_charts as charts
 from calibrant.report.chart import PALETTE
 from calibrant.report.page import Block, Facts, Page, Section, Table, Verdict, number
 
+_DISTANCES = {
+    "pca": "T² is the squared Mahalanobis distance along the directions in which the material "
+    "varies, and Q is the sum of squares that is left over. D joins the two.",
+    "wavelengths": "D is the Mahalanobis distance at the selected wavelengths, and T² its square.",
+    "euclidean": "Q is the squared Euclidean distance from the material's mean spectrum.",
+    "correlation": "Q is 2 (1 − r), for the correlation r with the material's mean spectrum.",
+}
 _MOST_CONFUSED = 12
-_OUTLIER = 2.0
+_OUTLIER = 3.0
 """A library spectrum this many times beyond its limit, when left out, is named."""
 
 
@@ -197,13 +204,10 @@ def _limits(study: Study) -> Section:
         "From",
     ]
     used = [i for i in range(len(header)) if any(row[i] is not None for row in rows)]
-    text = (
-        f"A spectrum is rejected beyond a fixed cut-off of {rules.cutoff:g}."
+    text = _DISTANCES[rules.method] + (
+        f" The limit is a fixed cut-off of {rules.cutoff:g}."
         if rules.cutoff
-        else "T² is the Mahalanobis distance, squared, along the directions in which the material "
-        "varies; its limit comes from the F distribution. Q is the sum of squares that is left "
-        "over; its limit comes from spectra that were left out in turn. Together they aim to "
-        f"reject {100 * rules.alpha:g} % of good spectra."
+        else f" The limits aim to reject {100 * rules.alpha:g} % of good spectra."
     )
     blocks: list[Block] = [
         text,
