@@ -92,7 +92,7 @@ def test_one_blunder_is_named_but_changes_nothing(sign):
 def test_a_correction_removes_the_bias_and_records_its_parent(tmp_path):
     result = calibrant.monitor(model(), checks(50, bias=0.6, last=20))
     assert result.recommendation == "correct the bias"
-    assert result.summary()["targets"]["protein"]["shift_since"].startswith("simulated-check-031")
+    assert result.summary()["targets"]["protein"]["shift"] == pytest.approx(0.6, abs=0.1)
     result.save(tmp_path)
     child = calibrant.load(tmp_path / "model.json")
     assert child.content.provenance.parent == model().fingerprint
@@ -119,6 +119,13 @@ def test_a_changed_instrument_calls_for_a_transfer_without_any_reference_value()
     assert calibrant.monitor(model(), checks(instrument=MOVED, bias=3), correct=True).model
 
 
+def test_a_faint_common_change_is_still_put_down_to_the_instrument():
+    data = checks()
+    ripple = 1.3e-4 * np.sin(data.axis / 7) * (np.arange(40) >= 25)[:, None]
+    result = calibrant.monitor(model(), replace(data, values=data.values + ripple, references={}))
+    assert result.recommendation == "transfer"
+
+
 def test_new_kinds_of_sample_call_for_recalibration():
     data = checks()
     centres = np.random.default_rng(0).uniform(1200, 2400, (40, 1))
@@ -129,20 +136,18 @@ def test_new_kinds_of_sample_call_for_recalibration():
 
 def test_wider_scatter_calls_for_recalibration():
     data = checks()
-    protein = data.reference("protein") + np.random.default_rng(0).normal(0, 0.6, 40)
+    protein = data.reference("protein") + np.random.default_rng(0).normal(0, 0.8, 40)
     result = calibrant.monitor(model(), replace(data, references={"protein": protein}))
     assert result.recommendation == "recalibrate"
     assert calibrant.monitor(
-        model(), replace(data, references={"protein": protein}), sep=0.65
+        model(), replace(data, references={"protein": protein}), sep=0.8
     ).passed
 
 
 def test_a_creeping_residual_is_an_early_warning():
     grain = fresh_grain(0)
     samples = grain.draw(20)
-    values = [
-        grain.scan(samples, replace(FIRST, noise=noise), "").values for noise in (5e-5, 1.6e-4)
-    ]
+    values = [grain.scan(samples, replace(FIRST, noise=noise), "").values for noise in (3e-5, 8e-5)]
     result = calibrant.monitor(model(), np.vstack(values))
     assert result.recommendation == "leave"
     assert result.summary()["targets"]["protein"]["spectra_creeping"]

@@ -82,7 +82,7 @@ class Distances(Frozen):
     left_at: int | None
     """Since this point, most spectra have been outside."""
     common: float
-    """The share of the outside spectra's residuals that is one and the same shape."""
+    """The share of the outside spectra's excess residual that is one and the same shape."""
     baseline: float
     """The first checks' typical residual."""
     creep: Ewma | None
@@ -182,13 +182,15 @@ def chart_errors(
 
 
 def _common_share(calibration: Calibration, values: Array, axis: Array) -> float:
-    """Return the share of the spectra's residuals that their mean accounts for, less chance."""
+    """Return how much of the spectra's excess residual their mean accounts for, less chance."""
     domain = calibration.domain
     centred = apply_chain((*calibration.standardisation, *domain.steps), values, axis)[0]
     centred = centred - domain.mean
     residuals = centred - (centred @ domain.rotations.T) @ domain.loadings
     total, squares = residuals.sum(axis=0), np.sum(residuals**2)
-    return float((total @ total - squares) / ((len(values) - 1) * squares))
+    # Ordinary spectra have a residual too, of up to about half the limit's square.
+    excess = max(squares - residuals.size * domain.limits[1] ** 2 / 2, squares / 2)
+    return float((total @ total - squares) / ((len(values) - 1) * excess))
 
 
 def _chart_distances(

@@ -19,7 +19,7 @@ class Instrument:
     blur: float = 0.0
     gain: float = 1.0
     baseline: float = 0.0
-    noise: float = 2e-4
+    noise: float = 1e-4
 
 
 FIRST = Instrument(np.arange(1100.0, 2500, 8))
@@ -49,7 +49,7 @@ class Grain:
         across = (axis - 1800) / 700
         values = instrument.gain * samples[:, -1:] * (0.3 + samples[:, :-1] @ pure)
         values += instrument.baseline * (1 + across + 0.3 * np.sin(9 * across))
-        values += rng.normal(0, 0.005, (len(samples), 1)) + rng.normal(
+        values += rng.normal(0, 0.001, (len(samples), 1)) + rng.normal(
             0, instrument.noise, values.shape
         )
         protein = 100 * samples[:, 0] + rng.normal(0, self._reference_error, len(samples))

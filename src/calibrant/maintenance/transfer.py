@@ -1,6 +1,7 @@
 """Choosing how to carry one calibration to a second instrument, by cross-validation."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,13 @@ from msgspec.structs import replace
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.least_squares import least_squares
-from calibrant.maintenance.transfer_limits import measured, with_honest_limits
+from calibrant.maintenance.transfer_limits import (
+    added_error,
+    cost_of_choosing,
+    flagged,
+    measured,
+    with_honest_limits,
+)
 from calibrant.maintenance.transfer_methods import (
     MEAN_DIFFERENCE,
     Pairs,
@@ -37,9 +44,12 @@ METHODS = {
 """In order of preference among equals. The average comes before its parts as it varies less."""
 
 FEWEST = 5
-TIE = 1.05
-"""A method ties with the best if its error is within this factor."""
 _AVERAGED = 4
+
+
+def tie(samples: int) -> float:
+    """Return the share by which a simpler method's error may pass the lowest: 5 % at 30 samples."""
+    return max(0.02, 1.5 / samples)
 
 
 def _rms(errors: Array) -> float:
@@ -169,13 +179,28 @@ class _Contest:
             predicted[held] = offset + slope * plain[held]
         return self.trial("slope-bias", MEAN_DIFFERENCE, predicted)
 
-    def run(self) -> list[Trial]:
+    @cached_property
+    def tuned(self) -> list[Trial]:
+        """Every setting of the methods that have settings, best first."""
         grid = track(settings(self.standards.samples), f"Transferring {self.parent.target}")
-        tuned = sorted(map(self.standardised, grid), key=lambda trial: trial.error)
+        return sorted(map(self.standardised, grid), key=lambda trial: trial.error)
+
+    def added(self, chosen: Trial) -> float:
+        """Return the SD that the transfer adds, allowing for few samples and many candidates."""
+        known = np.where(self.referenced, self.aim, np.nan)
+        added = added_error(chosen.predicted, self.on_primary, known)
+        if chosen.setting not in (None, MEAN_DIFFERENCE):
+            errors = np.array([trial.predicted for trial in self.tuned]) - self.on_primary
+            added *= cost_of_choosing(errors, self.standards.groups)
+        # Student's t over the normal quantile, to within 2 % from 5 samples up.
+        return added * (1 + 1.3 / (self.standards.samples - 2))
+
+    def run(self) -> list[Trial]:
+        tuned = self.tuned
         best = [trial.setting for trial in tuned[:_AVERAGED] if trial.setting]
         mean = Setting(
             "average",
-            " + ".join(setting.method for setting in best),
+            ", ".join(f"{n} × {name}" for name, n in Counter(s.method for s in best).items()),
             lambda pairs: average([setting.fit(pairs) for setting in best]),
         )
         return [
@@ -187,20 +212,22 @@ class _Contest:
         ]
 
 
-def _choose(trials: Sequence[Trial], method: str | None, rounding: float) -> Trial:
+def _choose(trials: Sequence[Trial], method: str | None, samples: int, rounding: float) -> Trial:
     if method:
         return next(trial for trial in trials if trial.method == method)
     least = min(trial.error for trial in trials)
-    return next(trial for trial in trials if trial.error <= TIE * least + rounding)
+    return next(trial for trial in trials if trial.error <= (1 + tie(samples)) * least + rounding)
 
 
 def _odd_pairs(contest: _Contest, trials: Sequence[Trial]) -> Mask:
     """Say which samples no method reconciles, if they are few: mislabelled, or changed."""
-    standards, least = contest.standards, 3 * contest.parent.figures.expected_rmsep
+    standards, expected = contest.standards, contest.parent.figures.expected_rmsep
+    least = max(3 * expected, 0.5 * float(contest.on_primary.std()))
     differences = [trial.predicted - contest.on_primary for trial in trials]
     # Judged by the median, which the odd pairs themselves do not move.
     steadiest = min(differences, key=lambda d: float(np.median(np.abs(d - np.median(d)))))
-    odd = np.unique(standards.groups[_far(steadiest, 6, least)])
+    always = np.min([np.abs(d - np.median(d)) for d in differences], axis=0) > least / 2
+    odd = np.unique(standards.groups[_far(steadiest, 6, least) & always])
     few = odd.size <= standards.samples / 5 and standards.samples >= 2 * FEWEST
     return np.isin(standards.groups, odd) & few
 
@@ -227,7 +254,7 @@ def carry(
     if rebuilder and method in (None, "rebuild"):
         predicted = rebuilder.left_out(standards.primary, secondary, contest.aim, standards.splits)
         trials.append(contest.trial("rebuild", MEAN_DIFFERENCE, predicted))
-    chosen = _choose(trials, method, 1e-3 * parent.figures.expected_rmsep)
+    chosen = _choose(trials, method, standards.samples, 1e-3 * parent.figures.expected_rmsep)
 
     steps = (compact(chosen.setting.fit(standards.pairs)),) if chosen.setting else ()
     left_out = standards.left_out(chosen.setting) if chosen.setting else secondary
@@ -239,9 +266,8 @@ def carry(
     if rebuilder and chosen.method == "rebuild":
         carried = rebuilder.rebuilt(fitted, contest.aim, standards.labels)
     if chosen.setting or chosen.disagreement:
-        carried = with_honest_limits(
-            carried, parent, standards.primary, left_out, axis, chosen.disagreement
-        )
+        kept = standards.pairs.kept(steps[0]) if steps else 1.0
+        carried = with_honest_limits(carried, parent, left_out, axis, contest.added(chosen), kept)
     return Transferred(
         parent=parent,
         calibration=replace(carried, standardisation=(*steps, *parent.standardisation)),
@@ -250,7 +276,7 @@ def carry(
         used=used,
         on_primary=contest.on_primary,
         referenced=contest.referenced,
-        flagged_before=float(np.mean(parent.predict(secondary, axis).flag_bits & 15 > 0)),
-        flagged_after=float(np.mean(carried.predict(left_out, axis).flag_bits & 15 > 0)),
+        flagged_before=flagged(parent, secondary, axis),
+        flagged_after=flagged(carried, left_out, axis),
         mismatch_after=np.sqrt(np.mean((left_out - standards.primary) ** 2, axis=0)),
     )

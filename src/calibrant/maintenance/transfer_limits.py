@@ -1,13 +1,18 @@
 """Intervals and flags that hold on the second instrument."""
 
+import math
+
 import numpy as np
 from msgspec.structs import replace
 
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
+from calibrant.kernels.arrays import TINY
 from calibrant.maintenance.widen import widened
-from calibrant.models.calibration import Calibration, consensus
+from calibrant.models.calibration import FLAGS, Calibration, consensus
 from calibrant.models.domain import upper_limit
 from calibrant.preprocess.chain import Treatments, apply_chain
+
+_ENOUGH_REFERENCES = 20
 
 
 def measured(calibration: Calibration, values: Array, axis: Array) -> tuple[Array, Array]:
@@ -18,27 +23,59 @@ def measured(calibration: Calibration, values: Array, axis: Array) -> tuple[Arra
     return calibration.offset + calibration.slope * mean, spread
 
 
+def flagged(calibration: Calibration, values: Array, axis: Array) -> float:
+    """Return the share of spectra that carry a flag other than one about the reference range."""
+    bits = sum(1 << place for place, name in enumerate(FLAGS) if "range" not in name)
+    return float(np.mean(calibration.predict(values, axis).flag_bits & bits > 0))
+
+
+def added_error(second: Array, first: Array, reference: Array) -> float:
+    """Return the SD that a transfer adds, from both instruments' predictions of the same samples.
+
+    Their difference also holds the first instrument's noise, which the model's error has counted
+    already, so it is an upper bound. Enough reference values (NaN where there is none) show the
+    growth in squared error itself; that is taken one standard error high.
+    """
+    bound = float(np.mean((second - first) ** 2))
+    growth = ((second - reference) ** 2 - (first - reference) ** 2)[np.isfinite(reference)]
+    if growth.size < _ENOUGH_REFERENCES:
+        return math.sqrt(bound)
+    seen = growth.mean() + growth.std(ddof=1) / math.sqrt(growth.size)
+    return math.sqrt(np.clip(seen, bound / 4, bound))
+
+
+def cost_of_choosing(errors: Array, groups: Indices) -> float:
+    """Return how far the lowest RMS among candidates' `errors` (k, n) flatters, as a factor.
+
+    The choice is made again on resampled samples and judged on those not drawn (Tsamardinos,
+    Greasidou and Borboudakis 2018, Machine Learning 107, 1895).
+    """
+    size, squares = int(groups.max()) + 1, errors**2
+    drawn = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), 500)[:, groups]
+    judged = squares[(drawn @ squares.T).argmin(axis=1)][drawn == 0]
+    return max(1.0, math.sqrt(judged.mean() / (squares.mean(axis=1).min() + TINY)))
+
+
 def with_honest_limits(
     carried: Calibration,
     parent: Calibration,
-    primary: Array,
     left_out: Array,
     axis: Array,
-    disagreement: float,
+    added: float,
+    kept: float,
 ) -> Calibration:
-    """Widen the intervals and the flags' limits by what the transfer adds.
+    """Fit the intervals and the flags' limits to the second instrument.
 
-    `left_out` holds the secondary spectra, each standardised without its own sample, and
-    `disagreement` is the RMS difference between their predictions and the `primary` spectra's.
+    `left_out` holds its spectra, each standardised without its own sample. The standardisation
+    lets the share `kept` of a foreign band through, so the residual's limit may fall that far.
     """
-    first, second = carried.predict(primary, axis), carried.predict(left_out, axis)
-    before = np.vstack([first.distances, measured(carried, primary, axis)[1]])
-    after = np.vstack([second.distances, measured(carried, left_out, axis)[1]])
-    old = np.append(carried.domain.limits, carried.uncertainty.disagreement_limit)
-    limits = np.maximum(old, [upper_limit(each) for each in after])
-    uncertainty = replace(parent.uncertainty, disagreement_limit=float(limits[3]))
-    figures = replace(carried.figures, expected_rmsep=parent.figures.expected_rmsep)
-    domain = replace(carried.domain, limits=limits[:3])
-    return widened(
-        replace(carried, domain=domain, uncertainty=uncertainty, figures=figures), disagreement
+    found = [*carried.predict(left_out, axis).distances, measured(carried, left_out, axis)[1]]
+    floors = [*carried.domain.limits * (1, kept, 1), carried.uncertainty.disagreement_limit]
+    limits = np.maximum(floors, [upper_limit(each) for each in found])
+    with_limits = replace(
+        carried,
+        domain=replace(carried.domain, limits=limits[:3]),
+        uncertainty=replace(parent.uncertainty, disagreement_limit=float(limits[3])),
+        figures=replace(carried.figures, expected_rmsep=parent.figures.expected_rmsep),
     )
+    return widened(with_limits, added)

@@ -63,6 +63,10 @@ class Pairs:
     def _weights(self) -> Array:
         return _noise_weights(self._differences)
 
+    def kept(self, step: Standardise) -> float:
+        """Return the share of a band foreign to these samples that `step` lets through."""
+        return float(np.clip(np.median(step.band.sum(axis=1)) / self.gain, 0.3, 1))
+
     def mean_difference(self) -> Standardise:
         return self._step(1.0)
 

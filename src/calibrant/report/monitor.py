@@ -26,7 +26,7 @@ class Timeline:
     def chart(
         self, title: str, y_label: str, layers: list[Layer], caption: str, log: bool = False
     ) -> Chart:
-        places = np.unique(np.linspace(0, len(self.ids) - 1, 6).round().astype(int)).tolist()
+        places = np.unique(np.linspace(0, 0.92 * (len(self.ids) - 1), 6).astype(int)).tolist()
         ticks = [(place + 1.0, self.dates[place][:10]) for place in places] if self.dates else []
         x_label = "Checks in order of date" if self.dates else "Checks in the file's order"
         return Chart(
@@ -76,7 +76,7 @@ def _findings(watch: Watch, timeline: Timeline) -> Iterator[str]:
             "They have all changed in one way, as when an instrument changes. A new ingredient "
             "can look the same: scan retained samples to tell."
             if watch.action == "transfer"
-            else "They look like new kinds of sample, not like one change of the instrument."
+            else "They differ in many ways, as new kinds of sample do. Check the instrument's noise too."
         )
         since = timeline.name(distances.left_at)
         yield f"most spectra since {since} lie outside the calibration. {cause}"
@@ -111,8 +111,8 @@ def verdict(
     }[action]
     advice = {
         "transfer": "Scan again 10 to 30 samples whose earlier spectra you have, and give both "
-        "sets to `calibrant transfer`.",
-        "recalibrate": "`calibrant select --model` picks the samples to add to the calibration.",
+        "sets to 'calibrant transfer'.",
+        "recalibrate": "'calibrant select --model' picks the samples to add to the calibration.",
     }
     if action in advice:
         details.append(advice[action])
@@ -192,6 +192,9 @@ def _distance_chart(watch: Watch, timeline: Timeline) -> Chart:
         ),
         *timeline.points(rows, residual, residual > 1, "spectral residual"),
     ]
+    if distances.creep:
+        trend = distances.baseline * np.exp(distances.creep.values)
+        layers.append(Line(rows + 1, trend, colour=INK, label="the residual's moving average"))
     caption = (
         "This chart needs no reference values. Above 1, a spectrum is outside the calibration."
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from calibrant.errors import counted, listing
 from calibrant.frozen import Array, Frozen, Mask
-from calibrant.maintenance.transfer import METHODS, TIE, Transferred
-from calibrant.report.chart import BLUE, ORANGE, Chart, Line, Points, Rule, axis_label, titled
+from calibrant.maintenance.transfer import METHODS, Transferred, tie
+from calibrant.report.chart import BLUE, GREY, ORANGE, Chart, Line, Points, Rule, axis_label, titled
 from calibrant.report.page import Block, Facts, Section, Status, Table, Verdict, number
 
 _ENOUGH = 15
@@ -43,8 +43,8 @@ def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[st
         )
     elif growth > _MUCH_WORSE:
         yield (
-            f"{name}: expect {number(growth, 2)} times the first instrument's error. The intervals "
-            "are widened to match. Check that this still serves its purpose."
+            f"{name}: expect up to {number(growth, 2)} times the first instrument's error. The "
+            "intervals are widened to match. Check that this still serves its purpose."
         )
     if odd := comparison.named(~each.used):
         yield (
@@ -55,7 +55,7 @@ def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[st
     if (span := np.ptp(each.on_primary) / (figures.highest - figures.lowest)) < 0.4:
         yield (
             f"{name}: the transfer samples span only {span:.0%} of the model's range, so errors "
-            "elsewhere may be larger. `calibrant select` picks samples that span it."
+            "elsewhere may be larger. 'calibrant select' picks samples that span it."
         )
 
 
@@ -119,7 +119,7 @@ def _charts(name: str, each: Transferred, comparison: Comparison) -> list[Block]
             on_first,
             titled(f"{name}, second instrument", unit),
             [
-                Line(ends, ends, dashed=True, colour="#8b96a3"),
+                Line(ends, ends, dashed=True, colour=GREY),
                 Points(x, before, ids, shape=1, colour=ORANGE, label="before"),
                 Points(x, after, ids, label="after, cross-validated"),
             ],
@@ -182,11 +182,12 @@ def sections(targets: Mapping[str, Transferred], comparison: Comparison) -> list
     """Return before and after for each target, and how the choice was made."""
     method = [
         "Each method is fitted without a tenth of the transfer samples and judged on those, in "
-        f"turn. Of the methods within {TIE - 1:.0%} of the lowest RMSECV the simplest is taken, "
-        "unless one was asked for.",
+        f"turn. Of the methods within {tie(comparison.samples):.0%} of the lowest RMSECV the "
+        "simplest is taken, unless one was asked for.",
         "The new model's expected error and its intervals add the cross-validated difference to "
-        "the first instrument's, in quadrature. The flags' limits are raised to suit the "
-        "standardised spectra. Confirm the model on fresh samples with `calibrant validate`.",
+        "the first instrument's, in quadrature, which errs on the safe side; 20 or more reference "
+        "values can show that less is needed. The flags' limits are set to suit the "
+        "standardised spectra. Confirm the model on fresh samples with 'calibrant validate'.",
     ]
     found = [_target(name, each, comparison) for name, each in targets.items()]
     return [*found, Section("How the method is chosen", method)]

@@ -49,7 +49,7 @@ class Monitoring(Derivation):
     def model(self) -> Model | None:
         """The corrected model, if a correction is recommended or was asked for."""
         watches = self.watches.values()
-        wanted = self.recommendation == "correct the bias" or self.settings["correct"]
+        wanted = self.recommendation == "correct the bias" or "correct" in self.settings
         biases = {w.calibration.target: w.correction.bias for w in watches if w.correction}
         if not (wanted and biases):
             return None
@@ -265,8 +265,14 @@ def monitor(
             )
             for c in model.content.calibrations
         }
-    given = {"date": date, "date order": date_order, "since": since, "sep": stated}
-    settings = {name: value for name, value in given.items() if value} | {"correct": correct}
+    given = {
+        "date": date,
+        "date order": date_order,
+        "since": since,
+        "sep": stated,
+        "correct": correct and "on request",
+    }
+    settings = {name: value for name, value in given.items() if value}
     return Monitoring(
         parent=model,
         parent_path=path,
