@@ -7,6 +7,7 @@ lines of JSON: progress, then the result.
 import io
 import json
 import os
+import re
 import signal
 import sys
 import traceback
@@ -20,7 +21,7 @@ from calibrant import progress
 from calibrant.cli.main import main
 from calibrant.report.page import templates
 
-_LOADED_AHEAD = ("curve", "linearity", "model")
+_LOADED_AHEAD = ("build", "curve", "linearity", "model")
 
 
 def _execute(arguments: list[str]) -> dict[str, Any]:
@@ -29,10 +30,10 @@ def _execute(arguments: list[str]) -> dict[str, Any]:
     except click.ClickException as error:
         return {"state": "refused", "message": error.format_message()}
     except SystemExit:
-        pass  # A failed verdict is a finished run, and summary.json records it.
+        return {"state": "done", "failed": True}
     except Exception:
         return {"state": "crashed", "message": traceback.format_exc()}
-    return {"state": "done", "message": ""}
+    return {"state": "done"}
 
 
 def _work() -> None:
@@ -57,8 +58,7 @@ def _work() -> None:
         progress.listening(lambda *stage: send({"progress": stage})),
     ):
         result = _execute(job["arguments"])
-    warnings = (text.strip() for text in f"\n{said.getvalue()}".split("\nWarning: "))
-    send(result | {"warnings": [text for text in warnings if text]})
+    send(result | {"warnings": re.findall(r"^Warning: (.+)", said.getvalue(), re.MULTILINE)})
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ MOST_POINTS = 1000
 MOST_LINES = 40
 
 _LEFT, _RIGHT, _BOTTOM = 62, 14, 44
-_CHARACTER_WIDTH = 6.4
+_CHARACTER_WIDTH = 6.1
+_HALO = ' font-size="11" stroke="#fff" stroke-width="3" paint-order="stroke"'
 _MARKERS = (
     "m-3.4 0a3.4 3.4 0 1 0 6.8 0a3.4 3.4 0 1 0-6.8 0",
     "m0-4.6l4.6 4.6-4.6 4.6-4.6-4.6z",
@@ -53,7 +54,10 @@ class _Scale:
             decade = 10 ** np.floor(np.log10((high - low) / most))
             step = decade * next(m for m in (1, 2, 5, 10, 20) if m * decade >= (high - low) / most)
             values = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
-        return [(value, f"{value:.6g}".replace("-", "−")) for value in values.tolist()]
+        gap = np.diff(values).min(initial=np.inf) if not self.log else np.inf
+        # Enough digits to tell neighbours apart where the range is narrow and far from zero.
+        digits = max(6, len(f"{np.abs(values).max(initial=0) / gap:.0f}") + 1)
+        return [(value, f"{value:.{digits}g}".replace("-", "−")) for value in values.tolist()]
 
 
 def _position(values: ArrayLike, log: bool) -> Array:
@@ -192,18 +196,19 @@ def _marks(layer: Layer, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
             base = to_y.start if to_y.log else float(to_y(0))
             for i, top in enumerate(np.nan_to_num(to_y(layer.y), nan=base)):
                 outline = f"M{left[i]:.1f} {base:.1f}V{top:.1f}H{right[i]:.1f}V{base:.1f}z"
-                style = f'fill="{layer.colour}" fill-opacity=".8" stroke="#fff"'
+                style = f'fill="{layer.colour}" fill-opacity=".8"'
+                style += ' stroke="#fff"' * bool(abs(top - base) > 3)
                 yield _path(outline, style, layer.names[i] if layer.names else "")
         case Rule():
             style = f'stroke="{layer.colour}" stroke-dasharray="5 4"'
             if layer.y is not None and not np.isnan(at := float(to_y(layer.y))):
                 yield _path(f"M{to_x.start} {at:.1f}H{to_x.stop}", style)
-                yield _text(to_x.stop - 3, at - 4, layer.text, "end", ' font-size="11"')
+                yield _text(to_x.stop - 3, at - 4, layer.text, "end", _HALO)
             if layer.x is not None and not np.isnan(at := float(to_x(layer.x))):
                 yield _path(f"M{at:.1f} {to_y.start}V{to_y.stop}", style)
                 late = at > (to_x.start + to_x.stop) / 2
                 anchor, offset = ("end", -4) if late else ("start", 4)
-                yield _text(at + offset, to_y.stop + 11, layer.text, anchor, ' font-size="11"')
+                yield _text(at + offset, to_y.stop + 11, layer.text, anchor, _HALO)
 
 
 def _legend(chart: Chart, width: int) -> tuple[list[str], float]:
@@ -220,11 +225,13 @@ def _legend(chart: Chart, width: int) -> tuple[list[str], float]:
             x += 70 + _CHARACTER_WIDTH * len(label)
         if not layer.label:
             continue
-        length = 30 + _CHARACTER_WIDTH * len(layer.label)
+        length = 28 + _CHARACTER_WIDTH * len(layer.label)
         if x + length > width and x > _LEFT:
             x, y = _LEFT, y + 16
         if isinstance(layer, Points):
             key = f"M{x + 7:.0f} {y}{_MARKERS[layer.shape % len(_MARKERS)]}"
+        elif isinstance(layer, Rule) or (isinstance(layer, Line) and layer.dashed):
+            key = f"M{x:.0f} {y - 1}h5.5v2h-5.5zm8.5 0h5.5v2h-5.5z"
         else:
             thick = 8 if isinstance(layer, Band | Bars) else 2
             key = f"M{x:.0f} {y - thick / 2}h14v{thick}h-14z"
@@ -232,7 +239,8 @@ def _legend(chart: Chart, width: int) -> tuple[list[str], float]:
         parts.append(_path(key, f'fill="{layer.colour}" fill-opacity="{opacity}"'))
         parts.append(_text(x + 18, y + 4, layer.label, "start"))
         x += length
-    return parts, y + 14 if parts else 10
+    # Room for one row even where there is none, so that neighbouring charts line up.
+    return parts, y + 14 if parts or not chart.wide else 10
 
 
 def _frame(chart: Chart, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
@@ -240,7 +248,8 @@ def _frame(chart: Chart, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
     for value, text in chart.x_ticks or to_x.ticks(55):
         at = float(to_x(value))
         yield _path(f"M{at:.1f} {to_y.start}V{to_y.stop}", grid)
-        yield _text(at, to_y.start + 16, text)
+        inside = min(at, to_x.stop + _RIGHT - _CHARACTER_WIDTH * len(text) / 2 - 2)
+        yield _text(inside, to_y.start + 16, text)
     for value, text in to_y.ticks(32):
         at = float(to_y(value))
         yield _path(f"M{to_x.start} {at:.1f}H{to_x.stop}", grid)
@@ -249,7 +258,9 @@ def _frame(chart: Chart, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
     ink = f' fill="{INK}"'
     yield _text((to_x.start + to_x.stop) / 2, to_y.start + 36, chart.x_label, extra=ink)
     middle = (to_y.start + to_y.stop) / 2
-    yield _text(-middle, 11, chart.y_label, extra=f'{ink} transform="rotate(-90)"')
+    fits = 2 * middle / _CHARACTER_WIDTH / max(len(chart.y_label), 1)
+    size = f' font-size="{max(8, 12 * fits):.1f}"' * (fits < 1)
+    yield _text(-middle, 11, chart.y_label, extra=f'{ink}{size} transform="rotate(-90)"')
 
 
 def draw(chart: Chart) -> Markup:

@@ -190,6 +190,7 @@ class Site:
         if run.state == "refused":
             form = self._form_of(run)
             form.blame(run.message)
+            self._runs.delete(run)  # The form now holds all that there was of it.
             return self._form_page(form)
         shown = View(run, task, self._runs, self._store)
         return self._page("run.html", here=task.name, run=run, task=task, view=shown)

@@ -28,6 +28,8 @@ class Field:
     """One of `FILE_KINDS`; "column", or "numbers" for a column of them; "choice", "switch" or
     "text"."""
     choices: Mapping[str, str] = field(default_factory=dict)
+    blank: str = "Not set"
+    """What it means to choose nothing."""
     required: bool = False
     many: bool = False
     joined: bool = False
@@ -104,7 +106,7 @@ class Task:
 
 
 READING = {
-    each.name: replace(each, place="reading")
+    each.name: replace(each, place="reading", blank="As the file has it")
     for each in (
         Field("sheet", "Sheet"),
         Field("references_sheet", "Sheet of reference values", "By name or number."),

@@ -75,7 +75,7 @@ class Form:
 
     def _offered(self, kind: str) -> dict[str, str]:
         made = {
-            path: f"{name} of {run.task}: {run.subject} ({run.when})"
+            path: f"{run.subject} ({name} by {run.task}, {run.when})"
             for name in _PRODUCTS.get(kind, ())
             for path, run in self._runs.products(name).items()
         }
@@ -141,17 +141,22 @@ class Form:
         """Fill in what is all but certain: the newest model or library, and an only target."""
         found = self.previews.get(self.data.name, Preview())
         for field in self.task.fields:
-            if self[field] or not field.required or field.name in self.errors:
+            chosen = self.choices(field).keys() & set(self[field])
+            if chosen or not field.required or field.name in self.errors:
                 continue
             if field.kind in ("model", "library"):
                 self.values[field.name] = list(self.choices(field))[:1]
             elif field.name == "target" and len(found.numbers) == 1:
                 self.values[field.name] = list(found.numbers)
 
+    def labelled(self, text: str) -> str:
+        """Return a text with the fields' labels in place of the command's options."""
+        labels = {field.option: f"“{field.label}”" for field in self.task.fields}
+        return _OPTION.sub(lambda found: labels.get(found[1], found[0]), text)
+
     def worded(self, message: str) -> str:
         """Return a command's message with the page's names for options and files."""
-        labels = {field.option: f"“{field.label}”" for field in self.task.fields}
-        return _OPTION.sub(lambda found: labels.get(found[1], found[0]), self._store.plain(message))
+        return self.labelled(self._store.plain(message))
 
     def blame(self, message: str, otherwise: Field | None = None) -> None:
         """Put a message beside the field that it asks for, or whose value or file it names."""
@@ -183,8 +188,7 @@ class Form:
 
     def subject(self) -> str:
         """Return "fat from train.csv"."""
-        file = self._offers[self.data.kind][self[self.data][0]].rpartition(" (")[0]
-        file = file.partition(" of split: ")[0]
+        file = self._store.name(self[self.data][0])
         about = listing(self.values.get("target", []), 3)
         subject = f"{about} from {file}" if about else file
         excluded = len(self.values.get("exclude", []))

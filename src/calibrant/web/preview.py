@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from calibrant.axis import segments
 from calibrant.errors import DataError, DataWarning, counted, listing
 from calibrant.frozen import Array
 from calibrant.io.read import Reader
 from calibrant.io.table import Table as InputTable
 from calibrant.report.chart import Chart, Line, axis_label
-from calibrant.report.page import Block, Facts, Table, number, templates
+from calibrant.report.page import Block, Facts, Table, templates
 from calibrant.report.svg import MOST_LINES
 from calibrant.spectra import Spectra
 
@@ -46,7 +47,7 @@ def _html(blocks: Sequence[Block]) -> Markup:
 
 def _span(values: Array) -> str:
     known = values[np.isfinite(values)]
-    return f"{number(known.min())} to {number(known.max())}" if known.size else ""
+    return f"{known.min():g} to {known.max():g}" if known.size else ""
 
 
 def _column_row(spectra: Spectra, name: str) -> list[object]:
@@ -61,11 +62,14 @@ def _of_spectra(spectra: Spectra) -> Preview:
     order, unit = np.argsort(spectra.axis), f" {spectra.unit or ''}".rstrip()
     span = f"{spectra.axis.min():g} to {spectra.axis.max():g}{unit}"
     signal = (spectra.signal or "signal").capitalize()
+    axis = spectra.axis[order]
+    gaps = [part.start for part in segments(axis)[1:]]
+    values = np.insert(spectra.values[:, order], gaps, np.nan, axis=1)
     chart = Chart(
         "The spectra",
         axis_label(spectra.unit) if spectra.has_axis else "Channel",
         signal,
-        [Line(spectra.axis[order], spectra.values[:, order], names=spectra.ids)],
+        [Line(np.insert(axis, gaps, np.nan), values, names=spectra.ids)],
         wide=True,
         caption=f"{MOST_LINES} are drawn, from the lowest to the highest."
         * (len(spectra) > MOST_LINES),

@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from calibrant.errors import counted
 from calibrant.io.cells import as_text
-from calibrant.report.chart import BLUE, RED, Band, Chart, Points
+from calibrant.report.chart import BLUE, RED, SKY, Chart, Layer, Line, Points, titled
 from calibrant.report.page import MOST_ROWS, Block, Mark, Section, Table, Verdict
-from calibrant.web.fields import Task
 
 _TEXT_COLUMNS = ("sample", "group", "identity", "closest", "claimed")
 _FLAG_MEANINGS = {
@@ -42,18 +41,18 @@ def written_table(path: Path) -> dict[str, list[Any]]:
         return {as_text(name): _typed(name, cells) for name, *cells in columns}
 
 
-def whole(table: dict[str, list[Any]]) -> Table:
+def _whole(table: dict[str, list[Any]]) -> Table:
     header = [name.replace("_", " ").capitalize() for name in table]
     return Table(header, list(zip(*table.values(), strict=True)))
 
 
-def _target_section(table: dict[str, list[Any]], target: str) -> Section:
+def _target_section(table: dict[str, list[Any]], target: str, label: str) -> Section:
     ids, flags = table["sample"], table[f"{target}_flags"]
     value, lower, upper = (
         np.array(table[target + end], dtype=float) for end in ("", "_lower", "_upper")
     )
     doubt, place = np.array([bool(flag) for flag in flags]), np.arange(1, len(ids) + 1)
-    header = ["Sample", target, "Lower 95 %", "Upper 95 %", "Mark", "Why"]
+    header = ["Sample", label, "Lower 95 %", "Upper 95 %", "Mark", "Why"]
 
     def listed(rows: Sequence[int], caption: str = "") -> Table:
         marks = Mark("pass", "Pass"), Mark("doubt", "Doubt")
@@ -67,21 +66,25 @@ def _target_section(table: dict[str, list[Any]], target: str) -> Section:
         names = [ids[row] for row in np.flatnonzero(rows)]
         return [Points(place[rows], value[rows], names, **style)] if names else []
 
-    steps = np.add.outer(place, [-0.3, 0.3]).ravel()
-    layers = [
-        Band(steps, lower.repeat(2), upper.repeat(2), label="95 % interval"),
+    ends = np.column_stack([lower, upper, np.full(len(ids), np.nan)]).ravel()
+    bars = Line(place.repeat(3), ends, label="95 % interval", colour=SKY)
+    layers: list[Layer] = [
+        *([bars] if len(ids) <= MOST_ROWS else []),
         *points(~doubt, label="Pass", colour=BLUE),
         *points(doubt, label="Doubt", colour=RED, shape=1),
     ]
     blocks: list[Block] = []
     if len(ids) > 5:
-        blocks.append(Chart("In the order given", "Spectrum", target, layers, wide=True))
+        blocks.append(Chart("In the order given", "Spectrum", label, layers, wide=True))
     if len(ids) > MOST_ROWS and doubt.any():
-        blocks.append(listed(np.flatnonzero(doubt).tolist(), "Those in doubt."))
+        blocks.append(listed(np.flatnonzero(doubt).tolist(), "Those in doubt"))
     return Section(target, [*blocks, listed(range(len(ids)))])
 
 
-def _predictions(table: dict[str, list[Any]]) -> tuple[Verdict, list[Section]]:
+def predictions(
+    table: dict[str, list[Any]], units: Mapping[str, str | None]
+) -> tuple[Verdict, list[Section]]:
+    """Return a verdict, and a section for each target."""
     targets = [name for name in table if {f"{name}_flags", f"{name}_lower"} <= table.keys()]
     rows = zip(*(table[f"{target}_flags"] for target in targets), strict=True)
     raised = [{flag for text in row if text for flag in text.split("; ")} for row in rows]
@@ -101,17 +104,15 @@ def _predictions(table: dict[str, list[Any]]) -> tuple[Verdict, list[Section]]:
         )
     else:
         verdict = Verdict(status="pass", headline=f"{size} predicted, with none in doubt.")
-    sections = [_target_section(table, target) for target in targets]
+    sections = [
+        _target_section(table, target, titled(target, units.get(target))) for target in targets
+    ]
     if len(table) > 1 + 4 * len(targets):
-        sections.append(Section("All columns", [whole(table)], folded=True))
+        sections.append(Section("All columns", [_whole(table)], folded=True))
     return verdict, sections
 
 
-def table_view(task: Task, path: Path) -> tuple[Verdict, list[Section]]:
-    """Return a verdict and sections for a command whose result is one table."""
-    table = written_table(path)
-    if task.command == "predict":
-        return _predictions(table)
-    chosen = counted(len(table["sample"]), "sample")
-    verdict = Verdict(status="pass", headline=f"{chosen} chosen.")
-    return verdict, [Section("In the order chosen", [whole(table)])]
+def selection(table: dict[str, list[Any]]) -> tuple[Verdict, list[Section]]:
+    """Return a verdict and a section for chosen samples."""
+    verdict = Verdict(status="pass", headline=f"{counted(len(table['sample']), 'sample')} chosen.")
+    return verdict, [Section("In the order chosen", [_whole(table)])]

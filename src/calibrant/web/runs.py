@@ -35,6 +35,8 @@ class Run(Record, frozen=True, kw_only=True):
     arguments: list[str]
     """The command, without its --out."""
     state: Literal["running", "done", "refused", "cancelled", "interrupted", "crashed"] = "running"
+    failed: bool = False
+    """It is done, and its verdict is a failure."""
     message: str = ""
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
@@ -159,10 +161,9 @@ class Runs:
         return replace(run, state="interrupted") if run.state == "running" and not live else run
 
     def all(self) -> list[Run]:
-        """Return the runs whose input was accepted, newest first."""
+        """Return the runs, newest first."""
         runs = (self.get(folder.name) for folder in self._root.glob("runs/*"))
-        kept = (run for run in runs if run and run.state != "refused")
-        return sorted(kept, key=lambda run: run.started, reverse=True)
+        return sorted(filter(None, runs), key=lambda run: run.started, reverse=True)
 
     def summary(self, run: Run) -> dict[str, Any]:
         """Return a run's summary.json, which is empty where there is none to read."""

@@ -34,7 +34,9 @@ def serve(
             f"Cannot use port {port}: {error.strerror}. Leave out --port to take a free one."
         ) from error
     with listener:
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        # Or each answer's body waits some 40 ms for its head to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        (host, port), token = listener.getsockname(), secrets.token_urlsafe(24)
         store = Store(folder)
         site = Site(commands, store, Runs(store.root, worker), most_megabytes)
         config = uvicorn.Config(
@@ -45,7 +47,7 @@ def serve(
             ws="none",
             timeout_graceful_shutdown=2,
         )
-        address = f"http://127.0.0.1:{port}/?token={token}"
+        address = f"http://{host}:{port}/?token={token}"
         click.echo(f"Calibrant is at {address}")
         click.echo(f"Files and runs are kept in {store.root}. Stop with Ctrl+C.", err=True)
         if browser:

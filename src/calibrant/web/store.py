@@ -96,6 +96,15 @@ class Store:
             write_example(name, folder, force=True)
         return self._key(folder / file)
 
+    def name(self, key: str) -> str:
+        """Return what the user would call a file or a folder."""
+        path = self.root / key
+        if path.is_dir():
+            names = [file.name for file in path.iterdir()]
+            return f"{min(names)} and {len(names) - 1} more"
+        example = path.parent.name.partition("-example-")[2]
+        return f"{example}/{path.name}" if example else path.name
+
     def offers(self, kind: str) -> dict[str, str]:
         """Return the paths that could serve as a `kind` of input, newest first, with labels."""
         offers = {}
@@ -106,18 +115,17 @@ class Store:
             if own != kind and (own, kind) != ("spectra", "table"):
                 continue
             files = sorted(folder.iterdir())
-            when = moment(datetime.fromtimestamp(folder.stat().st_mtime))
+            when = "" if example else f" ({moment(datetime.fromtimestamp(folder.stat().st_mtime))})"
             if example:
                 files = [file for file in files if file.suffix == ".csv" and own == kind]
-                when = f"{example} example"
             elif len(files) > 1:
                 if own == kind == "spectra":
-                    offers[self._key(folder)] = f"{len(files)} files from {files[0].name} ({when})"
+                    offers[self._key(folder)] = f"{self.name(self._key(folder))}{when}"
                 if len(files) > _MOST_SINGLES:
                     endings = [file.suffix.lower() for file in files]
                     rare = [e for e in _TABLE_ENDINGS if endings.count(e) <= _MOST_SINGLES]
                     files = [file for file in files if file.suffix.lower() in rare]
-            offers |= {self._key(file): f"{file.name} ({when})" for file in files}
+            offers |= {self._key(file): self.name(self._key(file)) + when for file in files}
         return offers
 
     def plain(self, message: str) -> str:

@@ -16,6 +16,7 @@ _GROUP = Field(
     "group",
     "Samples that belong together",
     "A column that marks replicates or batches, so that they are never parted.",
+    blank="Only those with the same id",
 )
 _TARGET = Field("target", "Target", "The reference values to calibrate for.", kind="numbers")
 _TECATOR = "Fat in meat (NIR)"
@@ -43,7 +44,7 @@ def _spectra(label: str, name: str = "data", help: str = _SPECTRA) -> Field:
 _BUILD = Task(
     name="build",
     title="Build a calibration",
-    purpose="Find the most accurate model for your spectra, and how far to trust it.",
+    purpose="Find the model that predicts best from your spectra, and learn how far to trust it.",
     button="Build",
     fields=(
         _spectra("Calibration spectra"),
@@ -55,7 +56,28 @@ _BUILD = Task(
         ),
         _TARGET,
         _GROUP,
-        Field("single", "One model, not a consensus of several"),
+        Field("units", "Unit", "Of the target, such as %. For several, one on each line: fat=%"),
+        Field("single", "A single model"),
+        Field(
+            "families",
+            "Model families",
+            "Leave all empty for the usual search.",
+            choices={
+                "pls": "PLS",
+                "pcr": "PCR",
+                "ridge": "Ridge",
+                "stepwise": "Stepwise MLR",
+                "mlr": "MLR",
+                "regions": "Regions",
+                "transform": "Transformed target",
+                "kernel": "Kernel",
+                "gp": "Gaussian process",
+                "local": "Local",
+                "network": "Network",
+            },
+            joined=True,
+            place="more",
+        ),
         Field(
             "exclude",
             "Samples to exclude",
@@ -77,7 +99,11 @@ _PREDICT = Task(
     title="Predict",
     purpose="Apply a model to new spectra. Each value gets an interval and a pass or doubt mark.",
     button="Predict",
-    fields=(_MODEL, _spectra("New spectra")),
+    fields=(
+        _MODEL,
+        _spectra("New spectra"),
+        Field("library", "Confirm the material first", kind="library", place="more"),
+    ),
     without=("references", "references_sheet"),
     table="predictions.csv",
     examples=(Example(label=_TECATOR, values={"data": "tecator/test.csv"}),),
@@ -95,7 +121,7 @@ _CURVE = Task(
             "an unknown. Columns for analyte, sample, role and dilution are optional.",
             kind="table",
         ),
-        Field("x", "Concentration", "Usual headings are recognised.", kind="numbers"),
+        Field("x", "Concentration", "Its column.", kind="numbers", blank="By its heading"),
         Field(
             "y",
             "Response",
@@ -105,13 +131,15 @@ _CURVE = Task(
         Field(
             "degree",
             "Shape",
-            "By default, the data decide.",
+            "A quadratic is chosen only if the data show curvature.",
+            blank="Let the data decide",
             choices={"1": "Straight line", "2": "Quadratic"},
         ),
         Field(
             "weights",
             "Weights",
-            "By default, the data decide.",
+            "For scatter that grows with concentration.",
+            blank="Let the data decide",
             choices={
                 "none": "Unweighted",
                 "1/x": "1/x",
@@ -125,7 +153,8 @@ _CURVE = Task(
         Field(
             "rules",
             "Acceptance rules",
-            "Judge the batch by a guideline's limits.",
+            "Judge the batch by limits in the style of a guideline.",
+            blank="None",
             choices={
                 "ich-m10": "ICH M10",
                 "ich-q2": "ICH Q2",

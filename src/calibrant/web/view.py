@@ -1,8 +1,10 @@
 """What the page of one run shows."""
 
 import os
+import re
 import shlex
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +13,17 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup
 
-from calibrant.report.page import Section, Table, Verdict
+from calibrant.errors import DataError
+from calibrant.report.page import Section, Verdict
 from calibrant.web.fields import Task
 from calibrant.web.form import Form
 from calibrant.web.preview import Preview
-from calibrant.web.result_tables import table_view, whole, written_table
+from calibrant.web.result_tables import predictions, selection, written_table
 from calibrant.web.runs import Run, Runs
 from calibrant.web.store import Store
+from calibrant.workflows.model import Model, load
 
+_PROSE = re.compile(r"<(p|li)\b.*?</\1>")
 _FILE_LABELS = {"report.html": "Report", "model.json": "Model", "library.json": "Library"}
 # By the file that a run wrote: the words on the button, the task and its field.
 _NEXT_STEPS = (
@@ -89,18 +94,40 @@ class View:
         return {words: f"/tasks/{task}?{urlencode(q)}" for (words, task), q in queries.items()}
 
     @property
-    def report(self) -> Markup:
-        """The report below its title. Its template has escaped every user's text."""
+    def report(self) -> list[Markup]:
+        """The report's verdict and its evidence. Its template has escaped every user's text."""
         html = (self._folder / "report.html").read_text(encoding="utf-8")
-        return Markup(html.partition("</header>")[2].rpartition("</main>")[0])
+        body = html.partition("</header>")[2].rpartition("</main>")[0]
+        body = _PROSE.sub(lambda found: self._form.labelled(found[0]), body)
+        return [Markup(part) for part in body.partition("<!-- evidence -->")[::2]]
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The model that the run used, if it is still there."""
+        for path in self._form.values.get("model", ()):
+            with suppress(DataError):
+                return load(self.store.root / path)
+        return None
 
     @property
     def table(self) -> tuple[Verdict, list[Section]]:
-        return table_view(self.task, self._folder / self.task.table)
+        table = written_table(self._folder / self.task.table)
+        if self.task.command != "predict":
+            return selection(table)
+        calibrations = self.model.content.calibrations if self.model else ()
+        return predictions(table, {each.target: each.unit for each in calibrations})
 
     @property
-    def ranking(self) -> Table:
-        return whole(written_table(self._folder / "ranking.csv"))
+    def candidates(self) -> list[dict[str, Any]]:
+        """The rows of a build's ranking; the best of each family has the form that builds it."""
+        table = written_table(self._folder / "ranking.csv")
+        rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+        families = dict(next(f for f in self.task.fields if f.name == "families").choices)
+        for row in rows:
+            if label := families.pop(row["family"], None):
+                values = self.run.values | {"families": [row["family"]], "single": ["on"]}
+                row["alone"] = label, f"/tasks/build?{urlencode(values, doseq=True)}"
+        return rows
 
     @property
     def samples(self) -> list[str]:

@@ -36,8 +36,7 @@ function complain(source, text) {
   one(".drop", source).after(make("p", { className: "note fail error", role: "alert", textContent: text }));
 }
 
-function showForm(page) {
-  const focused = document.activeElement.id;
+function showForm(page, focused) {
   const opened = all("#task details[open][id]").map((each) => each.id);
   one("#task").replaceWith(one("#task", page));
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
@@ -56,6 +55,7 @@ let pending = null;
 function refresh(extra = []) {
   const form = one("#task");
   const body = new FormData(form);
+  const pressed = document.activeElement.id;
   for (const entry of extra) body.append(...entry);
   pending?.abort();
   const request = (pending = new XMLHttpRequest());
@@ -68,14 +68,17 @@ function refresh(extra = []) {
     const refusal = page && one(".note", page)?.textContent;
     pending = null;
     form.removeAttribute("aria-busy");
+    form.inert = false;
     if (page && one("#task", page)) {
       say("");
-      showForm(page);
+      showForm(page, document.activeElement.id || pressed);
     } else {
       say(refusal || (request.status ? `That did not work (${request.statusText}).` : GONE));
     }
   };
   form.setAttribute("aria-busy", "true");
+  // Until new files have arrived, a run would be of the old ones.
+  form.inert = extra.length > 0;
   request.send(body);
 }
 
@@ -117,10 +120,7 @@ on("submit", "#task", (form, event) => {
   event.preventDefault();
   refresh(button.name ? [[button.name, button.value]] : []);
 });
-on("paste", "#task", (form, event) => {
-  const source = event.target.closest("[data-drop]");
-  if (source && event.target.matches("textarea")) setTimeout(refresh);
-});
+on("paste", ".cells textarea", () => setTimeout(() => refresh()));
 
 // A file dropped anywhere else would make the browser leave the page.
 const dropTarget = (event) => event.target.closest?.("[data-drop]") ?? one("[data-drop]");
@@ -130,7 +130,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     event.preventDefault();
     const source = dropTarget(event);
     for (const each of all("[data-drop]")) each.classList.toggle("over", each === source && type === "dragover");
-    if (type !== "drop" || !source) return;
+    if (type !== "drop" || !source || one("#task").inert) return;
     const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
     const found = items.map((item) => (item.webkitGetAsEntry() ? filesOf(item.webkitGetAsEntry()) : item.getAsFile()));
     upload(source, (await Promise.all(found)).flat());
@@ -223,4 +223,4 @@ if (new URLSearchParams(location.search).has("token")) history.replaceState(null
 if (one("#task")) settle();
 if (one("[data-progress]")) follow(one("[data-progress]").dataset.progress);
 if (one("#rebuild")) refining(one("#rebuild"), one("#exclusion"));
-all("#report thead th, #compare thead th").filter((th) => th.closest("table").rows.length > 8).forEach(sortable);
+all("#report thead th").filter((th) => th.closest("table").rows.length > 8).forEach(sortable);

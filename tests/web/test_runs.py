@@ -1,0 +1,96 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from calibrant.web.runs import FORMAT, MOST_AT_ONCE, Runs
+from tests.web.client import Client, headline, held
+from tests.web.launch import serving
+
+HERE = Path(__file__).parent
+ASKED = {"subject": "a", "values": {}, "arguments": []}
+ENDLESS = (
+    'import time; input(); print(\'{"progress": ["Fitting", 1, 4]}\', flush=True); time.sleep(99)'
+)
+
+
+@pytest.fixture
+def runs_of(tmp_path):
+    made = []
+
+    def make(program):
+        made.append(Runs(tmp_path, [sys.executable, "-c", program]))
+        return made[-1]
+
+    yield make
+    for runs in made:
+        runs.close()
+
+
+def under_way(runs, run):
+    while (job := runs.wait(run.id, 0.02)).progress != ("Fitting", 1, 4):
+        pass
+    return job
+
+
+def test_cancelling_ends_the_process(runs_of):
+    runs = runs_of(ENDLESS)
+    run = runs.start("build", [], **ASKED)
+    job = under_way(runs, run)
+    runs.stop(run.id)
+    assert runs.wait(run.id, 30) is None
+    assert job.process.poll() is not None
+    assert runs.get(run.id).state == "cancelled"
+
+
+def test_runs_beyond_the_limit_wait_their_turn(runs_of):
+    runs = runs_of(ENDLESS)
+    first = [runs.start("build", [], **ASKED) for _ in range(MOST_AT_ONCE)]
+    for run in first:
+        under_way(runs, run)
+    last = runs.start("build", [], **ASKED)
+    assert runs.wait(last.id, 0.2).process is None
+    runs.stop(first[0].id)
+    under_way(runs, last)
+
+
+def test_a_process_that_dies_is_reported(runs_of):
+    runs = runs_of("raise SystemExit(9)")
+    run = runs.start("build", [], **ASKED)
+    runs.wait(run.id, 30)
+    assert runs.get(run.id).state == "crashed"
+
+
+def test_a_run_that_its_server_left_is_interrupted(runs_of):
+    runs = runs_of(ENDLESS)
+    run = runs.start("build", [], **ASKED)
+    assert runs.get(run.id).state == "running"
+    assert runs_of(ENDLESS).get(run.id).state == "interrupted"
+
+
+def test_runs_survive_a_restart_and_a_move(tmp_path):
+    with serving(tmp_path / "first") as address, Client(address) as client:
+        page = client.run("curve", example="Nitrate (simulated)")
+        unfinished = client.fill("build", example="Fat in meat (NIR)", run="")
+    work = (tmp_path / "first").rename(tmp_path / "second")
+    (work / "runs" / "damaged").mkdir()
+    (work / "runs" / "damaged" / "run.json").write_text("{")
+    with serving(work) as address, Client(address) as client:
+        assert page.url.path in client.get("/runs").text
+        assert headline(client.get(page.url.path)) == headline(page)
+        assert "closed before this run ended" in client.get(unfinished.url.path).text
+        assert headline(client.run("curve", **held(client.get(f"{page.url.path}/edit"))))
+        assert page.url.path + '"' not in client.post(f"{page.url.path}/delete").text
+        assert not (work / page.url.path[1:]).exists()
+
+
+def test_a_version_1_record_still_opens():
+    run = FORMAT.load(HERE / "run-v1.json")
+    assert (run.task, run.state, run.when) == ("curve", "done", "2 Jan 2027, 08:00")
+    assert run.arguments == ["curve", "files/table-example-curve/nitrate.csv", "--weights=1/x"]
+
+
+def test_the_schema_is_current():
+    schema = HERE.parent.parent / "docs" / "schemas" / "run.json"
+    assert json.loads(schema.read_text()) == json.loads(json.dumps(FORMAT.schema()))

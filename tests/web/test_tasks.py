@@ -1,0 +1,144 @@
+import csv
+import io
+import json
+import shlex
+
+import click
+import openpyxl
+import pytest
+
+import calibrant
+from calibrant.cli.main import main
+from calibrant.web.fields import bind
+from calibrant.web.tasks import TASKS
+from tests.web.client import errors, headline, held, shown_command
+
+MEAT, GRAIN = "Fat in meat (NIR)", "Protein in grain (simulated)"
+
+
+def run_example(client, task, label, **more):
+    return client.run(task, **held(client.fill(task, example=label)) | more)
+
+
+@pytest.fixture(scope="module")
+def built(client):
+    assert "First build a model" in errors(client.fill("predict", example=MEAT))["model"]
+    run_example(client, "build", GRAIN, families="pls", single="on")
+    return run_example(client, "build", MEAT, families=["pls", "pcr"], units="%")
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_option_of_the_command_has_a_field(client, name):
+    task = bind(TASKS[name], main)
+    page = client.get(f"/tasks/{name}").raise_for_status()
+    assert all(f'data-field="{field.name}"' in page.text for field in task.fields)
+    parameters = main.get_command(click.Context(main), task.command).params
+    others = {p.name for p in parameters} - {field.name for field in task.fields}
+    assert others - set(task.without) <= {"out", "force", "split", "report"}
+
+
+@pytest.mark.parametrize("name", [name for name in TASKS if name not in ("build", "identify")])
+def test_the_examples_run(client, built, name):
+    for example in TASKS[name].examples:
+        assert headline(run_example(client, name, example.label))
+
+
+def test_the_families_offered_are_the_search_s():
+    from calibrant.search.options import FAMILIES
+
+    (field,) = (field for field in TASKS["build"].fields if field.name == "families")
+    assert set(field.choices) == set(FAMILIES)
+
+
+def test_the_command_shown_repeats_the_run(client, built, command, work, monkeypatch):
+    monkeypatch.chdir(work)
+    words = shlex.split(shown_command(built))
+    assert words[0] == "calibrant"
+    assert "--families=pls,pcr" in words
+    assert command(*words[1:]).exit_code == 0
+    again = json.loads((work / words[-1].removeprefix("--out=") / "summary.json").read_text())
+    first = client.download(built, "summary.json").json()
+    rmsep = first["targets"]["fat"]["expected_rmsep"]
+    assert again["targets"]["fat"]["expected_rmsep"] == pytest.approx(rmsep)
+
+
+def test_an_uploaded_model_predicts_as_in_python(client, built, examples, tmp_path):
+    model = client.download(built, "model.json").content
+    (tmp_path / "model.json").write_bytes(model)
+    new = tmp_path / "new.csv"
+    text = (examples / "tecator" / "test.csv").read_text()
+    new.write_text(text.replace("M173", "007").replace("M174", "=1+1"))
+    page = client.run(
+        "predict", {"model": [("m.json", model)], "data": [("n.csv", new.read_bytes())]}
+    )
+    expected = calibrant.load(tmp_path / "model.json").predict(new)
+    rows = list(csv.DictReader(io.StringIO(client.download(page, "predictions.csv").text)))
+    assert [float(row["fat"]) for row in rows] == pytest.approx(expected["fat"])
+    assert page.text.count('class="mark doubt"') == sum(map(bool, expected["fat_flags"]))
+    assert "fat (%)" in page.text
+    book = openpyxl.load_workbook(io.BytesIO(client.download(page, "predictions.xlsx").content))
+    cells = list(book.active.values)
+    assert [row[0] for row in cells[1:3]] == ["007", "=1+1"]
+    assert [row[1] for row in cells[1:]] == pytest.approx(expected["fat"])
+
+
+def test_a_split_feeds_a_build(client):
+    page = run_example(client, "split", MEAT)
+    results = f"{page.url.path[1:]}/results"
+    sets = {"data": f"{results}/calibration.csv", "validation": f"{results}/validation.csv"}
+    assert "Build from these sets" in page.text
+    assert "Validation RMSEP" in client.run("build", target="fat", families="pls", **sets).text
+
+
+def test_a_folder_brings_its_reference_values(client):
+    scans = [(f"scans/s{i}.txt", f"1100 {i}\n1102 {i * i}\n1104 3\n".encode()) for i in range(8)]
+    lab = "sample,fat\n" + "".join(f"s{i},{10 + i}\n" for i in range(8))
+    data = held(client.fill("build", {"data": [*scans, ("scans/lab.csv", lab.encode())]}))["data"]
+    page = client.fill("build", data=data, references=f"{data[0]}/lab.csv")
+    assert not errors(page)
+    assert "s0, s1, s2, s3 and 4 more" in page.text
+    assert "10 to 17" in page.text
+    assert held(page)["target"] == ["fat"]
+
+
+def test_two_files_of_one_name_are_refused(client):
+    page = client.fill("build", {"data": [("a/s1.txt", b"1 2"), ("b/S1.txt", b"1 3")]})
+    assert "Two of the files are called S1.txt" in errors(page)["data"]
+
+
+def test_an_ambiguous_file_asks_beside_the_option_that_settles_it(client):
+    cells = "x\ty\n1\t1,100\n2\t1,900\n3\t3,200\n4\t3,900\n5\t5,100\n"
+    page = client.run("curve", **{"paste:table": cells})
+    assert "“Decimal mark”" in errors(page)["decimal"]
+    assert '<details class="fold" id="reading" open>' in page.text
+    page = client.run("curve", **held(page), decimal=",")
+    (analyte,) = client.download(page, "summary.json").json()["analytes"].values()
+    assert analyte["b"] == pytest.approx(1.0, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("fields", "beside", "words"),
+    [
+        ({"target": []}, "target", "needed"),
+        ({"target": "starch"}, "target", "no column 'starch'"),
+        ({"max_factors": "many"}, "max_factors", "not a valid integer"),
+        ({"exclude": "M999=spilt"}, "exclude", "M999"),
+        ({"ranges": "wide"}, "ranges", "1100-1800"),
+        ({"header_row": "0"}, "header_row", "not in the range"),
+    ],
+)
+def test_errors_stand_beside_their_field(client, fields, beside, words):
+    page = run_example(client, "build", MEAT, **fields)
+    assert page.status_code == 422
+    assert list(errors(page)) == [beside]
+    assert words in errors(page)[beside]
+    assert held(page)["validation"]
+
+
+def test_a_bad_file_is_named_as_the_user_knows_it(client, built, work):
+    page = client.fill("explore", {"data": [("notes.csv", b"\x00\x01\x02")]})
+    assert errors(page)["data"].startswith("notes.csv")
+    data = held(client.fill("predict", example=MEAT))["data"]
+    page = client.run("predict", {"model": [("old.json", b"{}")]}, data=data)
+    assert errors(page)["model"].startswith("old.json is not a Calibrant model")
+    assert "Needs a correction" not in client.get("/runs").text
