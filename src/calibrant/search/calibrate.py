@@ -115,12 +115,13 @@ def _within_linear_region(
     options = problem.options
     values, axis = apply_chain(options.first, problem.values, problem.axis)
     edges = check_edges(values, axis, problem.y, problem.groups, seed=options.seed)
+    if (edges.bent and not edges.helps) or not edges.trials:
+        return problem, chains, edges
     # Only an equation on untreated spectra extrapolates; scatter corrections would bend it again.
     families = tuple(n for n in options.families if FAMILIES[n].voice == "linear") or ("pls",)
-    chain: Chain = (*options.first, LinearWavelengths())
-    if not edges.helps:
-        return problem, chains, edges
-    return replace(problem, options=replace(options, families=families)), [chain], edges
+    chain: Chain = (*options.first, LinearWavelengths()) if edges.helps else options.first
+    options = replace(options, families=families, chains=(chain,))
+    return replace(problem, options=options), [chain], edges
 
 
 def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[int]) -> Found:

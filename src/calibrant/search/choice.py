@@ -5,6 +5,7 @@ of the stored held-out predictions, and scoring each choice on the samples that 
 corrects that without a refit (Tsamardinos, Greasidou and Borboudakis 2018, Mach. Learn. 107, 1895).
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -13,6 +14,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.distributions import t_quantile
 from calibrant.models.member import Candidate
+from calibrant.preprocess.chain import describe, split_learning
 from calibrant.search.options import FAMILIES
 from calibrant.search.problem import Problem, Trial
 
@@ -21,9 +23,12 @@ PARSIMONY_LEVEL = 0.25
 
 _PER_VOICE = 4
 _SHARPNESS = 8
-"""A member's weight falls as this power of its RMSECV."""
+"""A voice's weight falls as this power of its RMSECV."""
 
-_LEAST_WEIGHT = 0.025
+_NEAR_TIE = 0.15
+"""Within a voice, weights fall as a bell curve of this width in log RMSECV: near ties are noise."""
+
+_LEAST_WEIGHT = 0.02
 _MOST_CELLS = 20_000_000
 
 
@@ -46,6 +51,7 @@ class Pool:
             np.arange(self.trial_of.size), np.cumsum([k.size for k in kept])[:-1]
         )
         self.squares = self.per_sample((self.predicted - problem.y) ** 2)
+        self._rounding = 1e-24 * np.sum(problem.y**2)  # Squared errors this small are ties.
 
     def family(self, place: int) -> str:
         return self.trials[self.trial_of[place]].family
@@ -66,27 +72,45 @@ class Pool:
         """Return each trial's best candidate and its squared error, both (draws, trials)."""
         totals = counts @ self.squares.T
         places = np.column_stack([own[totals[:, own].argmin(axis=1)] for own in self._places])
-        # Errors at the level of rounding are ties.
-        floor = 1e-24 * np.sum(self.problem.y**2)
-        return places, np.take_along_axis(totals, places, axis=1) + floor
+        return places, np.take_along_axis(totals, places, axis=1) + self._rounding
+
+    @cached_property
+    def _lookalikes(self) -> list[Indices]:
+        """Nonlinear trials of one family on one preprocessing, of which only the best counts."""
+        alike = defaultdict(list)
+        for place, trial in enumerate(self.trials):
+            if not FAMILIES[trial.family].explainable:
+                fixed = split_learning(trial.candidates[0].steps)[0]
+                alike[trial.family, describe(fixed)].append(place)
+        return [np.array(places) for places in alike.values()]
 
     def consensus(self, counts: Array) -> Array:
-        """Weight each voice by its best error, and share that among its few best trials."""
+        """Average each voice's few best trials, then weight the voices by those averages' errors."""
         places, totals = self._best_of_trials(counts)
+        for own in self._lookalikes:
+            best = np.arange(own.size) == totals[:, own].argmin(axis=1, keepdims=True)
+            totals[:, own] = np.where(best, totals[:, own], np.inf)
         voices = np.array([FAMILIES[trial.family].voice for trial in self.trials])
-        merits = (totals.min(axis=1, keepdims=True) / totals) ** (_SHARPNESS / 2)
-        shares = np.zeros(merits.shape)
-        for voice in set(voices):
-            own = np.where(voices == voice, merits, 0)
-            np.put_along_axis(own, np.argsort(-own, kind="stable")[:, _PER_VOICE:], 0, axis=1)
-            shares += (
-                own * own.max(axis=1, keepdims=True) / (own.sum(axis=1, keepdims=True) + 1e-300)
-            )
-        shares /= shares.sum(axis=1, keepdims=True)
-        shares[shares < np.minimum(_LEAST_WEIGHT, shares.max(axis=1, keepdims=True))] = 0
-        weights = np.zeros((len(counts), len(self.candidates)))
-        np.put_along_axis(weights, places, shares / shares.sum(axis=1, keepdims=True), axis=1)
+        blends, errors = [], []
+        for voice in dict.fromkeys(voices):
+            own = np.where(voices == voice, totals, np.inf)
+            chosen = np.argsort(own, kind="stable")[:, :_PER_VOICE]
+            own = np.take_along_axis(own, chosen, axis=1)
+            shares = np.exp(-0.5 * (0.5 * np.log(own / own[:, :1]) / _NEAR_TIE) ** 2)
+            blend = np.zeros((len(counts), len(self.candidates)))
+            np.put_along_axis(blend, np.take_along_axis(places, chosen, axis=1), shares, axis=1)
+            blends.append(blend / shares.sum(axis=1, keepdims=True))
+            squares = self.per_sample((self._blended(blends[-1]) - self.problem.y) ** 2)
+            errors.append(np.vecdot(squares, counts) + self._rounding)
+        merits = (np.min(errors, axis=0) / errors) ** (_SHARPNESS / 2)
+        weights: Array = np.einsum("vd,vdc->dc", merits / merits.sum(axis=0), blends)
+        weights[weights < np.minimum(_LEAST_WEIGHT, weights.max(axis=1, keepdims=True))] = 0
+        weights /= weights.sum(axis=1, keepdims=True)
         return weights
+
+    def _blended(self, weights: Array) -> Array:
+        used = weights.any(axis=0)
+        return np.asarray(weights[:, used] @ self.predicted[used])
 
     @cached_property
     def _critical(self) -> float:
@@ -101,7 +125,7 @@ class Pool:
         margin = np.minimum(
             self._critical * np.sqrt(variance), 0.2 * self.squares[best] @ counts / size
         )
-        return int(among[np.argmax(mean <= margin + 1e-24 * np.mean(self.problem.y**2))])
+        return int(among[np.argmax(mean <= margin + self._rounding / size)])
 
     def fewest_factors(self, trial: int) -> int:
         """Return a trial's simplest candidate that is not significantly worse than its best."""
@@ -140,5 +164,5 @@ class Pool:
         """Return each row's mean squared error over the `draws` whose choice did not see it."""
         unseen = (self.draws == 0)[:, self.problem.groups]
         unseen[:, ~unseen.any(axis=0)] = True
-        squares = (weights @ self.predicted - self.problem.y) ** 2
+        squares = (self._blended(weights) - self.problem.y) ** 2
         return np.asarray((squares * unseen).sum(axis=0) / unseen.sum(axis=0))

@@ -18,13 +18,14 @@ from calibrant.search.problem import Problem, Trial
 # Lengths are multiples of the typical distance between two samples: gentle bends, then sharper.
 KERNEL_LENGTHS = (4.0, 1.5)
 _KERNEL_PENALTIES = np.logspace(0, -9, 19)
-_GP_LENGTHS = (6.0, 2.25)
-_GP_PENALTIES = np.array([1, 0.1, 0.01, 0.001])
+_GP_LENGTHS = (5.0, 2.0)
+_GP_PENALTIES = np.array([1, 0.1, 0.01])
 _LOCAL_SHARES = (0.3, 0.1)
 _EXTRA_FACTORS = 4
 """A nonlinear model can use factors that a linear one finds no use for."""
 
-_MOST_INPUTS = 16
+_INPUTS = 12
+"""A network damps its later inputs, so it needs no search for their number."""
 
 
 def kernel_trial(problem: Problem, chain: Chain, multiple: float) -> Trial:
@@ -46,9 +47,10 @@ def score_trials(problem: Problem, chain: Chain, families: Collection[str]) -> l
     enough = int(np.argmax(errors <= 1.02 * errors.min())) + 1
     factors = min(enough + _EXTRA_FACTORS, errors.size)
     scores, trials = Scores.of(fits, problem.few_folds.training_mask(), emphasis), []
-    for length in _GP_LENGTHS if "gp" in families else ():
+    processes = {(enough, _GP_LENGTHS[0]): None} | {(factors, each): None for each in _GP_LENGTHS}
+    for count, length in processes if "gp" in families else ():
         penalties = _GP_PENALTIES * 3 / length**4
-        recipes = [GaussianProcess(factors, length, penalty) for penalty in penalties.tolist()]
+        recipes = [GaussianProcess(count, length, penalty) for penalty in penalties.tolist()]
         predicted = recipes[0].out_of_fold(scores, problem.y, penalties)
         trials.append(Trial("gp", [Candidate(chain, recipe) for recipe in recipes], predicted))
     for share in _LOCAL_SHARES if "local" in families else ():
@@ -56,7 +58,7 @@ def score_trials(problem: Problem, chain: Chain, families: Collection[str]) -> l
         predicted = local[-1].out_of_fold(scores, problem.y)
         trials.append(Trial("local", [Candidate(chain, recipe) for recipe in local], predicted))
     if "network" in families:
-        network = Network(min(enough + 2, errors.size, _MOST_INPUTS), seed=problem.options.seed)
+        network = Network(min(errors.size, _INPUTS), seed=problem.options.seed)
         predicted = network.out_of_fold(scores, problem.y)
         trials.append(Trial("network", [Candidate(chain, network)], predicted))
     return trials

@@ -6,7 +6,7 @@ an outlier can neither hide another nor make a sound sample look wrong.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,9 +28,16 @@ GROSS = 5.0
 """Standard uncertainties, of a model without the suspects, that make its error gross."""
 
 UNLIKE = 5.0
-"""Times the limit of the spectral residual that makes a spectrum bad."""
+"""Times the limit of the spectral residual that makes a spectrum bad; twice that if it predicts well."""
 
 MOST_SHARE = 0.1
+_SMALL_SET = 60
+"""In a set this small one outlier can swell every error, so the worst always stand trial."""
+
+_MOST_HEARINGS = 4
+_DISTORTION = 0.8
+_HARM = 0.98
+"""Outliers do harm if the other samples' error falls to this share once they are gone."""
 
 
 @dataclass(frozen=True)
@@ -100,12 +107,12 @@ def _suspects(probe: _Probe) -> Indices:
         distances = np.linalg.norm(view - centre, axis=1)
         oddness = np.maximum(oddness, distances / (UNLIKE * np.median(distances) or np.inf))
     worst = np.argsort(-oddness, kind="stable")[: int(MOST_SHARE * len(errors))]
-    return np.sort(worst[oddness[worst] > 1])
+    return np.sort(worst[oddness[worst] > (0.5 if len(errors) <= _SMALL_SET else 1)])
 
 
-def _charges(problem: Problem, clean: _Probe, rows: Indices) -> dict[int, tuple[str, bool]]:
+def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str, bool]]:
     """Return what is wrong with each of `rows`, and whether that is beyond any doubt."""
-    sound, (steps, recipe) = clean.problem, clean.linear
+    problem, sound, (steps, recipe) = whole.problem, clean.problem, clean.linear
     data = sound.values, sound.axis, sound.y
     spectra, y = Treatments(problem.values[rows], problem.axis), problem.y[rows]
     domain, distances = fit_domain(steps, recipe, *data, sound.folds)
@@ -116,12 +123,18 @@ def _charges(problem: Problem, clean: _Probe, rows: Indices) -> dict[int, tuple[
     error = clean.rmsecv() + 1e-6 * sound.y.std()
     model = fit_uncertainty(sound, clean.predicted[0], spreads[0], distances[0], error)
     leverage = domain.distances(spectra[domain.steps])[0]
-    standard = model.standard(predicted[0], leverage, spreads[1], (sound.y.min(), sound.y.max()))
+    ends = problem.y.min(), problem.y.max()
+    standard = np.maximum(
+        *(model.standard(at, leverage, spreads[1], ends) for at in (predicted[0], y))
+    )
     # Only an error that both kinds of model see is the sample's fault.
-    sizes = np.abs(predicted - y).min(axis=0) / np.maximum(standard * model.multiplier / 2, error)
+    errors = np.abs(predicted - y).min(axis=0)
+    # If the other suspects help to predict it, they bear it out.
+    alone = np.abs(whole.errors[rows]) > errors / 2
+    sizes = alone * errors / np.maximum(standard * model.multiplier / 2, error)
     charges = {}
     for i, row in enumerate(rows.tolist()):
-        if unlike[i] > UNLIKE:
+        if unlike[i] > UNLIKE * (1 if errors[i] > GROSS * error else 2):
             reason = f"bad spectrum: its residual is {unlike[i]:.0f} times the limit of the others"
             charges[row] = reason, True
         elif sizes[i] > GROSS:
@@ -142,26 +155,45 @@ def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> 
     # The plainest, a middling and the most treated preprocessing.
     chains = [fixed[place] for place in sorted({0, len(fixed) // 2, max(len(fixed) - 2, 0)})]
     everyone = np.arange(len(problem.y))
-    whole = clean = _Probe.of(problem, chains)
-    suspects = everyone[:0]
+    whole = _Probe.of(problem, chains)
+
+    @cache
+    def without(*rows: int) -> _Probe:
+        return _Probe.of(problem.take(np.delete(everyone, list(rows))), chains) if rows else whole
+
+    suspects: list[int] = []
     for _ in range(2):  # A milder outlier shows only once a gross one is gone.
-        found = np.delete(everyone, suspects)[_suspects(clean)]
-        rest = problem.take(np.delete(everyone, np.union1d(suspects, found)))
-        if not found.size or np.ptp(rest.y) == 0 or rest.samples < FEWEST_SAMPLES - 3:
+        found = sorted(
+            {*suspects, *np.delete(everyone, suspects)[_suspects(without(*suspects))].tolist()}
+        )
+        rest = problem.take(np.delete(everyone, found))
+        if np.ptp(rest.y) == 0 or rest.samples < FEWEST_SAMPLES - 3:
             break
-        suspects, clean = np.union1d(suspects, found), _Probe.of(rest, chains)
-        if clean.rmsecv() > 0.7 * whole.rmsecv():
+        suspects = found
+        if without(*suspects).rmsecv() > 0.7 * whole.rmsecv():
             break
-    charges = _charges(problem, clean, suspects) if suspects.size else {}
+    # The cleared rejoin the judges, who may then clear more: a rare kind of sample is no error.
+    accused, charges = suspects, {}
+    for _ in range(_MOST_HEARINGS):
+        charges = _charges(whole, without(*suspects), np.array(suspects)) if suspects else {}
+        if len(charges) == len(suspects):
+            break
+        suspects = list(charges)
+    # Far outside the others, an error may be fair extrapolation. Judge it by what it does to them.
+    errors = np.where(np.isin(everyone, list(charges)), 0, np.abs(whole.errors))
+    worst = int(errors.argmax())
+    if worst in accused and errors[worst] > GROSS * without(*accused).rmsecv():
+        before = without(*charges).rmsecv(np.delete(everyone, list(charges)) != worst)
+        if (after := without(*charges, worst).rmsecv()) < _DISTORTION * before:
+            reason = (
+                f"distorts the model: it is predicted {whole.errors[worst]:+.3g} off, and raises "
+                f"the other samples' error from {after:.3g} to {before:.3g}"
+            )
+            charges[worst] = reason, True
     leaving = [row for row in charges if row not in keep]
-    without = _Probe.of(problem.take(np.delete(everyone, leaving)), chains) if leaving else whole
-    harmful = without.rmsecv() < 0.98 * whole.rmsecv(~np.isin(everyone, leaving))
-    outliers = tuple(
-        Outlier(row, reason, row in leaving and (harmful or certain))
-        for row, (reason, certain) in charges.items()
-    )
-    if not any(outlier.excluded for outlier in outliers):
+    if without(*leaving).rmsecv() > _HARM * whole.rmsecv(~np.isin(everyone, leaving)):
+        leaving = [row for row in leaving if charges[row][1]]
+    outliers = tuple(Outlier(row, reason, row in leaving) for row, (reason, _) in charges.items())
+    if not leaving:
         return Screening(outliers)
-    if len(excluded := [o.row for o in outliers if o.excluded]) < len(leaving):
-        without = _Probe.of(problem.take(np.delete(everyone, excluded)), chains)
-    return Screening(outliers, whole.rmsecv(), without.rmsecv())
+    return Screening(outliers, whole.rmsecv(), without(*leaving).rmsecv())

@@ -132,12 +132,13 @@ class Search:
         best = min(trial.errors(y).min() for trial in (*so_far, *self.sweep))
         if kernels and so_far and kernels[0].errors(y).min() > _HOPELESS * best:
             curved = []
-        views = _distinct(
-            [*curved[:1], *_chains(regions[:1]), *curved[1:2], *_chains(self.leading[:1])]
-        )
+        # A scatter correction hides the overall level, so one view goes without any.
+        unscattered = [chain for chain in curved if all(step.linear for step in chain)]
+        mixed = [*curved[:1], *_chains(regions[:1]), *unscattered[:1], *curved[1:3]]
+        views = _distinct([*mixed, *_chains(self.leading[:1])])
         jobs: list[Job] = [
             partial(nonlinear.score_trials, chain=chain, families=on_scores)
-            for chain in (views[: 4 if len(y) <= _QUICK_ROWS else 3] if on_scores else ())
+            for chain in (views[: 5 if len(y) <= _QUICK_ROWS else 3] if on_scores else ())
         ]
         if "kernel" in self.families:
             lengths = nonlinear.KERNEL_LENGTHS[bool(kernels) :]
