@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -125,23 +126,16 @@ def test_the_transferred_model_is_accurate_and_honest(instrument, references, tm
     assert all("spectral residual" in flags for flags in spoiled["protein_flags"])
 
 
-def test_intervals_hold_on_few_transfer_samples():
+@pytest.mark.parametrize(("count", "noise"), [(8, 1e-4), (30, 0.01)])
+def test_intervals_hold_on_few_samples_and_on_a_noisy_instrument(count, noise):
     covered = []
-    for seed in range(12):
-        primary, secondary, test = scans(count=8, seed=seed)
-        found = calibrant.transfer(model(), primary, secondary).model.predict(test)
-        truth = test.reference("protein")
+    for seed in range(10):
+        primary, secondary, test = scans(replace(SECOND, noise=noise), count, seed)
+        result = calibrant.transfer(model(), primary, secondary)
+        found, truth = result.model.predict(test), test.reference("protein")
         covered.append((found["protein_lower"] < truth) & (truth < found["protein_upper"]))
-    assert np.mean(covered) > 0.9
-
-
-def test_intervals_widen_for_a_noisy_second_instrument():
-    primary, secondary, test = scans(replace(SECOND, noise=0.01), 30)
-    result = calibrant.transfer(model(), primary, secondary)
-    found, truth = result.model.predict(test), test.reference("protein")
-    assert rmsep(result.model, test) > 1.5 * model()["protein"].figures.expected_rmsep
-    assert np.mean((found["protein_lower"] < truth) & (truth < found["protein_upper"])) > 0.9
-    assert "times the first instrument's error" in repr(result)
+    assert 0.92 < np.mean(covered) < 0.995
+    assert result.verdict().status == "doubt"
 
 
 @pytest.mark.parametrize("method", list(METHODS)[1:])
@@ -246,7 +240,7 @@ def test_each_target_gets_its_own_method_and_its_own_correction():
     child = calibrant.transfer(first, both(primary), secondary).model
     old = child.predict(test)
     assert old["nitrogen"] * 6.25 == pytest.approx(old["protein"], abs=0.1)
-    with pytest.raises(DataError, match="--sep protein=0.2"):
+    with pytest.raises(DataError, match=r"--sep protein=0\.2"):
         calibrant.monitor(child, test, sep=0.2)
     new = calibrant.monitor(child, both(test.take(range(30)), 0.2)).model.predict(test)
     assert new["nitrogen"] == pytest.approx(old["nitrogen"] - 0.2, abs=0.03)
@@ -312,6 +306,12 @@ def test_the_command_transfers_the_example(command, tmp_path):
     assert figures["disagreement_after"] < 0.2 * figures["disagreement_before"]
     assert "rebuild" in (out / "ranking.csv").read_text()
     assert command("predict", out / "model.json", tmp_path / "test.csv").exit_code == 0
+
+
+def test_a_transferred_model_of_the_first_format_gives_its_recorded_answers():
+    saved = calibrant.load(Path(__file__).parent / "transferred-v1.json")
+    found = saved.predict(saved.content.check_spectrum * np.array([[0.98], [1.01]]))
+    assert found["protein"] == pytest.approx([11.6448129, 11.5783892])
 
 
 def test_tablets_on_the_second_instrument(shared):

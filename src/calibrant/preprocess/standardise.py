@@ -12,7 +12,10 @@ from calibrant.preprocess.step import Step
 
 def windows(values: Array, width: int) -> Array:
     """Return (n, p, width): each channel among its neighbours, with zeros past the ends."""
-    return sliding_window_view(np.pad(values, ((0, 0), (width // 2,) * 2)), width, axis=1)
+    if width == 1:
+        return values[..., None]
+    margin = np.zeros((len(values), width // 2))
+    return sliding_window_view(np.hstack([margin, values, margin]), width, axis=1)
 
 
 class Resample(Step, frozen=True, tag="resample"):

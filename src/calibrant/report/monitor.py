@@ -76,7 +76,8 @@ def _findings(watch: Watch, timeline: Timeline) -> Iterator[str]:
             "They have all changed in one way, as when an instrument changes. A new ingredient "
             "can look the same: scan retained samples to tell."
             if watch.action == "transfer"
-            else "They differ in many ways, as new kinds of sample do. Check the instrument's noise too."
+            else "They differ in many ways, as new kinds of sample do. Check the instrument's "
+            "noise too."
         )
         since = timeline.name(distances.left_at)
         yield f"most spectra since {since} lie outside the calibration. {cause}"
