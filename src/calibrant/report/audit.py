@@ -133,7 +133,7 @@ def _spread_blocks(audit: Audit) -> Iterator[Block]:
             spread.sd,
             Mark(
                 "pass" if spread.even else "doubt",
-                f"{spread.unevenness:.2f} (limit {spread.unevenness_limit:.2f})",
+                f"{spread.unevenness:.3f} (limit {spread.unevenness_limit:.3f})",
             ),
         )
         for name, spread in audit.spreads.items()

@@ -72,7 +72,7 @@ def scores_section(spectra: Spectra, pca: PCA, scores: Array, colours: Sequence[
     """Return the first two pairs of scores, once for each column in `colours`."""
     charts = []
     for column in colours or [""]:
-        title = f"Scores by {column}" if column else "Scores"
+        kind = f"Scores by {column}" if column else "Scores"
         for first in range(max(1, min(pca.components - 1, 2))):
             if pca.components > 1:
                 x, x_label, second = scores[:, first], _component(pca, first), first + 1
@@ -80,6 +80,7 @@ def scores_section(spectra: Spectra, pca: PCA, scores: Array, colours: Sequence[
                 x, x_label, second = np.arange(1.0, len(scores) + 1), "Row", 0
             layers = list(_coloured(spectra, x, scores[:, second], column))
             y_label = _component(pca, second)
+            title = f"{kind}: PC{second + 1}" + f" against PC{second}" * bool(second)
             charts.append(Chart(title, x_label, y_label, layers, shade_label=column))
     return Section("Principal component scores", charts)
 

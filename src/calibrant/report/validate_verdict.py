@@ -103,7 +103,7 @@ def _set_remark(trial: Trial, check: Check) -> str:
         case "samples":
             return (
                 f"The set is small: {check.figure} samples, where {check.limit} are needed (20, "
-                f"and more than 4 for each of {figures.factors:.3g} factors)."
+                f"and more than 4 for each of {trial.factors} factors)."
             )
         case "range covered":
             return (

@@ -1,6 +1,5 @@
 """One calibration on one validation set."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -50,6 +49,14 @@ class Trial(Frozen):
     @property
     def target(self) -> str:
         return self.calibration.target
+
+    @property
+    def factors(self) -> int:
+        """A consensus has only an effective count, so that of the domain's linear model serves."""
+        calibration = self.calibration
+        if len(calibration.members) == 1:
+            return round(calibration.figures.factors)
+        return len(calibration.domain.rotations)
 
     @cached_property
     def known(self) -> Mask:
@@ -131,7 +138,7 @@ class Trial(Frozen):
         reference = self.samples.reference
         spread = Spread(values=np.sort(reference))
         variety = self.estimate.distances[0, self.used].mean() / np.vecdot(scores, scores).mean()
-        fewest = max(20, math.floor(4 * figures.factors) + 1)
+        fewest = max(20, 4 * self.factors + 1)
         return (
             Check("samples", reference.size, fewest, at_least=True),
             Check("range covered", range_share(reference, figures), 0.95, at_least=True),
