@@ -232,7 +232,7 @@ def on_rows(
         level = ROUNDING * xp.sum((total + offsets) * inverse, axis=-1, keepdims=True)
         weights, independent = inverse[:, None, :], xp.ones_like(inverse[:, None, :])
     else:
-        level = rounding_level(float(xp.linalg.vector_norm(x)) ** 2, mean, n)
+        level = rounding_level(float(xp.sum(xp.vecdot(x, x))), mean, n)
         weights = None if emphasis is None else emphasis[:, None, :]
 
     def best_channel(covariances: Tensor) -> Tensor:

@@ -1,9 +1,9 @@
 """Savitzky-Golay filters and baseline correction. Neither reaches across a gap in the axis."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from typing import Annotated, Any, ClassVar
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -16,6 +16,11 @@ from calibrant.preprocess.step import Step
 
 _BLOCK = 64
 """Output channels per matrix product: BLAS on a narrow band outruns a convolution."""
+
+_ASYMMETRY = 0.01
+"""The weight of a point above a baseline; one below has the rest of 1."""
+
+_MOST_REWEIGHTINGS = 50
 
 
 def _band(position: Array, window: int, order: int, derivative: int) -> tuple[Indices, Array]:
@@ -97,6 +102,37 @@ class SavitzkyGolay(Step, frozen=True, tag="savitzky-golay"):
         return f"{name} ({self.window} points{order})"
 
 
+def _smoothed(sums: Array, weights: Array, stiffness: float) -> Array:
+    """Solve (W + stiffness D'D) z = `sums` for each row, where D takes second differences.
+
+    End to end, the rows make one banded system, which LAPACK solves in one call.
+    """
+    from scipy.linalg import solveh_banded
+
+    p = sums.shape[1]
+    bands = np.zeros((p, 3))
+    for offset, products in enumerate(([1, 4, 1], [-2, -2], [1])):
+        bands[: p - offset, offset] = stiffness * np.convolve(np.ones(p - 2), products)
+    system = np.tile(bands, (len(sums), 1))
+    system[:, 0] += weights.ravel()
+    solved = solveh_banded(system.T, sums.ravel(), True, lower=True, check_finite=False)
+    return np.asarray(solved, dtype=float).reshape(sums.shape)
+
+
+def _baselines(values: Array, stiffness: float) -> tuple[Array, Array]:
+    """Return each row's baseline and weights, reweighting it until its weights settle."""
+    baselines, weights = np.empty(values.shape), np.ones(values.shape)
+    rows = np.arange(len(values))
+    for _ in range(_MOST_REWEIGHTINGS + 1):
+        own, before = values[rows], weights[rows]
+        baselines[rows] = fitted = _smoothed(before * own, before, stiffness)
+        weights[rows] = after = np.where(own > fitted, _ASYMMETRY, 1 - _ASYMMETRY)
+        rows = rows[(after != before).any(axis=1)]
+        if not rows.size:
+            break
+    return baselines, weights
+
+
 class Baseline(Step, frozen=True, tag="baseline"):
     """Subtract an asymmetric least-squares baseline (Eilers and Boelens), for Raman and MIR.
 
@@ -105,32 +141,29 @@ class Baseline(Step, frozen=True, tag="baseline"):
 
     width: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.02
 
-    def _fitters(self, axis: Array) -> Iterator[tuple[slice, Callable[..., Any]]]:
-        import pybaselines
-
-        stiffness = min((self.width * axis.size) ** 4, 1e11)
+    def _stretches(self, axis: Array) -> Iterator[tuple[slice, float]]:
+        """Yield each unbroken part of the axis, with the baseline's stiffness."""
         for part in axes.segments(axis):
             if axis[part].size < 5:
                 raise DataError(
                     f"A baseline needs 5 neighbouring channels, but the stretch from "
                     f"{axis[part][0]:g} has {axis[part].size}. Widen or drop that range."
                 )
-            fitter = pybaselines.Baseline(check_finite=False, assume_sorted=True)
-            yield part, partial(fitter.asls, lam=stiffness, p=0.01)
+            yield part, min((self.width * axis.size) ** 4, 1e11)
 
     def apply(self, values: Array, axis: Array) -> Array:
-        treated = np.array(values)
-        for part, fit in self._fitters(axis):
-            for row in treated[:, part]:
-                row -= fit(row)[0]
+        treated = np.array(values, order="C")
+        for part, stiffness in self._stretches(axis):
+            for rows in pieces(len(values), 15_000 // axis[part].size):  # To stay in the cache.
+                treated[rows, part] -= _baselines(treated[rows, part], stiffness)[0]
         return treated
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         # With its weights W settled, the baseline is (W + penalty)⁻¹ W times the spectrum.
         slopes = np.array(gradient)
-        for part, fit in self._fitters(axis):
-            weights = fit(spectrum[part])[1]["weights"]
-            slopes[part] -= weights * fit(gradient[part] / weights, weights=weights, max_iter=0)[0]
+        for part, stiffness in self._stretches(axis):
+            weights = _baselines(spectrum[None, part], stiffness)[1]
+            slopes[part] -= (weights * _smoothed(gradient[None, part], weights, stiffness))[0]
         return slopes
 
     def __str__(self) -> str:

@@ -21,6 +21,11 @@ def _inverse(sizes: Array, noise: Array | float = 0.0) -> Array:
     return (1 / np.where(np.abs(sizes) > noise, sizes, np.inf))[:, None]
 
 
+def _cached_rows(values: Array) -> list[slice]:
+    """Cut the rows into pieces that stay in the processor's cache between passes."""
+    return pieces(len(values), 40_000 // values.shape[1])
+
+
 @lru_cache(maxsize=32)
 def _polynomials(axis_bytes: bytes, degree: int) -> Array:
     """Return an orthonormal basis (degree + 1, p) of the polynomials along an axis."""
@@ -36,7 +41,7 @@ def _polynomials(axis_bytes: bytes, degree: int) -> Array:
 
 def _detrended(values: Array, axis: Array, degree: int) -> Array:
     basis = _polynomials(axis.tobytes(), degree)
-    trend: Array = (values @ basis.T) @ basis
+    trend: Array = (values @ basis.T).dot(basis)  # At degree 0, `@` is ten times slower.
     return np.subtract(values, trend, out=trend)
 
 
@@ -45,7 +50,7 @@ class SNV(Step, frozen=True, tag="snv"):
 
     def apply(self, values: Array, axis: Array) -> Array:
         treated, p = np.empty(values.shape), axis.size
-        for rows in pieces(len(values), 60_000 // p):  # Small enough to stay in the cache.
+        for rows in _cached_rows(values):
             mean = np.add.reduce(values[rows], axis=1) / p
             part = np.subtract(values[rows], mean[:, None], out=treated[rows])
             spread = np.sqrt(np.vecdot(part, part) / max(p - 1, 1))
@@ -90,10 +95,13 @@ class EMSC(Step, frozen=True, tag="emsc"):
     def apply(self, values: Array, axis: Array) -> Array:
         assert self.reference is not None
         shape = _detrended(self.reference[None], axis, self.degree)[0]
-        treated = _detrended(values, axis, self.degree)
-        noise = 100 * EPSILON * np.sqrt(np.vecdot(values, values) * (shape @ shape))
-        treated *= (shape @ shape) * _inverse(treated @ shape, noise)
-        treated += self.reference - shape
+        treated, size, trend = np.empty(values.shape), shape @ shape, self.reference - shape
+        for rows in _cached_rows(values):
+            own = np.ascontiguousarray(values[rows])
+            part = _detrended(own, axis, self.degree)
+            noise = 100 * EPSILON * np.sqrt(np.vecdot(own, own) * size)
+            part *= size * _inverse(part @ shape, noise)
+            np.add(part, trend, out=treated[rows])
         return treated
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
