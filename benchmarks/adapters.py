@@ -134,6 +134,7 @@ def baseline_cases(x, amounts, axis):
 
 SECTIONS = {
     "pls": partial(table, "PLS fit / PLSRegression", pls_cases),
+    "wide": partial(table, "PLS fit / PLSRegression", pls_cases, ((80, 700), (300, 4000))),
     "models": partial(table, "Calibrant / scikit-learn", model_cases),
     "steps": partial(table, "Calibrant / chemotools", step_cases),
     "baseline": partial(table, "Calibrant / chemotools", baseline_cases, memory=False),

@@ -38,7 +38,7 @@ class AutoCalibration(Regressor):
     ----------
     if_unusable
         What to do with a target for which no usable model exists. With "warn", `predict` answers
-        the mean reference value and warns at every call, so that a cross-validation runs on and
+        the mean reference value with a warning, so that a cross-validation runs on and
         scores it honestly. With "raise", `fit` raises `DataError`.
     axis
         The columns' positions, if X does not give them.
@@ -92,16 +92,13 @@ class AutoCalibration(Regressor):
         """Build the calibration. Rows with one label in `groups` always share a fold."""
         strict = self._checked(Literal["warn", "raise"], self.if_unusable) == "raise"
         values, references = self._learn(X, y)
-        if len(self.ranges) or len(self.wavelengths):
-            self._need_axis()
         names = _target_names(y, references.shape[1])
-        own = ("if_unusable", "random_state", "axis")
         result = build(
             spectra_of(X, values, self._channels),
             dict(zip(names, references.T, strict=True)),
             group=groups,
             seed=seed_of(self.random_state),
-            **{name: value for name, value in self.get_params().items() if name not in own},
+            **self._options("if_unusable", "random_state"),
         )
         self.result_, self.model_, self.targets_ = result, result.model, tuple(names)
         usable = [name in (self.model_.targets if self.model_ else ()) for name in names]
@@ -137,7 +134,15 @@ class AutoCalibration(Regressor):
         return self._shaped([np.asarray(table[name + suffix]) for name in self.targets_]).T
 
     def predict(self, X: Any) -> Array:
-        predicted: Array = self._column(self.predict_table(X).columns(), "")
+        """Return the values alone, with a warning if any carries a flag."""
+        table = self.predict_table(X)
+        flagged = np.any([each.flag_bits for each in table.estimates.values()], axis=0)
+        if flagged.any():
+            warn(
+                f"{flagged.sum()} of {flagged.size} spectra have doubtful predictions: "
+                f"{listing(np.array(table.ids)[flagged])}. `predict_flags` gives the reasons."
+            )
+        predicted: Array = self._column(table.columns(), "")
         return predicted
 
     def predict_interval(self, X: Any) -> tuple[Array, Array]:

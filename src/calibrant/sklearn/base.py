@@ -4,7 +4,7 @@
 import copyreg
 import math
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeAlias
 
 import msgspec
 import numpy as np
@@ -17,12 +17,15 @@ from calibrant.frozen import Array
 from calibrant.sklearn.columns import Channels, headings
 from calibrant.spectra import Spectra
 
-Checked = TypeVar("Checked")
+Ends: TypeAlias = tuple[tuple[float, float], ...] | None
+Positions: TypeAlias = tuple[float, ...] | None
 
 
 def _spectra_parts(spectra: Spectra) -> Any:
+    """Let joblib copy spectra, whose read-only mappings it cannot take as they are."""
     plain = {"references": dict(spectra.references), "labels": dict(spectra.labels)}
-    return partial(Spectra, **vars(spectra) | plain), ()
+    fields: dict[str, Any] = vars(spectra) | plain
+    return partial(Spectra, **fields), ()
 
 
 copyreg.pickle(Spectra, _spectra_parts)
@@ -120,13 +123,23 @@ class Adapter(BaseEstimator):
         references: Array = column_or_1d(self._references(y, n), warn=True)
         return references
 
-    def _checked(self, kind: type[Checked], settings: Any) -> Checked:
+    def _checked(self, kind: Any, settings: Any) -> Any:
         """Return `settings` as a `kind`, held to the limits that its annotations state."""
         try:
             plain = msgspec.to_builtins(settings, enc_hook=lambda value: np.asarray(value).tolist())
             return msgspec.convert(plain, kind)
         except (ValueError, RecursionError) as error:
             raise DataError(f"Cannot use {self!r}: {error}") from error
+
+    def _options(self, *own: str) -> dict[str, Any]:
+        """Return the parameters that a workflow takes under the same names: all but `own`."""
+        places = {
+            "ranges": self._checked(Ends, self.ranges) or (),
+            "wavelengths": self._checked(Positions, self.wavelengths) or (),
+        }
+        if any(places.values()):
+            self._need_axis()
+        return {k: v for k, v in self.get_params().items() if k not in (*own, "axis")} | places
 
     def _need_axis(self) -> None:
         if not self._channels.known:

@@ -70,14 +70,12 @@ class IdentityClassifier(ClassifierMixin, Adapter):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Build the library. Rows with one label in `groups` are replicates of one sample."""
         values = self._learn_columns(X, fewest=2)
-        if len(self.ranges) or len(self.wavelengths):
-            self._need_axis()
         labels = column_or_1d(y, warn=True)
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         check_consistent_length(values, labels)
         self.classes_ = np.unique(labels)
-        options = {k: v for k, v in self.get_params().items() if k not in ("unknown", "axis")}
+        options = self._options("unknown")
         spectra = spectra_of(X, values, self._channels)
         self.result_ = build_library(spectra, labels.tolist(), group=groups, **options)
         self.library_ = self.result_.library

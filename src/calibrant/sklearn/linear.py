@@ -13,7 +13,7 @@ from calibrant.kernels.pls import LatentFit, fit_pls
 from calibrant.kernels.products import project
 from calibrant.models import linear
 from calibrant.models.recipe import Count, Positive
-from calibrant.sklearn.base import Regressor
+from calibrant.sklearn.base import Positions, Regressor
 
 
 class Linear(Regressor):
@@ -75,7 +75,8 @@ class PLS(Latent):
         fit = fit_pls(values, references, count, scale)
         # Scores are conventionally those of weights of unit length. The kernel's weights are
         # X'r, whose squared length is the scores' covariance with the targets.
-        squares = np.vecdot(fit.scores.T, fit.scores.T)
+        # It scales channels to a sum of squares of 1, not a variance of 1.
+        squares = np.vecdot(fit.scores.T, fit.scores.T) / (len(values) - 1 if scale else 1)
         sizes = np.sqrt(np.linalg.norm(fit.gains, axis=1) * squares)[:, None]
         rotations, loadings = fit.rotations / sizes, fit.loadings * sizes
         return LatentFit(
@@ -151,7 +152,7 @@ class MLR(Linear):
         self.axis = axis
 
     def fit(self, X: Any, y: Any) -> Self:
-        wavelengths = self._checked(tuple[float, ...] | None, self.wavelengths)
+        wavelengths = self._checked(Positions, self.wavelengths)
         values, references = self._learn(X, y)
         if wavelengths:
             self._need_axis()
@@ -161,5 +162,5 @@ class MLR(Linear):
         used = linear.Equation(len(fit.gains), 0.0, np.abs(fit.rotations).sum(axis=0))
         if instability := linear.collinearity(values, axis, used):
             warn(instability)
-        restored = (self._channels.restore(each, axis) for each in (coefficients, fit.x_mean))
-        return self._keep(*restored, fit.y_mean)
+        restore = self._channels.restore
+        return self._keep(restore(coefficients, axis), restore(fit.x_mean, axis), fit.y_mean)

@@ -9,11 +9,12 @@ from calibrant.frozen import Array
 from calibrant.models.recipe import Positive
 from calibrant.preprocess import channels, filters, linear_screen, regions, scatter
 from calibrant.preprocess.chain import Chain, as_chain
+from calibrant.sklearn.base import Ends
 from calibrant.sklearn.treatment import FEWEST_FOR_SHAPE, Treatment
 
 
 def _window(owner: Treatment, ranges: Any) -> Chain:
-    pairs = owner._checked(tuple[tuple[float, float], ...] | None, ranges)
+    pairs = owner._checked(Ends, ranges)
     return (channels.Ranges(pairs),) if pairs else ()
 
 
@@ -189,7 +190,7 @@ class Absorbance(Treatment):
 
 
 class LinearWavelengths(Treatment):
-    """Drop the channels that bend against the spectra's main `sources` of variation (0 finds them)."""
+    """Drop the channels that bend against the main `sources` of variation; 0 finds how many."""
 
     def __init__(self, sources: int = 0, *, axis: Any = None) -> None:
         self.sources = sources

@@ -1,15 +1,19 @@
 # mypy: allow-subclassing-any
 """Steps that bring a second instrument's spectra into line with the first's."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from calibrant import axis as axes
 from calibrant.errors import DataError, warn
 from calibrant.frozen import Array
+from calibrant.kernels.parallel import pieces
 from calibrant.maintenance.transfer_methods import Pairs
 from calibrant.models.recipe import Count, Positive
+from calibrant.preprocess import standardise
 from calibrant.preprocess.chain import Chain
 from calibrant.sklearn.base import Adapter, numbers
 from calibrant.sklearn.columns import Channels, headings
@@ -38,16 +42,24 @@ class Resample(OneToOneFeatureMixin, TransformerMixin, Adapter):
         self.axis = axis
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        values = self._learn_columns(X)
+        self._learn_columns(X)
         self._wanted = None if self.onto is None else Channels.given(self.onto, self._channels.unit)
         if self._wanted:
             self._need_axis()
-            axes.resample(values[:1], self.axis_, self._wanted.axis)
+            rising, wanted = self._channels.rising, self._wanted.axis
+            places = axes.resample(np.arange(float(rising.size))[None], rising, wanted)[0]
+            self.step_ = standardise.Resample(wanted, places.clip(0, rising.size - 1))
         return self
 
     def transform(self, X: Any) -> Array:
         values = self._values(X)
-        return axes.resample(values, self.axis_, self._wanted.axis) if self._wanted else values
+        if not self._wanted:
+            return values
+        channels, treated = self._channels, np.empty((len(values), self._wanted.axis.size))
+        for rows in pieces(len(values), 15_000 // values.shape[1]):  # To stay in the cache.
+            own = np.ascontiguousarray(channels.sort(values[rows]))
+            treated[rows] = self.step_.apply(own, channels.rising)
+        return treated
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = super().get_feature_names_out(input_features)
@@ -103,7 +115,7 @@ class Standardise(Treatment):
                 "samples, row for row, on one axis."
             )
         pairs = Pairs(self._channels.sort(paired), self._channels.sort(secondary))
-        fits = {
+        fits: dict[str, Callable[[], standardise.Standardise]] = {
             "mean-difference": pairs.mean_difference,
             "pds": lambda: pairs.piecewise(window, penalty),
             "ds": lambda: pairs.direct(False, 1.0, penalty),
