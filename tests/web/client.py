@@ -46,7 +46,7 @@ def headline(page):
 
 
 def shown_command(page):
-    return _first(r'id="command">(.*?)<', page)
+    return re.sub("</?span>", "", _first(r'id="command">(.*?)</pre>', page))
 
 
 def errors(page):

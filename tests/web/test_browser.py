@@ -24,7 +24,7 @@ class User:
         self.driver, self.origin, self.downloads = driver, origin, downloads
 
     def until(self, condition):
-        return WebDriverWait(self.driver, 25, 0.05, [WebDriverException]).until(
+        return WebDriverWait(self.driver, 90, 0.05, [WebDriverException]).until(
             lambda _: condition()
         )
 
@@ -89,10 +89,15 @@ def user(browser):
 def test_build_exclude_rebuild_and_predict(user, examples, tmp_path):
     train = tmp_path / "train.csv"
     train.write_text((examples / "tecator" / "train.csv").read_text().replace("M140", MARKUP))
+    namesakes = tmp_path / "namesakes.csv"
+    namesakes.write_text((examples / "tecator" / "test.csv").read_text().replace("M2", "M0"))
     user.open("build")
     user.give("#data-files", train)
     assert len(user.all(".preview svg title")) == 40
     user.sees("moisture Numbers 172", ".preview")
+    user.press("#validation-fold summary")
+    user.find("#validation-files").send_keys(str(namesakes))
+    user.sees("43 spectra", "#validation-preview")
     user.press("#run")
     user.sees("This is needed", "[data-field=target]")
     user.press("[name=target][value=fat]")
@@ -100,6 +105,8 @@ def test_build_exclude_rebuild_and_predict(user, examples, tmp_path):
     user.press("[name=families][value=pls]")
     assert "predict fat" in user.run()
 
+    assert user.all("[aria-label^=Validation] path")
+    assert not user.all("[aria-label^=Validation] .sample")
     point = user.driver.execute_script(
         "const points = [...document.querySelectorAll('.sample')];"
         "return points.findLast(p => p.textContent === arguments[0] && p.closest('.wide'))",

@@ -1,6 +1,8 @@
 import csv
+import html
 import io
 import json
+import re
 import shlex
 
 import click
@@ -34,7 +36,8 @@ def test_every_option_of_the_command_has_a_field(client, name):
     assert all(f'data-field="{field.name}"' in page.text for field in task.fields)
     parameters = main.get_command(click.Context(main), task.command).params
     others = {p.name for p in parameters} - {field.name for field in task.fields}
-    assert others - set(task.without) <= {"out", "force", "split", "report"}
+    withheld = {"out", "force", "split", "report", "maps", "stream", "scheduler"}
+    assert others - set(task.without) == withheld & {p.name for p in parameters}
 
 
 @pytest.mark.parametrize("name", [name for name in TASKS if name not in ("build", "identify")])
@@ -60,6 +63,15 @@ def test_the_command_shown_repeats_the_run(client, built, command, work, monkeyp
     first = client.download(built, "summary.json").json()
     rmsep = first["targets"]["fat"]["expected_rmsep"]
     assert again["targets"]["fat"]["expected_rmsep"] == pytest.approx(rmsep)
+
+
+@pytest.mark.parametrize("family", ["PCR", "Kernel"])
+def test_a_candidate_s_family_can_be_built_alone(client, family):
+    page = run_example(client, "build", MEAT, families=["pls", family.lower()])
+    link = html.unescape(re.search(f'href="([^"]+)">{family} alone', page.text)[1])
+    alone = client.run("build", **held(client.get(link)))
+    (member,) = client.download(alone, "summary.json").json()["targets"]["fat"]["members"]
+    assert family.lower() in member["model"].lower()
 
 
 def test_an_uploaded_model_predicts_as_in_python(client, built, examples, tmp_path):

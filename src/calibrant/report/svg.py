@@ -154,7 +154,7 @@ def _points(layer: Points, x: Array, y: Array) -> Iterator[str]:
     shades = None if layer.shade is None else _shades(layer.shade)
     marker = _MARKERS[layer.shape % len(_MARKERS)]
     yield f'<g class="points" fill="{layer.colour}" fill-opacity=".8" stroke="#fff" '
-    yield 'stroke-width=".6">'
+    yield f'stroke-width=".6" aria-label="{escape(layer.label)}">'
     for i in _thinned(x, y).tolist():
         fill = f'fill="{shades[i]}"' if shades else ""
         yield _path(f"M{x[i]:.1f} {y[i]:.1f}{marker}", fill, layer.names[i] if layer.names else "")

@@ -156,7 +156,8 @@ class Site:
     def _answer(self, task: Task, posted: FormData) -> Response:
         """Take in a form's files and example, and run it if that was asked and nothing is amiss."""
         texts = [(name, text) for name, text in posted.multi_items() if isinstance(text, str)]
-        values, errors = entered(task, texts), {}
+        values = entered(task, texts)
+        errors: dict[str, str] = {}
         for example in task.examples:
             if posted.get("example") == example.label:
                 values, errors = example_values(task, example, self._store, self._runs)

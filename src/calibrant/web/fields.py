@@ -13,7 +13,8 @@ Values: TypeAlias = dict[str, list[str]]
 """What a form holds, by the names of the command's parameters."""
 
 FILE_KINDS = ("spectra", "table", "model", "library", "file")
-_OUTPUTS = ("out", "force", "split", "report", "help")
+_WITHHELD = ("out", "force", "report", "stream", "DIR", "ADDRESS")
+"""By name or metavar. The page decides where results go, and sends data nowhere."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class Field:
     def default(self) -> str:
         default = self.parameter.default if self.parameter else None
         return str(default) if isinstance(default, str | int | float) else ""
+
+    @property
+    def hint(self) -> str:
+        """What an empty box shows: its default, or a pattern such as "low-high"."""
+        pattern = (self.parameter and self.parameter.metavar) or ""
+        return self.default or ("" if pattern.isalpha() else pattern.lower())
 
     def arguments(self, values: Sequence[str]) -> list[str]:
         """Return the values as arguments. Text is joined to its option, so it cannot become one."""
@@ -118,7 +125,10 @@ READING = {
             choices={"rows": "Each row is a spectrum", "columns": "Each column is a spectrum"},
         ),
         Field(
-            "decimal", "Decimal mark", choices={".": "Point, as in 1.5", ",": "Comma, as in 1,5"}
+            "decimal",
+            "Decimal mark",
+            "For numbers like 1,250, which could be either.",
+            choices={".": "Point, as in 1.5", ",": "Comma, as in 1,5"},
         ),
         Field("separator", "Separator"),
         Field("encoding", "Text encoding"),
@@ -170,7 +180,8 @@ def bind(task: Task, commands: click.Group) -> Task:
     name = task.command or task.name
     command = commands.get_command(click.Context(commands), name)
     assert command
-    left = {p.name: p for p in command.params if p.name not in (*_OUTPUTS, *task.without)}
+    withheld = {*_WITHHELD, *task.without}
+    left = {p.name: p for p in command.params if not withheld & {p.name, p.metavar}}
     described = [_bound(each, left.pop(each.name)) for each in task.fields]
     reading = [_bound(each, left.pop(key)) for key, each in READING.items() if key in left]
     others = [_bound(Field(str(key), place="more"), p) for key, p in left.items()]

@@ -16,6 +16,12 @@ from calibrant.web.runs import Runs
 from calibrant.web.store import Store
 
 _OPTION = re.compile(r"(?<![\w-])'?(--[a-z][a-z0-9-]*)'?")
+_MADE_BY = {
+    "monitor": "Corrected with {}",
+    "transfer": "Transferred with {}",
+    "split": "{1}, split from {0}",
+    "curve": "The method of {}",
+}
 _PRODUCTS = {
     "model": ("model.json",),
     "library": ("library.json",),
@@ -75,7 +81,7 @@ class Form:
 
     def _offered(self, kind: str) -> dict[str, str]:
         made = {
-            path: f"{run.subject} ({name} by {run.task}, {run.when})"
+            path: f"{_MADE_BY.get(run.task, '{}').format(run.subject, name)} ({run.when})"
             for name in _PRODUCTS.get(kind, ())
             for path, run in self._runs.products(name).items()
         }

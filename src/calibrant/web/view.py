@@ -53,11 +53,12 @@ class View:
         return Form(self.task, self.run.values, self.store, self.runs, read=False)
 
     @property
-    def command(self) -> str:
-        """The run's command, quoted for this system, with a folder of results of its own."""
+    def command(self) -> list[str]:
+        """The command's words, quoted for this system, with a folder of results of its own."""
         outputs = (text.format(f"{self.run.id}-again") for text in self.task.outputs)
         words = ["calibrant", *self.run.arguments, *outputs]
-        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        return [quote([word]) for word in words]
 
     @property
     def warnings(self) -> list[str]:

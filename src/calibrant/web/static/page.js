@@ -145,7 +145,7 @@ async function follow(address) {
     for (let stage; (stage = await (await fetch(address)).json()); ) {
       const [label, done, total] = stage;
       one("#stage").textContent = label;
-      one("#count").textContent = total ? `${done} of ${total}` : "";
+      one("#count").textContent = done < total ? `${done} of ${total}` : "";
       if (done < total) one("#progress").value = done / total;
       else one("#progress").removeAttribute("value");
     }
@@ -175,7 +175,9 @@ function sortable(heading) {
 
 function refining(form, dialog) {
   const samples = new Set(all("#samples option").map((option) => option.value));
-  const points = all("#report .points path").filter((point) => samples.has(point.textContent));
+  // A validation sample may have the same id as a calibration sample, as numbered ones do.
+  const drawn = all("#report .points:not([aria-label^=Validation]) path");
+  const points = drawn.filter((point) => samples.has(point.textContent));
   const changes = new Map();
   const earlier = all("[name=exclude], [name=keep]", form);
 

@@ -1,0 +1,41 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+
+from calibrant.report.chart import Chart, Line, Points
+from calibrant.report.svg import MOST_POINTS, draw
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def texts(chart, tag="text"):
+    return [each.text for each in ElementTree.fromstring(draw(chart)).iter(SVG + tag)]
+
+
+def test_users_text_stays_text():
+    name = '"><script>&'
+    chart = Chart(name, name, name, [Points([1], [2], [name], label=name)], x_ticks=[(1, name)])
+    assert texts(chart).count(name) == 4
+    assert texts(chart, "title") == [name]
+
+
+def test_a_crowd_is_thinned_but_keeps_its_stray():
+    x, y = np.random.default_rng(0).standard_normal((2, 20_000))
+    y[777] = 9
+    names = texts(Chart("", "", "", [Points(x, y, [f"s{i}" for i in range(x.size)])]), "title")
+    assert "s777" in names
+    assert len(names) <= MOST_POINTS
+
+
+def test_ticks_differ_on_a_narrow_range_far_from_zero():
+    ticks = [t for t in texts(Chart("", "", "", [Line([0, 1], [1e6, 1e6 + 1])])) if t]
+    assert {"1000000", "1000000.2", "1000001"} <= set(ticks)
+
+
+def test_a_narrow_peak_survives_in_a_long_line():
+    x = np.arange(50_000.0)
+    svg = draw(Chart("", "", "", [Line(x, x == 31_234)]))
+    outline = max(re.findall(r' d="M([^"]*)"', svg), key=len)
+    assert len(set(outline.split()[1::2])) == 2
+    assert len(svg) < 20_000
