@@ -3,6 +3,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+import calibrant
+from benchmarks.timing import mixtures
 from calibrant.report.chart import Chart, Line, Points
 from calibrant.report.svg import MOST_POINTS, draw
 
@@ -39,3 +41,15 @@ def test_a_narrow_peak_survives_in_a_long_line():
     outline = max(re.findall(r' d="M([^"]*)"', svg), key=len)
     assert len(set(outline.split()[1::2])) == 2
     assert len(svg) < 20_000
+
+
+def test_a_report_on_20_000_samples_stays_small():
+    values, amounts = mixtures(20_000, 30, sources=4)
+    spectra = calibrant.Spectra(
+        values=values,
+        axis=np.arange(30.0),
+        ids=[f"sample-{i}" for i in range(len(values))],
+        references={"fat": amounts[:, 0]},
+    )
+    built = calibrant.build(spectra, target="fat", families=["pls"], preprocess=["raw"])
+    assert len(built.page().html().encode()) < 1_500_000

@@ -122,6 +122,8 @@ def test_text_cannot_become_an_option(client, work):
     data = held(client.fill("explore", example="Fat in meat (NIR)"))["data"]
     page = client.run("explore", data=data, repeat="--help --out=elsewhere")
     assert "no column '--help'" in str(errors(page))
+    page = client.run("explore", data=data, repeat="fat protein --components=2")
+    assert "2 values on each line" in errors(page)["repeat"]
     assert not (work / "elsewhere").exists()
 
 

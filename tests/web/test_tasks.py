@@ -105,8 +105,8 @@ def test_a_split_feeds_a_build(client):
 def test_a_folder_brings_its_reference_values(client):
     scans = [(f"scans/s{i}.txt", f"1100 {i}\n1102 {i * i}\n1104 3\n".encode()) for i in range(8)]
     lab = "sample,fat\n" + "".join(f"s{i},{10 + i}\n" for i in range(8))
-    data = held(client.fill("build", {"data": [*scans, ("scans/lab.csv", lab.encode())]}))["data"]
-    page = client.fill("build", data=data, references=f"{data[0]}/lab.csv")
+    page = client.fill("build", {"data": [*scans, ("scans/lab.csv", lab.encode())]})
+    assert held(page)["references"] == [held(page)["data"][0] + "/lab.csv"]
     assert not errors(page)
     assert "s0, s1, s2, s3 and 4 more" in page.text
     assert "10 to 17" in page.text
@@ -134,6 +134,7 @@ def test_an_ambiguous_file_asks_beside_the_option_that_settles_it(client):
         ({"target": []}, "target", "needed"),
         ({"target": "starch"}, "target", "no column 'starch'"),
         ({"max_factors": "many"}, "max_factors", "not a valid integer"),
+        ({"max_factors": "5000"}, "max_factors", "5000 factors"),
         ({"exclude": "M999=spilt"}, "exclude", "M999"),
         ({"ranges": "wide"}, "ranges", "1100-1800"),
         ({"header_row": "0"}, "header_row", "not in the range"),
@@ -150,6 +151,8 @@ def test_errors_stand_beside_their_field(client, fields, beside, words):
 def test_a_bad_file_is_named_as_the_user_knows_it(client, built, work):
     page = client.fill("explore", {"data": [("notes.csv", b"\x00\x01\x02")]})
     assert errors(page)["data"].startswith("notes.csv")
+    page = client.fill("explore", {"data": [("lab.csv", b"sample,fat\na,1\nb,2\n")]})
+    assert errors(page)["data"].startswith("lab.csv holds no spectra")
     data = held(client.fill("predict", example=MEAT))["data"]
     page = client.run("predict", {"model": [("old.json", b"{}")]}, data=data)
     assert errors(page)["model"].startswith("old.json is not a Calibrant model")

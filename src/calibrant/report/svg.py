@@ -18,7 +18,7 @@ _LEFT, _RIGHT, _BOTTOM = 62, 14, 44
 _CHARACTER_WIDTH = 6.1
 _HALO = ' font-size="11" stroke="#fff" stroke-width="3" paint-order="stroke"'
 _MARKERS = (
-    "m-3.4 0a3.4 3.4 0 1 0 6.8 0a3.4 3.4 0 1 0-6.8 0",
+    "m0-3.4a3.4 3.4 0 1 0 .1 0z",
     "m0-4.6l4.6 4.6-4.6 4.6-4.6-4.6z",
     "m-3.2-3.2h6.4v6.4h-6.4z",
     "m0-4.4l4.2 7.6h-8.4z",

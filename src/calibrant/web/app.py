@@ -87,24 +87,29 @@ class Site:
         return Starlette(
             routes=routes,
             middleware=[Middleware(Guard, port=port, token=token, refuse=self._refusal)],
-            exception_handlers={HTTPException: self._http_error},
+            exception_handlers=dict.fromkeys((HTTPException, DataError, Exception), self._trouble),
             lifespan=lifespan,
             max_body_size=self._most_bytes,
         )
 
     def _page(self, template: str, code: int = 200, here: str = "", **context: Any) -> Response:
         page = self._templates.get_template(template)
-        return HTMLResponse(page.render(menu=MENU, tasks=TASKS, here=here, **context), code)
+        return HTMLResponse(
+            page.render(code=code, menu=MENU, tasks=TASKS, here=here, **context), code
+        )
 
     def _refusal(self, code: int, text: str) -> Response:
         return self._page("refusal.html", code, text=text)
 
-    def _http_error(self, _: Request, error: Exception) -> Response:
-        assert isinstance(error, HTTPException)
-        missing = "There is nothing at this address. The run may have been deleted."
-        return self._refusal(
-            error.status_code, missing if error.status_code == 404 else error.detail
-        )
+    def _trouble(self, _: Request, error: Exception) -> Response:
+        match error:
+            case HTTPException(status_code=404):
+                return self._refusal(404, "There is nothing here. It may have been deleted.")
+            case HTTPException():
+                return self._refusal(error.status_code, error.detail)
+            case DataError():
+                return self._refusal(422, self._store.plain(str(error)))
+        return self._refusal(500, "This is a fault in Calibrant. Its terminal has the details.")
 
     def _style(self, _: Request) -> Response:
         return Response(self._templates.get_template("style.css").render(), media_type="text/css")
@@ -171,6 +176,8 @@ class Site:
                 except DataError as error:
                     errors[field.name] = str(error)
         form = Form(task, values, self._store, self._runs)
+        if "run" not in posted:
+            form = form.with_enclosed_references()
         form.errors |= errors
         if "run" not in posted or not form.check():
             return self._form_page(form)
@@ -220,8 +227,5 @@ class Site:
             raise HTTPException(404)
         path = self._runs.results(run) / name
         if not path.exists():  # The workbook is written when it is first asked for.
-            try:
-                write_table(written_table(path.with_name(task.table)), path)
-            except DataError as error:
-                raise HTTPException(422, self._store.plain(str(error))) from error
+            write_table(written_table(path.with_name(task.table)), path)
         return FileResponse(path, filename=name)

@@ -62,7 +62,7 @@ class Field:
     def hint(self) -> str:
         """What an empty box shows: its default, or a pattern such as "low-high"."""
         pattern = (self.parameter and self.parameter.metavar) or ""
-        return self.default or ("" if pattern.isalpha() else pattern.lower())
+        return self.default or ("" if pattern.isalpha() or "[" in pattern else pattern.lower())
 
     def arguments(self, values: Sequence[str]) -> list[str]:
         """Return the values as arguments. Text is joined to its option, so it cannot become one."""

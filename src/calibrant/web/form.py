@@ -36,6 +36,7 @@ def entered(task: Task, items: Iterable[tuple[str, str]]) -> Values:
     values: Values = {}
     for name, text in items:
         if field := fields.get(name):
+            text = text.replace("\0", "")  # No command line can hold one.
             texts = text.splitlines() if field.many and field.kind == "text" else [text]
             texts = [*values.get(name, []), *filter(str.strip, texts)]
             values[name] = list(dict.fromkeys(texts)) if field.many else texts[-1:]
@@ -105,6 +106,10 @@ class Form:
             return self._store.root / text
         assert field.parameter
         value = shlex.split(text) if field.words > 1 else text
+        if field.words > 1 and len(value) != field.words:  # One more could be an option.
+            raise click.BadParameter(
+                f"Write {field.words} values on each line. Put one with spaces in quotation marks."
+            )
         return field.kind == "switch" or field.parameter.type.convert(value, None, None)
 
     def _read(self) -> None:
@@ -143,6 +148,21 @@ class Form:
         text = {name: f"{name} (text)" for name in found.columns if name not in found.numbers}
         return {name: name for name in found.numbers} | text
 
+    def with_enclosed_references(self) -> "Form":
+        """If a folder fails to read only because of a table in it, take that as the references."""
+        found = self.previews.get(self.data.name, Preview())
+        if "references" in self.values or all(f.name != "references" for f in self.task.fields):
+            return self
+        for path in self._offers["table"]:
+            folder, _, name = path.rpartition("/")
+            if [folder] == self[self.data] and name in found.error:
+                other = Form(
+                    self.task, self.values | {"references": [path]}, self._store, self._runs
+                )
+                if not other.previews[self.data.name].error:
+                    return other
+        return self
+
     def suggest(self) -> None:
         """Fill in what is all but certain: the newest model or library, and an only target."""
         found = self.previews.get(self.data.name, Preview())
@@ -167,16 +187,20 @@ class Form:
     def blame(self, message: str, otherwise: Field | None = None) -> None:
         """Put a message beside the field that it asks for, or whose value or file it names."""
         fields, filled = self.task.fields, [field for field in self.task.fields if self[field]]
-        asked = (f for option in _OPTION.findall(message) for f in fields if f.option == option)
+        options = dict.fromkeys(_OPTION.findall(message))
+        # A message that offers many settings has found none at fault; more likely the file is.
+        asked = [f for o in options for f in fields if f.option == o] if len(options) < 3 else []
         quoted = (
             field
             for field in filled
             if not field.is_file and any(f"'{v.partition('=')[0]}'" in message for v in self[field])
         )
+        words = {word.strip(".,:;") for word in message.split()}
+        typed = (field for field in filled if field.kind == "text" and words & set(self[field]))
         files = [field for field in filled if field.is_file]
         by_path = (field for field in files if any(v in message for v in self[field]))
         by_name = (f for f in files if any(PurePosixPath(v).name in message for v in self[f]))
-        culprit = next(iter([*asked, *quoted, *by_path, *by_name]), otherwise)
+        culprit = next(iter([*asked, *quoted, *typed, *by_path, *by_name]), otherwise)
         self.errors.setdefault(culprit.name if culprit else "", self.worded(message))
 
     def check(self) -> bool:

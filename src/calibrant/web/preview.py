@@ -65,14 +65,17 @@ def _of_spectra(spectra: Spectra) -> Preview:
     axis = spectra.axis[order]
     gaps = [part.start for part in segments(axis)[1:]]
     values = np.insert(spectra.values[:, order], gaps, np.nan, axis=1)
+    remarks = (
+        (f"{MOST_LINES} are drawn, from the lowest to the highest.", len(spectra) > MOST_LINES),
+        ("No unit is stated; you can give it under “How to read the files”.", not spectra.unit),
+    )
     chart = Chart(
         "The spectra",
         axis_label(spectra.unit) if spectra.has_axis else "Channel",
         signal,
         [Line(np.insert(axis, gaps, np.nan), values, names=spectra.ids)],
         wide=True,
-        caption=f"{MOST_LINES} are drawn, from the lowest to the highest."
-        * (len(spectra) > MOST_LINES),
+        caption=" ".join(remark for remark, applies in remarks if applies),
     )
     facts = [
         ("Spectra", len(spectra)),

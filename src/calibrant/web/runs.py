@@ -86,8 +86,8 @@ class Runs:
         """Start a run. `outputs` are its last arguments, with {} for its folder of results."""
         folder = new_folder(self._root / "runs", task)
         run = Run(id=folder.name, task=task, started=datetime.now().astimezone(), **asked)
-        job = self.jobs[run.id] = Job()
         FORMAT.save(run, folder / "run.json")
+        job = self.jobs[run.id] = Job()
         arguments = [*run.arguments, *(text.format(f"runs/{run.id}/results") for text in outputs)]
         threading.Thread(target=self._follow, args=(run, job, arguments)).start()
         return run
