@@ -38,13 +38,13 @@ def finished(
         sources=sources,
     )
     if options.to_unit and options.to_unit != spectra.unit:
-        spectra = _in_unit(spectra, options.to_unit)
+        spectra = in_unit(spectra, options.to_unit)
     if options.to_signal and options.to_signal != spectra.signal:
         spectra = _as_signal(spectra, options.to_signal)
     return spectra
 
 
-def _in_unit(spectra: Spectra, unit: str) -> Spectra:
+def in_unit(spectra: Spectra, unit: str) -> Spectra:
     axis, own = spectra.axis, spectra.unit
     if own is None:
         raise DataError(f"{spectra.name} does not state its axis unit. Name it with --axis-unit.")

@@ -85,7 +85,10 @@ class Format(Generic[Content]):
         return f"calibrant-{self.noun}"
 
     def _document(self, content: Content) -> dict[str, Any]:
+        # Read back first, so that what is saved will load, and 5 and 5.0 get one spelling.
         fields = msgspec.to_builtins(content, enc_hook=_encode_array)
+        checked = msgspec.convert(fields, self.content, dec_hook=_decode_array)
+        fields = msgspec.to_builtins(checked, enc_hook=_encode_array)
         return {"format": self.name, "format_version": self.version, **fields}
 
     def checksum(self, content: Content) -> str:

@@ -158,7 +158,7 @@ def build_verdict(builds: Sequence[Built], audit: Audit) -> Verdict:
         "Target",
         "Verdict",
         "Model",
-        "Spectra",
+        "Samples",
         "Expected RMSEP",
         *["Validation RMSEP"] * tested,
     ]

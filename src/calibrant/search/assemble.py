@@ -83,9 +83,9 @@ def assemble(
     crossed = Validation(reference=problem.y, predicted=value)
     fitted = Validation(reference=problem.y, predicted=weights @ [each.fitted for each in members])
     factors = float(weights @ [each.member.regression.parameters for each in members])
-    factors, expected = min(factors, len(problem.y) - 2), crossed.rmse * optimism
+    factors, expected = min(factors, problem.samples - 2), crossed.rmse * optimism
     figures = Figures(
-        samples=len(problem.y),
+        samples=problem.samples,
         factors=factors,
         lowest=float(problem.y.min()),
         highest=float(problem.y.max()),

@@ -1,5 +1,6 @@
 """The whole search for one target."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,10 +25,13 @@ _LISTED = 16
 _TIE = 1.02
 """A consensus must lower the expected error by this factor to be worth its complexity."""
 
-USABLE_SHARE = 0.85
-"""A usable model's expected error is below this share of that of guessing the mean."""
+_LUCK = 20
+"""Searching pure noise all but never gains this much in -2 log likelihood over the mean."""
 
-_USABLE_LEVEL = 0.025
+
+def usable_share(samples: int) -> float:
+    """Return the share of the error of guessing the mean that a usable model stays below."""
+    return min(0.85, math.exp(-_LUCK / (2 * samples)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -173,10 +177,7 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
             consensus_rmsep=float(np.sqrt(together.mean())),
             p_value=float(paired_p_value(np.sqrt(alone), np.sqrt(together), problem.groups)),
         )
-    guesses = _guessing_errors(problem)
-    guess_rmse = float(np.sqrt(np.mean(guesses**2)))
-    clearly_better = paired_p_value(guesses, np.sqrt(squares), problem.groups) < _USABLE_LEVEL
-    share = calibration.figures.expected_rmsep / guess_rmse
+    guess_rmse = float(np.sqrt(np.mean(_guessing_errors(problem) ** 2)))
     tried = {
         name: sum(len(t.candidates) for t in pool.trials if t.family == name) for name in FAMILIES
     }
@@ -190,7 +191,6 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
         linear=linear,
         tried={name: count for name, count in tried.items() if count},
         guess_rmse=guess_rmse,
-        # With a few skewed samples the test lacks power, but luck never cuts the error this far.
-        usable=bool(share < 0.4 or (share < USABLE_SHARE and clearly_better)),
+        usable=calibration.figures.expected_rmsep < usable_share(problem.samples) * guess_rmse,
         edges=edges,
     )

@@ -21,14 +21,20 @@ from calibrant.search.problem import Problem, Trial
 PARSIMONY_LEVEL = 0.25
 """A simpler model is as good unless a one-sided paired test rejects that at this level."""
 
-_PER_VOICE = 4
+_PER_VOICE = 6
 _SHARPNESS = 8
 """A voice's weight falls as this power of its RMSECV."""
 
-_NEAR_TIE = 0.15
+_NEAR_TIE = 0.25
 """Within a voice, weights fall as a bell curve of this width in log RMSECV: near ties are noise."""
 
-_LEAST_WEIGHT = 0.02
+_HANDICAP = 2.0
+"""A flexible voice's RMSECV counts this much higher, over the root of the number of samples.
+
+That is about the luck in an RMSECV, and flexible models suffer more when samples drift.
+"""
+
+_LEAST_WEIGHT = 0.012
 _MOST_CELLS = 20_000_000
 
 
@@ -101,7 +107,8 @@ class Pool:
             np.put_along_axis(blend, np.take_along_axis(places, chosen, axis=1), shares, axis=1)
             blends.append(blend / shares.sum(axis=1, keepdims=True))
             squares = self.per_sample((self._blended(blends[-1]) - self.problem.y) ** 2)
-            errors.append(np.vecdot(squares, counts) + self._rounding)
+            handicap = 1 + (voice != "linear") * _HANDICAP / np.sqrt(self.problem.samples)
+            errors.append(handicap**2 * (np.vecdot(squares, counts) + self._rounding))
         merits = (np.min(errors, axis=0) / errors) ** (_SHARPNESS / 2)
         weights: Array = np.einsum("vd,vdc->dc", merits / merits.sum(axis=0), blends)
         weights[weights < np.minimum(_LEAST_WEIGHT, weights.max(axis=1, keepdims=True))] = 0

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from calibrant import axis as axes
 from calibrant.errors import DataError
 from calibrant.frozen import Array
@@ -29,13 +31,14 @@ FAMILIES = {
     "regions": Family("PLS on selected or weighted regions", "regions", True),
     "transform": Family("models of a transformed y", "transform", False),
     "kernel": Family("kernel ridge", "kernel", False),
-    "gp": Family("Gaussian process", "gp", False),
-    "local": Family("locally weighted PLS", "local", False),
+    "gp": Family("Gaussian process", "near scores", False),
+    "local": Family("locally weighted PLS", "near scores", False),
     "network": Family("neural network", "network", False),
 }
 
-_SCATTER = ("raw", "snv", "snv+detrend", "detrend+snv", "msc", "emsc")
-_WINDOWS = (7, 15, 31)
+# MSC and EMSC give all but the same spectra as "snv" and "detrend+snv", at ten times the cost.
+_SCATTER = ("raw", "snv", "snv+detrend", "detrend+snv")
+_NARROWEST, _WIDEST = 7, 31
 _FEWEST_FOR_SCATTER = 10
 _MOST_BASELINES = 1000
 """Baselines are fitted one spectrum at a time, so by default only for this many."""
@@ -79,7 +82,9 @@ def default_chains(first: Chain, values: Array, axis: Array, unit: str | None) -
     axis = apply_chain(first, values[:1], axis)[1]
     shortest = min(part.stop - part.start for part in axes.segments(axis))
     texts = list(_SCATTER if axis.size >= _FEWEST_FOR_SCATTER else _SCATTER[:1])
-    windows = [window for window in _WINDOWS if 2 * window <= axis.size and shortest >= 5]
+    widths = np.geomspace(_NARROWEST, np.clip(axis.size / 5, _NARROWEST, _WIDEST), 3)
+    filters_fit = axis.size >= 2 * _NARROWEST and shortest >= 5
+    windows = sorted({2 * round((width - 1) / 2) + 1 for width in widths.tolist() if filters_fit})
     for pattern in ("d{}:{}", "snv+d{}:{}", "d{}:{}+snv"):
         texts += [pattern.format(order, window) for order in (1, 2) for window in windows[::-1]]
     if unit == "cm-1" and windows and len(values) <= _MOST_BASELINES:

@@ -28,14 +28,13 @@ GROSS = 5.0
 """Standard uncertainties, of a model without the suspects, that make its error gross."""
 
 UNLIKE = 5.0
-"""Times the limit of the spectral residual that makes a spectrum bad; twice that if it predicts well."""
+"""Limits of the spectral residual that make a spectrum bad; twice that if it predicts well."""
 
 MOST_SHARE = 0.1
 _SMALL_SET = 60
 """In a set this small one outlier can swell every error, so the worst always stand trial."""
 
 _MOST_HEARINGS = 4
-_DISTORTION = 0.8
 _HARM = 0.98
 """Outliers do harm if the other samples' error falls to this share once they are gone."""
 
@@ -124,9 +123,9 @@ def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str
     model = fit_uncertainty(sound, clean.predicted[0], spreads[0], distances[0], error)
     leverage = domain.distances(spectra[domain.steps])[0]
     ends = problem.y.min(), problem.y.max()
-    standard = np.maximum(
-        *(model.standard(at, leverage, spreads[1], ends) for at in (predicted[0], y))
-    )
+    usual = np.interp([predicted[0], y], ends, (model.sd_lowest, model.sd_highest)).max(axis=0)
+    # Lying far out excuses an error only so far: such rows are the ones that bend a model most.
+    standard = np.minimum(np.hypot(usual * np.sqrt(1 + leverage), spreads[1]), 2 * usual)
     # Only an error that both kinds of model see is the sample's fault.
     errors = np.abs(predicted - y).min(axis=0)
     # If the other suspects help to predict it, they bear it out.
@@ -173,23 +172,12 @@ def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> 
         if without(*suspects).rmsecv() > 0.7 * whole.rmsecv():
             break
     # The cleared rejoin the judges, who may then clear more: a rare kind of sample is no error.
-    accused, charges = suspects, {}
+    charges = {}
     for _ in range(_MOST_HEARINGS):
         charges = _charges(whole, without(*suspects), np.array(suspects)) if suspects else {}
         if len(charges) == len(suspects):
             break
         suspects = list(charges)
-    # Far outside the others, an error may be fair extrapolation. Judge it by what it does to them.
-    errors = np.where(np.isin(everyone, list(charges)), 0, np.abs(whole.errors))
-    worst = int(errors.argmax())
-    if worst in accused and errors[worst] > GROSS * without(*accused).rmsecv():
-        before = without(*charges).rmsecv(np.delete(everyone, list(charges)) != worst)
-        if (after := without(*charges, worst).rmsecv()) < _DISTORTION * before:
-            reason = (
-                f"distorts the model: it is predicted {whole.errors[worst]:+.3g} off, and raises "
-                f"the other samples' error from {after:.3g} to {before:.3g}"
-            )
-            charges[worst] = reason, True
     leaving = [row for row in charges if row not in keep]
     if without(*leaving).rmsecv() > _HARM * whole.rmsecv(~np.isin(everyone, leaving)):
         leaving = [row for row in leaving if charges[row][1]]

@@ -32,7 +32,10 @@ def _figures(
     found: Found, factors: float, fitted: Array, held_out: Array, gradient: Array
 ) -> dict[str, float]:
     y = found.problem.y
-    crossed, factors = Validation(reference=y, predicted=held_out), min(factors, len(y) - 2)
+    crossed, factors = (
+        Validation(reference=y, predicted=held_out),
+        min(factors, found.problem.samples - 2),
+    )
     sec = Validation(reference=y, predicted=fitted).standard_error(factors + 1)
     offset, noise = sensitivities(gradient)
     return {

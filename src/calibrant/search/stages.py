@@ -134,17 +134,17 @@ class Search:
             curved = []
         # A scatter correction hides the overall level, so one view goes without any.
         unscattered = [chain for chain in curved if all(step.linear for step in chain)]
-        mixed = [*curved[:1], *_chains(regions[:1]), *unscattered[:1], *curved[1:3]]
-        views = _distinct([*mixed, *_chains(self.leading[:1])])
+        mixed = [*curved[:1], *_chains(regions[:1]), *unscattered[:1], *curved[1:]]
+        views = _distinct([*mixed[:5], *_chains(self.leading[:1]), *mixed[5:]])
         jobs: list[Job] = [
             partial(nonlinear.score_trials, chain=chain, families=on_scores)
-            for chain in (views[: 5 if len(y) <= _QUICK_ROWS else 3] if on_scores else ())
+            for chain in (views[: 7 if len(y) <= _QUICK_ROWS else 3] if on_scores else ())
         ]
         if "kernel" in self.families:
             lengths = nonlinear.KERNEL_LENGTHS[bool(kernels) :]
             jobs += [
                 partial(nonlinear.kernel_trial, chain=c, multiple=m)
-                for c in curved[:4]
+                for c in curved[: 6 if len(y) <= _QUICK_ROWS else 4]
                 for m in lengths
             ]
         if "transform" in self.families:

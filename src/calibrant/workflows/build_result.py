@@ -39,7 +39,7 @@ def _target_summary(built: Built) -> dict[str, Any]:
         "model": str(built.calibration),
         "unit": built.calibration.unit,
         **msgspec.structs.asdict(figures),
-        "independent_samples": found.problem.samples,
+        "spectra": len(found.problem.y),
         "missing_references": built.missing,
         "rmse_of_guessing": found.guess_rmse,
         "candidates_tried": found.tried,

@@ -1,0 +1,116 @@
+"""The search's speed: `python -m benchmarks.build [whole|pls|sizes] [SET...]`."""
+
+import os
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import calibrant
+from benchmarks import engine
+from benchmarks.timing import (
+    CALIBRANT,
+    SHARED,
+    best_time,
+    mixtures,
+    print_header,
+    print_row,
+    process_peak,
+    process_time,
+)
+from calibrant.preprocess.chain import apply_chain, fit_chain, split_learning
+from calibrant.search.options import Options, default_chains
+from calibrant.search.problem import Problem, Workspace
+from calibrant.search.stages import Search
+
+TARGETS = {"tecator": "fat", "corn": "protein", "soil": "Ciso"}
+GRID_SEARCH = Path(__file__).with_name("grid_search.py")
+
+
+def whole(names, folder):
+    """The default build, report included, against the GridSearchCV script: whole processes."""
+    print_header("Set", "calibrant build, s", "GridSearchCV, s", "Ratio")
+    for name in names or TARGETS:
+        data, target = SHARED / "spectra" / name / "train.csv", TARGETS[name]
+        own = process_time(
+            *CALIBRANT, "build", data, "--target", target, "--out", folder, "--force"
+        )
+        peer = min(
+            process_time(sys.executable, GRID_SEARCH, data, target, j) for j in (1, os.cpu_count())
+        )
+        print_row(name, own, peer, peer / own)
+
+
+def ikpls_loop(peer, chains, values, axis, y, labels):
+    for chain in chains:
+        if not split_learning(chain)[1]:
+            peer(fit_chain(chain, values, axis)[1], y[:, None], labels)
+            continue
+        for fold in range(10):
+            out = labels == fold
+            fitted, treated, _ = fit_chain(chain, values[~out], axis)
+            model = engine.PLS(scale_X=False, scale_Y=False)
+            model.fit(treated, y[~out], engine.FACTORS)
+            model.predict(apply_chain(fitted, values[out], axis)[0])
+
+
+def own_search(values, axis, y):
+    rows = np.arange(len(y))
+    options = Options(families=("pls",), max_factors=engine.FACTORS)
+    problem = Problem(Workspace(values, axis), rows, y, rows, options)
+    return Search(problem, default_chains((), values, axis, None), "").trials()
+
+
+def pls(names, _):
+    """The search of `--families pls` against ikpls, which gets our preprocessing code."""
+    print_header("Set", "Preprocessings", "Calibrant, ms", "ikpls loop, ms", "Ratio")
+    for name in names or ("corn", "soil"):
+        spectra = calibrant.read(SHARED / "spectra" / name / "train.csv")
+        spectra = spectra.take(~np.isnan(spectra.reference(TARGETS[name])))
+        data, labels = (
+            (spectra.values, spectra.axis, spectra.reference(TARGETS[name])),
+            np.arange(len(spectra)) % 10,
+        )
+        chains = [trial.candidates[0].steps for trial in own_search(*data)]
+        trial = spectra.values, data[2][:, None], labels
+        peer = min(
+            engine.ikpls_settings(*spectra.values.shape),
+            key=lambda call, trial=trial: best_time(partial(call, *trial), 0.2),
+        )
+        own, other = (
+            best_time(partial(own_search, *data), 1.5),
+            best_time(partial(ikpls_loop, peer, chains, *data, labels)),
+        )
+        print_row(name, len(chains), 1e3 * own, 1e3 * other, other / own)
+
+
+def sizes(counts, folder):
+    """The default build on simulated spectra of 700 channels."""
+    print_header("Spectra", "Seconds", "Peak, MB", "Report, MB", "Model, MB")
+    for n in map(int, counts or (200, 2000, 20000)):
+        values, amounts = mixtures(n, 700)
+        y = amounts[:, 0] + 0.3 * amounts[:, 1] ** 2
+        header = ",".join(["y", *map(str, range(1100, 2500, 2))])
+        np.savetxt(
+            folder / "data.csv",
+            np.column_stack([y, values]),
+            "%.6f",
+            ",",
+            header=header,
+            comments="",
+        )
+        options = ["--target", "y", "--out", folder, "--force"]
+        cost = process_peak(*CALIBRANT, "build", folder / "data.csv", *options)
+        print_row(
+            n, *cost, *((folder / f).stat().st_size / 1e6 for f in ("report.html", "model.json"))
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    section, *names = sys.argv[1:] or ["whole"]
+    with tempfile.TemporaryDirectory() as scratch:
+        {"whole": whole, "pls": pls, "sizes": sizes}[section](names, Path(scratch))

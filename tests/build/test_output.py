@@ -1,0 +1,74 @@
+import numpy as np
+import openpyxl
+import pytest
+
+import calibrant
+from calibrant.io.output import whole_file, whole_folder, write_table
+from calibrant.report.chart import Chart, Line, Points
+from calibrant.report.page import Page, Section, Table, Verdict, number
+
+IDS = ["007", "NA", "=1+1", "@sum", "-3", "<b>Müller</b>"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_ids_stay_text_and_numbers_exact(ending, tmp_path):
+    values, path = np.random.default_rng(0).normal(size=(2, 6)), tmp_path / f"table.{ending}"
+    write_table({"sample": IDS, "1100": values[0], "1102": values[1]}, path)
+    spectra = calibrant.read(path)
+    assert list(spectra.ids) == IDS
+    np.testing.assert_array_equal(spectra.values, values.T)
+    if ending == "xlsx":
+        assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"]} == {"s"}
+    else:
+        assert "\n'=1+1," in path.read_text("utf-8")
+
+
+def test_a_crash_leaves_earlier_results_as_they_were(tmp_path):
+    (tmp_path / "summary.json").write_text("earlier")
+
+    def crash(context, name):
+        with context as scratch:
+            (scratch / name if name else scratch).write_text("half")
+            raise KeyboardInterrupt
+
+    for context, name in [
+        (whole_folder(tmp_path, True), "summary.json"),
+        (whole_file(tmp_path / "summary.json"), ""),
+    ]:
+        with pytest.raises(KeyboardInterrupt):
+            crash(context, name)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {
+        "summary.json": "earlier"
+    }
+
+
+def test_a_place_that_cannot_be_written_is_a_clear_error(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(calibrant.DataError, match="Cannot write"):
+        write_table({"a": [1]}, tmp_path / "file" / "table.csv")
+
+
+def test_users_text_stays_text_in_a_page():
+    evil = '"><script>alert(1)</script>'
+    chart = Chart(
+        evil, evil, evil, [Points([1, 2], [3, 4], [evil, evil], label=evil)], caption=evil
+    )
+    verdict = Verdict(status="pass", headline=evil, details=[evil], table=Table([evil], [[evil]]))
+    html = Page(title=evil, verdict=verdict, sections=[Section(evil, [evil, chart])]).html()
+    assert "<script>alert" not in html
+    assert html.count("&lt;script&gt;") >= 14
+
+
+def test_a_crowded_chart_stays_small_and_keeps_its_stray_point():
+    x, y = np.random.default_rng(0).normal(size=(2, 20_000))
+    x[123] = 9
+    spectra = np.random.default_rng(1).normal(size=(500, 5000))
+    svg = Chart("", "", "", [Points(x, y, [f"S{i}" for i in range(20_000)])])._repr_svg_()
+    assert "<title>S123</title>" in svg
+    assert len(svg) < 200_000
+    assert len(Chart("", "", "", [Line(np.arange(5000), spectra)])._repr_svg_()) < 500_000
+
+
+def test_numbers_are_rounded_for_reading():
+    values = [0.0123456, 1234567.0, -2.5, 3, 1e-9, float("nan"), 0.0]
+    assert list(map(number, values)) == ["0.01235", "1234567", "-2.500", "3", "1.00e-09", "–", "0"]
