@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from calibrant.cli.reading import reading_options
-from calibrant.cli.results import writes_folder
+from calibrant.cli.results import scheduler_option, writes_folder
 
 if TYPE_CHECKING:
     from calibrant.io.read import Reader
     from calibrant.workflows.results import Outcome
 
 _PATH = click.Path(path_type=Path)
+_NOT_STREAMED = (
+    *("validation", "wavelengths", "linear_wavelengths", "exclude", "keep"),
+    *("factors", "bands", "device", "scheduler"),
+)
 
 
 def _numbers(text: str, separators: str, option: str, example: str) -> tuple[float, ...]:
@@ -28,6 +33,15 @@ def _range(text: str) -> tuple[float, float]:
     if len(ends) != 2:
         raise click.BadParameter(f"'{text}' is not like 1100-1800.", param_hint="--range")
     return ends
+
+
+def _refuse_with_stream() -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name in _NOT_STREAMED and context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            hint = " Test the model with calibrant validate." if name == "validation" else ""
+            raise click.UsageError(f"{option.opts[0]} does not go with --stream.{hint}")
 
 
 @click.command("build")
@@ -85,6 +99,8 @@ def _range(text: str) -> tuple[float, float]:
     "--seed", default=0, type=click.IntRange(0), help="For the bootstrap and the networks."
 )
 @click.option("--device", default="cpu", help="cuda runs the PLS sweep on a GPU.")
+@click.option("--stream", is_flag=True, help="A linear model, from data larger than the memory.")
+@scheduler_option
 @writes_folder
 @reading_options
 def command(
@@ -96,6 +112,7 @@ def command(
     exclude: tuple[str, ...],
     units: tuple[str, ...],
     bands: Path | None,
+    stream: bool,
     reader: "Reader",
     **options: Any,
 ) -> "Outcome":
@@ -110,6 +127,15 @@ def command(
     """
     from calibrant.workflows.build import build
 
+    pairs = [text.rpartition("=") for text in units]
+    options["units"] = {name: unit for col, _, unit in pairs for name in ([col] if col else target)}
+    options["ranges"] = [_range(text) for text in ranges]
+    if stream:
+        from calibrant.workflows.build_streamed import build_streamed
+
+        _refuse_with_stream()
+        own = {name: options[name] for name in options.keys() - {*_NOT_STREAMED, "single"}}
+        return build_streamed(lambda: reader.chunks(data), target, **own)
     spectra = reader.spectra(data)
     reasons = {}
     for text in exclude:
@@ -117,15 +143,12 @@ def command(
         ids = (each for each in spectra.ids if f"{text}=".startswith(f"{each}="))
         sample = max(ids, key=len, default=text.partition("=")[0] or text)
         reasons[sample] = text[len(sample) + 1 :]
-    pairs = [text.rpartition("=") for text in units]
     return build(
         spectra,
         target,
         validation=reader.spectra(validation) if validation else None,
-        ranges=[_range(text) for text in ranges],
         wavelengths=_numbers(wavelengths, "[,; ]", "--wavelengths", "930,940,972"),
         exclude=reasons,
-        units={name: unit for col, _, unit in pairs for name in ([col] if col else target)},
         bands=bands,
         **options,
     )

@@ -1,7 +1,7 @@
 """How commands deliver their results."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,18 @@ FAILED_VERDICT = 3
 _SCREEN_LINES = 12
 
 force_option = click.option("--force", is_flag=True, help="Replace earlier results.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, such as tcp://HOST:8786."
+)
+
+
+def conclude(outcome: "Outcome", out: Path, force: bool) -> None:
+    """Save an outcome, show its verdict, and exit with status 3 if that is a failure."""
+    outcome.save(out, force=force)
+    show(outcome.verdict())
+    click.echo(f"Report: {out / 'report.html'}")
+    if not outcome.passed:
+        sys.exit(FAILED_VERDICT)
 
 
 def writes_folder(work: Callable[..., "Outcome"]) -> Callable[..., None]:
@@ -29,12 +41,7 @@ def writes_folder(work: Callable[..., "Outcome"]) -> Callable[..., None]:
         from calibrant.io.output import check_folder
 
         check_folder(out, force)
-        outcome = work(**options)
-        outcome.save(out, force=force)
-        show(outcome.verdict())
-        click.echo(f"Report: {out / 'report.html'}")
-        if not outcome.passed:
-            sys.exit(FAILED_VERDICT)
+        conclude(work(**options), out, force)
 
     path = click.Path(path_type=Path)
     option = click.option("--out", type=path, required=True, metavar="DIR", help="Results folder.")
@@ -63,6 +70,16 @@ def deliver(table: "Columns", out: Path | None) -> None:
         write_table(table, out)
     else:
         write_csv(table, sys.stdout)
+
+
+def deliver_parts(parts: Iterable["Columns"], out: Path | None) -> None:
+    """Deliver a table that comes part by part: all of it or, after an error, nothing."""
+    from calibrant.io.output import write_csv_parts, write_table_parts
+
+    if out:
+        write_table_parts(parts, out)
+    else:
+        write_csv_parts(parts, sys.stdout)
 
 
 def show(verdict: "Verdict") -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from calibrant import axis as axes
 from calibrant.errors import DataError, warn
 from calibrant.frozen import Array, Frozen
 from calibrant.io.grid import foreign_reader, opening
@@ -27,7 +29,7 @@ _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "
 _ENTRY = re.compile(r"^([^=;\n]+)=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cube(Frozen):
     """An image of spectra that stays on disk.
 
@@ -58,11 +60,19 @@ class Cube(Frozen):
     _divisor: float
     _ignored: float | None
 
+    def __repr__(self) -> str:
+        size = f"{self.shape[0]} lines of {self.shape[1]} pixels"
+        return f"Cube({self.path.name}: {size}; {axes.describe(self.axis, self.unit)})"
+
     def read_lines(self, start: int, stop: int) -> Array:
         """Return lines `start` up to `stop` as (lines, pixels, channels), in physical units.
 
         The header's "data ignore value" becomes NaN.
         """
+        return self.physical(self.stored_lines(start, stop))
+
+    def stored_lines(self, start: int, stop: int) -> NDArray[Any]:
+        """Return the same lines as the numbers that the file holds."""
         lines, pixels, channels = self.shape
         start, stop, _ = slice(start, stop).indices(lines)
         count = max(stop - start, 0)
@@ -80,7 +90,10 @@ class Cube(Frozen):
             stored = stored.reshape(channels, count, pixels).transpose(1, 2, 0)
         elif self._interleave == "bil":
             stored = stored.reshape(count, channels, pixels).transpose(0, 2, 1)
-        stored = stored.reshape(count, pixels, channels)
+        return stored.reshape(count, pixels, channels)
+
+    def physical(self, stored: NDArray[Any]) -> Array:
+        """Convert what `stored_lines` returned."""
         values = stored.astype(float, order="C")
         if self._ignored is not None:
             values[stored == self._ignored] = np.nan

@@ -1,26 +1,42 @@
 """Spectra from typed columns: pandas frames and Parquet files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.errors import DataError
+from calibrant.frozen import Array, Indices
 from calibrant.io import headers
-from calibrant.io.cells import AmbiguousNumber, Notation, as_text, cell_of
+from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, cell_of
 from calibrant.io.conversion import finished
 from calibrant.io.options import Options
 from calibrant.io.part import Part, choose_ids
-from calibrant.io.table import column_cells, named_columns
+from calibrant.io.table import column_cells, index_columns
 from calibrant.io.tabular import axis_of, not_a_value
 from calibrant.spectra import Spectra
 
+_PLAIN = Options()
 
-def _part(columns: Sequence[tuple[Any, Any]], options: Options, where: str, above: int = 0) -> Part:
-    """Return (heading, values) pairs as spectra; those headed by a number are the channels."""
-    header = [cell_of(heading) for heading, _ in columns]
+
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """Which columns are the channels."""
+
+    header: list[Cell]
+    places: Indices
+    axis: Array
+    unit: str | None
+    others: list[int]
+
+
+@lru_cache(maxsize=8)  # Spectra that come one at a time repeat their headings.
+def _layout(headings: tuple[Any, ...], where: str) -> _Layout:
+    header = [cell_of(heading) for heading in headings]
     positions, units = headers.channels(header)
     if not positions:
         raise DataError(
@@ -35,51 +51,78 @@ def _part(columns: Sequence[tuple[Any, Any]], options: Options, where: str, abov
                 f"{where} has channels {text} and {text}.1, which is how pandas renames a repeated "
                 "heading. Remove or rename one."
             )
+    others = [place for place in range(len(header)) if place not in positions]
+    return _Layout(header, np.array(places), axis, headers.one_unit(units, where), others)
+
+
+def _part(
+    layout: _Layout,
+    column: Callable[[int], Any],
+    options: Options,
+    where: str,
+    above: int = 0,
+    block: NDArray[Any] | None = None,
+) -> Part:
+    """Return columns as spectra. `block` holds all the channels, where they come at once."""
+    header, places, others = layout.header, layout.places, layout.others
     notation = Notation.of((), None, options.decimal)
-    values = np.empty((len(columns[0][1]), axis.size), order="F")
-    for channel, place in enumerate(places):
-        column = columns[place][1]
-        if (numbers := np.asarray(column)).dtype.kind not in "fiu":
-            try:
-                numbers = notation.column(column_cells(column))[0]
-            except AmbiguousNumber as error:
-                raise error.at(f"{where}, column '{as_text(header[place])}'") from error
-        values[:, channel] = numbers
+    if block is None or block.dtype.kind not in "fiu":
+        block = np.empty((len(column(0)), places.size), order="F")
+        for channel, place in enumerate(places.tolist()):
+            if (numbers := np.asarray(own := column(place))).dtype.kind not in "fiu":
+                try:
+                    numbers = notation.column(column_cells(own))[0]
+                except AmbiguousNumber as error:
+                    raise error.at(f"{where}, column '{as_text(header[place])}'") from error
+            block[:, channel] = numbers
+    values = np.array(block, dtype=float, order="C")
     if not np.isfinite(values).all():
         row, channel = np.argwhere(~np.isfinite(values))[0]
         place = places[channel]
-        cell = column_cells(columns[place][1])[row]
+        cell = column_cells(column(place))[row]
         raise not_a_value(
             f"{where}, row {above + row + 1}, column '{as_text(header[place])}'", cell
         )
-    others = [place for place in range(len(columns)) if place not in positions]
+    part = Part(values=values, axis=layout.axis, unit=layout.unit)
+    if not others and not options.id_column:
+        return part
     headings, names = [header[place] for place in others], headers.distinct_names(header, others)
-    cells = [column_cells(columns[place][1]) for place in others]
-    ids = choose_ids(headings, names, [column[:200] for column in cells], options, where)
-    return Part(
-        values=np.ascontiguousarray(values),
-        axis=axis,
-        unit=headers.one_unit(units, where),
-    ).described(headings, names, cells, ids, notation, where)
+    cells = [column_cells(column(place)) for place in others]
+    ids = choose_ids(headings, names, [own[:200] for own in cells], options, where)
+    return part.described(headings, names, cells, ids, notation, where)
+
+
+@lru_cache(maxsize=8)
+def _frame_layout(levels: tuple[Any, ...], headings: tuple[Any, ...]) -> tuple[_Layout, bool]:
+    """Return the layout of an index's levels and the columns, and whether these are an axis."""
+    if levels and headers.id_column([str(name) for name in (*levels, *headings)]) is None:
+        levels = ("sample", *levels[1:])
+    # Columns 0, 1, 2 are those that pandas gives to a bare array.
+    return _layout((*levels, *headings), "The frame"), headings != tuple(range(len(headings)))
 
 
 def frame_spectra(frame: Any) -> Spectra:
     """Return a pandas frame, or a series that is one spectrum, as spectra."""
     if frame.ndim == 1:
         frame = frame.to_frame().T.infer_objects()
-    columns = named_columns(frame)
-    if len(columns) > frame.shape[1] and headers.id_column([str(h) for h, _ in columns]) is None:
-        columns[0] = ("sample", columns[0][1])
-    part = _part(columns, Options(), "The frame")
-    # A filtered frame keeps its row numbers, by which the user knows the samples.
-    renumbered = not np.array_equal(frame.index, np.arange(len(frame)))
-    numbers = [str(n) for n in (frame.index if renumbered else range(1, len(frame) + 1))]
-    ids = (
-        [own or f"#{n}" for own, n in zip(part.ids, numbers, strict=True)] if part.ids else numbers
-    )
-    # Columns 0, 1, 2 are those that pandas gives to a bare array.
-    has_axis = list(frame.columns) != list(range(frame.shape[1]))
-    return finished(replace(part, has_axis=has_axis), ids, (), Options())
+    levels = index_columns(frame)
+    headings = tuple(np.asarray(frame.columns).tolist())
+    layout, has_axis = _frame_layout(tuple(name for name, _ in levels), headings)
+
+    def column(place: int) -> Any:
+        return levels[place][1] if place < len(levels) else frame.iloc[:, place - len(levels)]
+
+    block, own = None, layout.places - len(levels)
+    if own[0] >= 0:
+        block = (frame if own.size == len(headings) else frame.iloc[:, own]).to_numpy()
+    part = _part(layout, column, _PLAIN, "The frame", block=block)
+    ids = part.ids
+    if not (ids and all(ids)):
+        # A filtered frame keeps its row numbers, by which the user knows the samples.
+        index = frame.index.tolist()
+        numbers = map(str, range(1, len(index) + 1) if index == [*range(len(index))] else index)
+        ids = [i or f"#{n}" for i, n in zip(ids, numbers, strict=True)] if ids else [*numbers]
+    return finished(part if has_axis else replace(part, has_axis=False), ids, (), _PLAIN)
 
 
 def parquet_parts(path: Path, options: Options, size: int | None) -> Iterator[Part]:
@@ -88,5 +131,7 @@ def parquet_parts(path: Path, options: Options, size: int | None) -> Iterator[Pa
 
     done = 0
     for columns in parquet_batches(path, size):
-        yield (part := _part(columns, options, str(path), done))
+        headings, values = zip(*columns, strict=True)
+        layout = _layout(headings, str(path))
+        yield (part := _part(layout, values.__getitem__, options, str(path), done))
         done += len(part.values)

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,6 +122,11 @@ class _Exact(float):
         return float.__repr__(self)
 
 
+def _check_sheet(table: Columns, path: PathLike) -> None:
+    if len(table) > _XLSX_COLUMNS or any(len(c) >= _XLSX_ROWS for c in table.values()):
+        raise DataError(f"{path}: the table is too large for a worksheet. Write a .csv.")
+
+
 def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
     """Write tables as the sheets of one XLSX file, with text stored as text."""
     import xlsxwriter
@@ -130,8 +135,7 @@ def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
     with whole_file(path) as scratch, xlsxwriter.Workbook(scratch, options) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
         for title, table in sheets.items():
-            if len(table) > _XLSX_COLUMNS or any(len(c) >= _XLSX_ROWS for c in table.values()):
-                raise DataError(f"{path}: the table is too large for a worksheet. Write a .csv.")
+            _check_sheet(table, path)
             sheet = book.add_worksheet(title)
             sheet.freeze_panes(1, 1)
             for place, name in enumerate(table):
@@ -145,13 +149,42 @@ def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
                         sheet.write_string(row, place, str(cell))
 
 
-def write_table(table: Columns, path: PathLike) -> None:
-    """Write a table as CSV or XLSX, by the file's ending."""
+def write_csv_parts(parts: Iterable[Columns], stream: TextIO) -> None:
+    """Write a table's parts to a stream once all exist, so that half cannot pass for the whole."""
+    with tempfile.SpooledTemporaryFile(2**23, "w+", encoding="utf-8", newline="") as spool:
+        try:
+            _write_parts(parts, cast("TextIO", spool))
+        except OSError as error:
+            raise DataError(
+                f"Cannot keep the table in {tempfile.gettempdir()}: {error.strerror or error}. "
+                "Write it to a file with --out."
+            ) from error
+        spool.seek(0)
+        shutil.copyfileobj(spool, stream)
+
+
+def _write_parts(parts: Iterable[Columns], stream: TextIO) -> None:
+    for place, part in enumerate(parts):
+        write_csv(part, stream, header=not place)
+
+
+def write_table_parts(parts: Iterable[Columns], path: PathLike) -> None:
+    """Write consecutive parts of a table as CSV or XLSX, by the file's ending."""
     ending = Path(path).suffix.lower()
     if ending == ".xlsx":
+        table: dict[str, list[Any]] = {}
+        for part in parts:
+            for name, column in part.items():
+                table.setdefault(name, []).extend(_cells(column))
+            _check_sheet(table, path)
         write_workbook({"Results": table}, path)
     elif ending == ".csv":
         with whole_file(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-            write_csv(table, file)
+            _write_parts(parts, file)
     else:
         raise DataError(f"Cannot write a table to {path}. Give a name ending in .csv or .xlsx.")
+
+
+def write_table(table: Columns, path: PathLike) -> None:
+    """Write a table as CSV or XLSX, by the file's ending."""
+    write_table_parts([table], path)

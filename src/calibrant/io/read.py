@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -42,11 +43,11 @@ class Reader:
     ) -> None:
         from calibrant.io.options import options_from
 
-        self._options: Options = options_from(options)
+        self.options: Options = options_from(options)
         self._table, self._sheet = references, references_sheet
         self._path = Path(references) if isinstance(references, str | os.PathLike) else None
         self._joiner: References | None = None
-        self.resample = self._options.resample
+        self.resample = self.options.resample
 
     def _references(self) -> "References | None":
         if self._joiner is None and self._table is not None:
@@ -54,7 +55,7 @@ class Reader:
             from calibrant.io.references import References
             from calibrant.io.table import as_table, reference_table
 
-            ours = self._options
+            ours = self.options
             options = Options(sheet=self._sheet, decimal=ours.decimal, encoding=ours.encoding)
             table = reference_table(self._path, options) if self._path else as_table(self._table)
             self._joiner = References(table, ours.id_column)
@@ -69,7 +70,7 @@ class Reader:
         from calibrant.io import files
 
         self._references()  # A fault there is reported before thousands of files are read.
-        return list(files.pieces(files.list_files(_flat(paths), self._path), self._options, None))
+        return list(files.pieces(files.list_files(_flat(paths), self._path), self.options, None))
 
     def joined(self, found: list[Spectra]) -> Spectra:
         """Return pieces as one set, with their reference values."""
@@ -84,16 +85,18 @@ class Reader:
             references.report_spectra()
         return spectra
 
-    def chunks(self, paths: Paths, rows: int = 2000) -> Iterator[Spectra]:
-        """Read files and folders `rows` spectra at a time."""
+    def chunks(self, paths: Paths, rows: int = 2000, own_axes: bool = False) -> Iterator[Spectra]:
+        """Read `rows` spectra at a time. With `own_axes`, chunks may differ in axis."""
         from calibrant.io import combine, files
 
         if rows < 1:
             raise DataError(f"A chunk cannot have {rows} rows. Ask for at least 1.")
         references = self._references()
-        found = files.pieces(files.list_files(_flat([paths]), self._path), self._options, rows)
-        for chunk in combine.regrouped(combine.aligned(found, self.resample), rows):
-            yield references.join(chunk) if references else chunk
+        found = files.pieces(files.list_files(_flat([paths]), self._path), self.options, rows)
+        runs = groupby(found, lambda s: own_axes and s.axis.tobytes())
+        for _, run in runs:
+            for chunk in combine.regrouped(combine.aligned(run, self.resample), rows):
+                yield references.join(chunk) if references else chunk
         if references:
             references.report_spectra()
 
@@ -101,7 +104,7 @@ class Reader:
         """Read a table that need not hold spectra."""
         from calibrant.io.table import table_in
 
-        return table_in(Path(path), self._options)
+        return table_in(Path(path), self.options)
 
     def finish(self) -> None:
         """Name the reference values that no data set has used."""

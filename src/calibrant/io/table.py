@@ -300,12 +300,12 @@ def column_cells(column: Any) -> list[Cell]:
     return [cell_of(value) for value in column]
 
 
-def named_columns(frame: Any) -> list[tuple[Any, Any]]:
-    """Return a frame's columns, led by its index if that does more than count the rows."""
+def index_columns(frame: Any) -> list[tuple[Any, Any]]:
+    """Return a frame's index as (name, values) pairs, if it does more than count the rows."""
     index = frame.index
-    levels = [(name or "", index.get_level_values(i)) for i, name in enumerate(index.names)]
-    counts = index.names == [None] and index.dtype.kind in "iu"
-    return [*([] if counts else levels), *frame.items()]
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+        return []
+    return [(name or "", index.get_level_values(i)) for i, name in enumerate(index.names)]
 
 
 def from_columns(
@@ -359,7 +359,7 @@ def as_table(data: TableLike) -> Table:
     if isinstance(data, Mapping):
         return from_columns(list(data.items()))
     if hasattr(data, "iloc") and data.ndim == 2:
-        return from_columns(named_columns(data))
+        return from_columns([*index_columns(data), *data.items()])
     raise DataError(
         f"Cannot use a {type(data).__name__} as a table. "
         "Give a file, a pandas frame or a dictionary of columns."

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibrant.errors import SpectrumError
 from calibrant.frozen import Array, Indices, Record
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import pieces, spread
 from calibrant.models.domain import Domain
 from calibrant.models.member import Member
 from calibrant.preprocess.chain import Chain, Treatments, apply_chain, pull_back
@@ -21,7 +21,7 @@ FLAGS = (
     "below reference range",
 )
 _BITS = 1 << np.arange(len(FLAGS))
-_CHUNK = 500_000
+_CHUNK = 250_000
 """Values predicted at a time, which bounds the memory that preprocessing takes."""
 
 
@@ -58,10 +58,10 @@ class Uncertainty(Record, frozen=True):
     """The SD among members past which they are flagged as disagreeing."""
 
     def standard(
-        self, value: Array, leverage: Array, spread: Array, ends: tuple[float, float]
+        self, value: Array, leverage: Array, disagreement: Array, ends: tuple[float, float]
     ) -> Array:
         sd = np.interp(value, ends, (self.sd_lowest, self.sd_highest))
-        return np.hypot(sd * np.sqrt(1 + leverage), spread)
+        return np.hypot(sd * np.sqrt(1 + leverage), disagreement)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -114,28 +114,35 @@ class Calibration(Record, frozen=True, kw_only=True):
         ends = (self.figures.highest, -self.figures.lowest)
         return np.array([*self.domain.limits, self.uncertainty.disagreement_limit, *ends])[:, None]
 
+    def _measures(self, values: Array, axis: Array, first_row: int) -> Array:
+        """Return (flags, n): what each flag compares with its limit."""
+        measures = np.zeros((len(FLAGS), len(values)))
+        try:
+            spectra = Treatments(*apply_chain(self.standardisation, values, axis))
+            measures[:3] = self.domain.distances(spectra[self.domain.steps])
+            predictions = [member.predict(spectra) for member in self.members]
+        except SpectrumError as error:
+            raise SpectrumError(first_row + error.row, error.fault) from error
+        value = predictions[0]
+        if len(predictions) > 1:
+            value, measures[3] = consensus(np.array(predictions), self._weights)
+        if self.offset or self.slope != 1:
+            value = self.offset + self.slope * value
+        measures[4], measures[5] = value, -value
+        return measures
+
     def predict(self, values: Array, axis: Array) -> Estimate:
         """Predict spectra (n, p) that lie on the model's `axis`."""
-        measures = np.empty((len(FLAGS), len(values)))
-        for rows in pieces(len(values), _CHUNK // axis.size):
-            try:
-                spectra = Treatments(*apply_chain(self.standardisation, values[rows], axis))
-                measures[:3, rows] = self.domain.distances(spectra[self.domain.steps])
-                predictions = [member.predict(spectra) for member in self.members]
-            except SpectrumError as error:
-                raise SpectrumError(rows.start + error.row, error.fault) from error
-            if len(predictions) == 1:
-                measures[4, rows], measures[3, rows] = predictions[0], 0
-            else:
-                measures[4, rows], measures[3, rows] = consensus(
-                    np.array(predictions), self._weights
-                )
-        measures[4] = value = self.offset + self.slope * measures[4]
-        measures[5] = -value
+        if len(values) * axis.size <= _CHUNK:
+            measures = self._measures(values, axis, 0)
+        else:
+            parts = pieces(len(values), _CHUNK // axis.size)
+            measures = np.hstack(spread(lambda s: self._measures(values[s], axis, s.start), parts))
+        value = measures[4]
         ends = (self.figures.lowest, self.figures.highest)
         standard = self.uncertainty.standard(value, measures[0], measures[3], ends)
         # "Not within", so that a NaN raises every flag.
-        bits = _BITS @ ~(measures <= self._limits)
+        bits = _BITS.dot(~(measures <= self._limits))
         return Estimate(value, self.uncertainty.multiplier * standard, measures[:3], bits)
 
     def gradient(self, axis: Array) -> Array:

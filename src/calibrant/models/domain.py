@@ -16,6 +16,8 @@ from calibrant.preprocess.chain import Chain, fit_chain
 _MOST_NEIGHBOURS = 4000
 """Of a larger calibration, evenly spaced rows stand for the rest."""
 
+_IN_CACHE = 100_000
+
 
 def upper_limit(left_out: Array) -> float:
     """Return a limit that about 99.5 % of new samples keep, from values that were out of fold.
@@ -50,21 +52,23 @@ class Domain(Record, frozen=True):
         return cls(steps, fit.x_mean, rotations, loadings, scores, np.ones(3))
 
     @cached_property
-    def _neighbours(self) -> tuple[Array, Array]:
-        return np.ascontiguousarray(-2 * self.scores.T), np.vecdot(self.scores, self.scores)
+    def _neighbours(self) -> Array:
+        """Times (scores, 1), this gives the squared distances less the scores' own square."""
+        return np.vstack([-2 * self.scores.T, np.vecdot(self.scores, self.scores)])
 
     def distances(self, treated: Array) -> Array:
         """Return (3, n): leverage, root mean square spectral residual, and neighbour distance."""
-        distances = np.empty((3, len(treated)))
-        doubled, lengths = self._neighbours
-        for rows in pieces(len(treated), 250_000 // max(lengths.size, self.mean.size)):
-            residual = treated[rows] - self.mean
-            scores = residual @ self.rotations.T
-            residual -= scores @ self.loadings
-            distances[0, rows] = leverage = np.vecdot(scores, scores)
-            distances[1, rows] = np.sqrt(np.vecdot(residual, residual) / self.mean.size)
-            distances[2, rows] = np.abs(leverage + (scores @ doubled + lengths).min(axis=1))
-        return distances
+        most = max(_IN_CACHE // max(len(self.scores), self.mean.size), 32)
+        if len(treated) > most:
+            return np.hstack([self.distances(treated[rows]) for rows in pieces(len(treated), most)])
+        residual, padded = treated - self.mean, np.empty((len(treated), len(self.rotations) + 1))
+        padded[:, -1] = 1
+        padded[:, :-1] = scores = residual.dot(self.rotations.T)
+        residual -= scores.dot(self.loadings)
+        leverage = np.vecdot(scores, scores)
+        nearest = np.minimum.reduce(padded.dot(self._neighbours), axis=1)
+        size = np.sqrt(np.vecdot(residual, residual) / self.mean.size)
+        return np.array([leverage, size, np.abs(leverage + nearest)])
 
 
 def fit_domain(

@@ -1,6 +1,7 @@
 """`calibrant.build`: from spectra to a ranked, checked calibration."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -28,13 +29,11 @@ from calibrant.workflows.build_result import Build
 MOST_FACTORS = 100
 
 
-def _listed(given: str | Collection[str]) -> list[str]:
+def listed(given: str | Collection[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _first_steps(
-    spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool
-) -> Chain:
+def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool) -> Chain:
     first: Chain = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if ranges else ()
     if not absorbance:
         return first
@@ -67,6 +66,7 @@ def build(
     bands: TableLike | None = None,
     seed: int = 0,
     device: str = "cpu",
+    scheduler: str | None = None,
 ) -> Build:
     """Search preprocessings and model families, and return the calibration with its evidence.
 
@@ -94,12 +94,15 @@ def build(
         Sample ids to leave out (with reasons, as a mapping), and outliers to keep.
     units, factors, bands
         For the report: the targets' units, columns whose coverage to audit, known bands.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the search.
     """
     given, targets = with_targets(as_spectra(data), target)
     spectra = given.ascending()
     if not 1 <= max_factors <= MOST_FACTORS:
         raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
-    mover(device)
+    if scheduler is None:  # On a cluster, the GPUs are the workers'.
+        mover(device)
     by_column = isinstance(folds, str) and folded(folds) in map(folded, spectra.columns)
     options = Options(
         families=chosen_families(
@@ -108,8 +111,8 @@ def build(
             len(wavelengths) > 0,
         ),
         single=single,
-        first=_first_steps(spectra, ranges, absorbance),
-        chains=tuple(map(as_chain, _listed(preprocess))),
+        first=first_steps(spectra, ranges, absorbance),
+        chains=tuple(map(as_chain, listed(preprocess))),
         wavelengths=tuple(map(float, wavelengths)),
         max_factors=max_factors,
         folds=spectra.label(str(folds)) if by_column else folds,
@@ -117,9 +120,9 @@ def build(
         seed=seed,
         device=device,
     )
-    reasons = dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(_listed(exclude), "")
+    reasons = dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(listed(exclude), "")
     excluded = rows_of(spectra, reasons, "--exclude")
-    kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, _listed(keep), "--keep")
+    kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, listed(keep), "--keep")
     unit_of = dict.fromkeys(targets, units) if isinstance(units, str) else dict(units or {})
     unit_of = {spectra.column_name(name): unit for name, unit in unit_of.items()}
     known_bands = None if bands is None else read_bands(bands)
@@ -143,13 +146,22 @@ def build(
         spectra, targets, group=group if isinstance(group, str) else None, factors=factors
     )
 
-    builds = []
+    searches = []
     for name, problem in zip(targets, problems, strict=True):
         with naming(spectra.name, [spectra.ids[row] for row in problem.rows.tolist()]):
             for chain in options.chains or [()]:
                 fit_chain(split_learning((*options.first, *chain))[0], problem.values, spectra.axis)
         protected = {place for place, row in enumerate(problem.rows.tolist()) if row in kept}
-        found = calibrate(problem, name, spectra.unit, protected)
+        searches.append(partial(calibrate, target=name, unit=spectra.unit, keep=protected))
+    if scheduler is None:
+        results = [search(problem) for search, problem in zip(searches, problems, strict=True)]
+    else:
+        from calibrant.search.cluster import search_on
+
+        results = search_on(scheduler, problems, searches)
+
+    builds = []
+    for name, problem, found in zip(targets, problems, results, strict=True):
         named = [
             Named(
                 row,
@@ -184,7 +196,7 @@ def build(
         "linear wavelengths": linear_wavelengths,
         "most factors": int(max_factors),
         "folds": folds if isinstance(folds, int | str | None) else "given as labels",
-        "kept": "all outliers" if keep_outliers else _listed(keep) or None,
+        "kept": "all outliers" if keep_outliers else listed(keep) or None,
         "excluded": {
             each.target: {n.sample: n.reason for n in each.named if n.excluded} for each in builds
         },

@@ -103,14 +103,26 @@ class Model:
         `resample` interpolates spectra from another axis; `details` adds the distances behind
         the flags. A bare array's columns must be in the order of the calibration's data.
         """
-        spectra = as_spectra(data)
-        values, axis = self.values_of(spectra, resample), self.content.axis
+        content = self.content
+        if (values := self._ready(data)) is not None:
+            spectra, ids = None, tuple(map(str, range(1, len(values) + 1)))
+        else:
+            spectra = as_spectra(data)
+            values, ids = self.values_of(spectra, resample), spectra.ids
         try:
-            estimates = {c.target: c.predict(values, axis) for c in self.content.calibrations}
+            estimates = {c.target: c.predict(values, content.axis) for c in content.calibrations}
         except SpectrumError:
-            with naming(spectra.name, spectra.ids):
+            with naming(spectra.name if spectra else "The data", ids):
                 raise
-        return Predictions(spectra.ids, estimates, details)
+        return Predictions(ids, estimates, details)
+
+    def _ready(self, data: SpectraLike) -> Array | None:
+        """Return an array that is fit to predict as it is; labelling it would double the time."""
+        if type(data) is not np.ndarray or data.dtype != float or self.content.descending:
+            return None
+        values = data[None] if data.ndim == 1 else data
+        fits = values.shape[1:] == self.content.axis.shape and values.size
+        return values if fits and np.isfinite(values).all() else None
 
     def save(self, path: PathLike) -> None:
         """Write the model as one JSON file."""
