@@ -112,7 +112,9 @@ def predictions(
     return verdict, sections
 
 
-def selection(table: dict[str, list[Any]]) -> tuple[Verdict, list[Section]]:
+def selection(table: dict[str, list[Any]], split: bool) -> tuple[Verdict, list[Section]]:
     """Return a verdict and a section for chosen samples."""
-    verdict = Verdict(status="pass", headline=f"{counted(len(table['sample']), 'sample')} chosen.")
+    fate = "for calibration; the rest are for validation" if split else "for reference analysis"
+    headline = f"{counted(len(table['sample']), 'sample')} chosen {fate}."
+    verdict = Verdict(status="pass", headline=headline)
     return verdict, [Section("In the order chosen", [_whole(table)])]

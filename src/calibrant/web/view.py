@@ -114,7 +114,7 @@ class View:
     def table(self) -> tuple[Verdict, list[Section]]:
         table = written_table(self._folder / self.task.table)
         if self.task.command != "predict":
-            return selection(table)
+            return selection(table, split="validation.csv" in self.files)
         calibrations = self.model.content.calibrations if self.model else ()
         return predictions(table, {each.target: each.unit for each in calibrations})
 
