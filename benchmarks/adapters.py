@@ -28,7 +28,8 @@ def cell(own, peer, budget=0.1):
     """Return the speed ratio, and it beside both times."""
     own_time, peer_time = (best_time(call, budget) for call in (own, peer))
     ratio = peer_time / own_time
-    return ratio, f"{1e3 * own_time:.3g} / {1e3 * peer_time:.3g}: {ratio:.1f}x"
+    own_ms, peer_ms = (float(f"{1e3 * time:.3g}") for time in (own_time, peer_time))
+    return ratio, f"{own_ms:g} / {peer_ms:g}: {ratio:.1f}x"
 
 
 def megabytes(own, peer):
@@ -40,7 +41,9 @@ def table(title, cases, sizes=SIZES, frames=False, memory=True):
     columns = []
     for n, p in sizes:
         x, amounts, axis = spectra(n, p)
-        columns.append(cases(pd.DataFrame(x, columns=axis) if frames else x, amounts, axis))
+        if frames:  # The least convenient input: column by column, on a falling axis.
+            x, axis = pd.DataFrame(x, columns=axis[::-1]), axis[::-1]
+        columns.append(cases(x, amounts, axis))
     print_header(title, *(f"{n} × {p}, ms" for n, p in sizes), *["Peak MB, largest"] * memory)
     ratios = []
     for name, largest in columns[-1].items():
@@ -80,8 +83,8 @@ def model_cases(x, amounts, axis):
 
 
 def step_cases(x, amounts, axis):
-    low, high, window = axis[10], axis[-30], {"window_length": 15, "polyorder": 2}
-    between = (axis[1:] + axis[:-1]) / 2
+    low, high, window = *np.sort(axis)[[10, -30]], {"window_length": 15, "polyorder": 2}
+    between = np.sort(axis[1:] + axis[:-1]) / 2
     pairs = {
         "SNV": (ours.SNV(), scatter.StandardNormalVariate()),
         "MSC": (ours.MSC(), scatter.MultiplicativeScatterCorrection()),
@@ -100,7 +103,9 @@ def step_cases(x, amounts, axis):
         "Scale": (ours.Scale(), scale.ParetoScaler(p=1, with_mean=False)),
         "Ranges": (
             ours.Ranges([(low, high)], axis=axis),
-            feature_selection.RangeCut(low, high, x_axis=axis),
+            feature_selection.RangeCut(
+                *(low, high)[:: 1 if axis[0] < axis[1] else -1], x_axis=axis
+            ),
         ),
     }
     cases = {name: [partial(e.fit_transform, x) for e in pair] for name, pair in pairs.items()}
@@ -118,7 +123,11 @@ def step_cases(x, amounts, axis):
         "VIP": (partial(ours.VIP().fit_transform, x, y), peer_vip),
         "Resample": (
             partial(ours.Resample(between, axis=axis).fit_transform, x),
-            lambda: XAxisInterpolator(between, method="linear").fit(x).transform(x, x_axis=axis),
+            lambda: (
+                XAxisInterpolator(between, method="linear")
+                .fit(x)
+                .transform(x, x_axis=np.sort(axis))
+            ),
         ),
         "Standardise": (
             lambda: ours.Standardise().fit(x[:30], primary=primary).transform(x),
@@ -138,7 +147,7 @@ SECTIONS = {
     "models": partial(table, "Calibrant / scikit-learn", model_cases),
     "steps": partial(table, "Calibrant / chemotools", step_cases),
     "baseline": partial(table, "Calibrant / chemotools", baseline_cases, memory=False),
-    "frames": partial(table, "On frames / chemotools", step_cases, SIZES[:2], True, False),
+    "frames": partial(table, "On frames / chemotools", step_cases, frames=True, memory=False),
 }
 
 if __name__ == "__main__":

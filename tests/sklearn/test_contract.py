@@ -13,6 +13,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 KINDS = [getattr(adapters, name) for name in adapters.__all__]
 ESTIMATORS = [kind for kind in KINDS if issubclass(kind, BaseEstimator)]
+# This check runs only where SCIPY_ARRAY_API is set.
+CONTRADICTED = {adapters.MLR: {"check_array_api_input": "Its columns are linearly dependent."}}
 OF_OUTPUT = (
     checks.check_get_feature_names_out_error,
     checks.check_transformer_get_feature_names_out,
@@ -25,7 +27,7 @@ OF_OUTPUT = (
 
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_estimator_checks(kind):
-    checks.check_estimator(kind())
+    checks.check_estimator(kind(), expected_failed_checks=CONTRADICTED.get(kind))
     checks.check_dataframe_column_names_consistency(kind.__name__, kind())
     for check in OF_OUTPUT if hasattr(kind, "transform") else ():
         check(kind.__name__, kind())

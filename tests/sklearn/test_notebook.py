@@ -17,7 +17,7 @@ REPORTS = (
 TABLES = ("convert", "cross_validate", "predict", "compare_designs", "select", "identify")
 SUMMARIES = (
     *("read", "read_chunks", "read_table", "PCA", "load", "load_library", "fit_curve", "inverse"),
-    "nonlinearity",
+    *("nonlinearity", "open_cube"),
 )
 
 

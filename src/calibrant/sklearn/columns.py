@@ -42,10 +42,12 @@ class Channels:
         return channels
 
     @cached_property
-    def order(self) -> Indices | None:
-        """The columns in rising order; None if they rise already."""
-        rises = not self.known or (self.axis[1:] > self.axis[:-1]).all()
-        return None if rises else np.argsort(self.axis)
+    def _order(self) -> slice | Indices:
+        """The columns in rising order: a slice, which copies nothing, if the axis is monotonic."""
+        if not self.known or (self.axis[1:] > self.axis[:-1]).all():
+            return slice(None)
+        falls = (self.axis[1:] < self.axis[:-1]).all()
+        return slice(None, None, -1) if falls else np.argsort(self.axis)
 
     @cached_property
     def rising(self) -> Array:
@@ -53,13 +55,13 @@ class Channels:
 
     def sort(self, values: Array) -> Array:
         """Put the last axis of `values` in rising order, as steps and models need it."""
-        return values if self.order is None else values.take(self.order, axis=-1)
+        return values[..., self._order]
 
     def restore(self, values: Array, axis: Array) -> Array:
         """Put `values` on a rising `axis`, all or part of this one, back in the columns' order."""
-        if self.order is None:
-            return values
-        return values.take(np.argsort(self.order[np.searchsorted(self.rising, axis)]), axis=-1)
+        if isinstance(self._order, slice):
+            return values[..., self._order]
+        return values[..., np.argsort(self._order[np.searchsorted(self.rising, axis)])]
 
     def aligned(self, values: Array, given: "Channels", owner: str) -> Array:
         """Return `values`, which lie on the `given` channels, in the order of these, or refuse."""
