@@ -1,5 +1,4 @@
 import io
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +6,8 @@ import pandas as pd
 import pytest
 
 import calibrant
-from benchmarks.timing import CALIBRANT, process_peak
 from calibrant import DataError
+from calibrant.io import output
 from tests.scale.cases import AXIS, spectra, write_csv
 
 
@@ -32,7 +31,7 @@ def test_chunks_give_the_table_of_the_whole(command, model, model_file, long_fil
     command("predict", model_file, long_file, "--details", "--out", tmp_path / "p.csv")
     assert (tmp_path / "p.csv").read_text() == printed
     command("predict", model_file, long_file, "--out", tmp_path / "p.xlsx")
-    assert np.allclose(pd.read_excel(tmp_path / "p.xlsx")["b"], expected["b"])
+    assert np.allclose(pd.read_excel(tmp_path / "p.xlsx", engine="openpyxl")["b"], expected["b"])
 
 
 @pytest.mark.parametrize("out", [None, "p.csv", "p.xlsx"])
@@ -46,15 +45,14 @@ def test_a_late_fault_leaves_nothing(command, model_file, long_file, tmp_path, o
     assert list(tmp_path.iterdir()) == [bad]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read as Linux reports it")
-def test_memory_does_not_grow_with_the_input(model_file, long_file, tmp_path):
-    header, _, rows = long_file.read_text().partition("\n")
-
-    def peak(copies):
-        (file := tmp_path / f"{copies}.csv").write_text(f"{header}\n{rows * copies}")
-        return process_peak(*CALIBRANT, "predict", model_file, file, "--out", f"{file}.csv")[1]
-
-    assert peak(20) < peak(5) + 10  # The 15 more copies hold 22 MB of values.
+def test_rows_are_written_before_later_files_are_read(
+    command, model_file, long_file, tmp_path, monkeypatch
+):
+    written = []
+    monkeypatch.setattr(output, "write_csv", lambda part, *_, **__: written.append(len(part["a"])))
+    (bad := tmp_path / "bad.csv").write_text("")
+    assert command("predict", model_file, long_file, bad).exit_code == 2
+    assert written == [2000, 2000]
 
 
 def test_each_file_is_resampled_straight_onto_the_model(command, model, model_file, tmp_path):
