@@ -42,7 +42,7 @@ def install(extras=""):
 def main(task="", *arguments):
     if task == "example":
         install()
-        data = [MEAT / "train.csv", "--validation", MEAT / "test.csv", "--axis-unit", "nm"]
+        data = [MEAT / "train.csv", "--validation", MEAT / "test.csv", "--signal", "absorbance"]
         out = ["--out", Path("results", "tecator"), "--force"]
         call("calibrant", "build", *data, "--target", "fat", "--units", "%", *out, *arguments)
     elif task in ("serve", "run"):

@@ -20,6 +20,8 @@ _HOMES = {
     "convert": "workflows.convert",
     "cross_validate": "workflows.cross_validate",
     "build": "workflows.build",
+    "build_streamed": "workflows.build_streamed",
+    "predict_maps": "workflows.maps",
     "load": "workflows.model",
     "Model": "workflows.model",
     "fit_curve": "workflows.curve",

@@ -1,7 +1,8 @@
 """Labelled spectra."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from types import MappingProxyType
 from typing import Self
 
@@ -104,6 +105,11 @@ class Spectra(Frozen):
                 f"{self.name}: sample '{self.ids[row]}' (row {row + 1}) has no finite value at "
                 f"channel {self.axis[channel]:g}. Correct the value or remove the sample."
             )
+
+    def __reduce__(self) -> tuple[Callable[[], "Spectra"], tuple[()]]:
+        # For copies and for joblib, neither of which takes a mapping proxy.
+        columns = {"references": dict(self.references), "labels": dict(self.labels)}
+        return partial(Spectra, **vars(self) | columns), ()
 
     def __len__(self) -> int:
         return len(self.ids)

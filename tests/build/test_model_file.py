@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import calibrant
-from calibrant.io import document
+from calibrant.io import document, library_file
 from calibrant.io.model_file import FORMAT
 from tests.build.simulated import mixtures, spectra_of
 
@@ -180,4 +180,6 @@ def test_predicting_needs_only_numpy(fat_folder):
 
 
 if __name__ == "__main__":
-    SCHEMA.write_text(json.dumps(FORMAT.schema(), indent=1) + "\n", encoding="utf-8")
+    for each in (FORMAT, library_file.FORMAT):
+        text = json.dumps(each.schema(), indent=1) + "\n"
+        SCHEMA.with_stem(each.noun).write_text(text, encoding="utf-8")

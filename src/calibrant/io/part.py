@@ -65,6 +65,8 @@ class Part:
                 raise error.at(f"{where}, column '{name}'") from error
             if not others:
                 references[name] = numbers
+            elif len({cell for cell in cells if not is_blank(cell)}) > len(set(texts) - {""}):
+                warn(f"{where}: entries of '{name}' that differ only in outer spaces count as one.")
         return replace(
             self,
             unit=stated[UNIT_COLUMN],

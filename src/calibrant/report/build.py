@@ -195,7 +195,7 @@ def _outliers(built: Built) -> Section:
     if built.named:
         marks = {True: Mark("fail", "excluded"), False: Mark("doubt", "kept")}
         rows = [(each.sample, marks[each.excluded], each.reason) for each in built.named]
-        advice = "Check these against the laboratory's records. --keep and --exclude overrule the choice."
+        advice = "Check these against your records. --keep and --exclude overrule the choice."
         blocks.append(Table(["Sample", "Decision", "Reason"], rows, caption=advice))
     if len(built.left_out):
         compared = [("RMSECV of the chosen model", built.rmsecv_with_excluded, built.crossed.rmse)]
@@ -262,9 +262,7 @@ def _equation(built: Built) -> Iterator[Section]:
 
 def _target_sections(built: Built, bands: Sequence[KnownBand] | None) -> list[Section]:
     found, spectra, calibration = built.found, built.spectra, built.calibration
-    groups = found.problem.groups
-    # A group that is a whole batch holds several levels, which averaging would blur.
-    samples = np.unique(np.column_stack([groups, found.problem.y]), axis=0, return_inverse=True)[1]
+    samples = found.problem.levels
     return [
         _spectra(built),
         _choice(built),

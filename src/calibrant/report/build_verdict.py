@@ -31,11 +31,11 @@ def _doubts(built: Built) -> Iterator[str]:
     found, expected = built.found, built.calibration.figures.expected_rmsep
     if found.guess_rmse < _ROUGH_RPD * expected:
         yield (
-            f"The expected error is {expected / found.guess_rmse:.0%} of that of guessing the mean, "
-            "so the model can sort samples roughly but not measure them."
+            f"The expected error is {expected / found.guess_rmse:.0%} of that of guessing the "
+            "mean, so the model can sort samples roughly but not measure them."
         )
     if found.problem.samples < _FEW_SAMPLES:
-        yield f"With only {found.problem.samples} independent samples, the error is itself uncertain."
+        yield f"With only {found.problem.samples} samples, the expected error is itself uncertain."
     if built.instability:
         yield built.instability
     if _validation_is_worse(built):
@@ -68,8 +68,8 @@ def _remarks(built: Built) -> Iterator[str]:
         yield f"{counted(built.missing, 'spectrum has', 'spectra have')} no reference value."
     if built.test and (overlap := int(built.test.overlap.sum())):
         yield (
-            f"{overlap} of the {len(built.test.ids)} validation spectra are also in the calibration "
-            f"data. RMSEP is {number(built.test.validation().rmse, 3)} with them and "
+            f"{overlap} of the {len(built.test.ids)} validation spectra are also in the "
+            f"calibration. RMSEP is {number(built.test.validation().rmse, 3)} with them and "
             f"{number(built.test.validation(new_only=True).rmse, 3)} without."
         )
     if found.edges:
@@ -102,8 +102,8 @@ def choice_text(built: Built) -> list[str]:
             clear = "significant" if linear.p_value < 0.05 else "not significant"
             texts.append(
                 f"The best single linear equation is {linear.entry.fit.member.candidate}. Its "
-                f"expected error is {amount(linear.expected_rmsep, built)}, {loss:.0%} more. On the "
-                f"same samples that difference is {clear} (paired test, p = "
+                f"expected error is {amount(linear.expected_rmsep, built)}, {loss:.0%} more. "
+                f"On the same samples that difference is {clear} (paired test, p = "
                 f"{linear.p_value:.2g}). Build with --single to get it."
             )
     else:
@@ -116,7 +116,7 @@ def choice_text(built: Built) -> list[str]:
         found.tried
     ):
         texts.append(
-            f"With over {MOST_EXACT} spectra, the kernel models take a low-rank form on {LANDMARKS} "
+            f"With over {MOST_EXACT} spectra, kernel models take a low-rank form on {LANDMARKS} "
             "landmark spectra, and local PLS and the network work from an even subsample."
         )
     return texts

@@ -51,7 +51,7 @@ def _error_trend(value: Array, sizes: Array, ends: tuple[float, float]) -> Array
 def fit_uncertainty(
     problem: Problem, value: Array, spread: Array, leverage: Array, expected: float
 ) -> Uncertainty:
-    """Calibrate intervals on held-out predictions, with errors scaled up to the `expected` RMSEP."""
+    """Calibrate intervals on held-out errors, scaled up to the `expected` RMSEP."""
     errors, ends = value - problem.y, (float(problem.y.min()), float(problem.y.max()))
     errors = errors * expected / (np.sqrt(np.mean(errors**2)) or 1.0)
     trend = _error_trend(value, np.abs(errors) / np.sqrt(1 + leverage), ends)

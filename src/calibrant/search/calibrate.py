@@ -25,12 +25,14 @@ _LISTED = 16
 _TIE = 1.02
 """A consensus must lower the expected error by this factor to be worth its complexity."""
 
-_LUCK = 20
+_LUCK = 30
 """Searching pure noise all but never gains this much in -2 log likelihood over the mean."""
 
 
-def usable_share(samples: int) -> float:
+def _usable_share(problem: Problem) -> float:
     """Return the share of the error of guessing the mean that a usable model stays below."""
+    # A batch of differing samples counts for more than one sample, but for less than all of them.
+    samples = math.sqrt(problem.samples * (problem.levels.max() + 1))
     return min(0.85, math.exp(-_LUCK / (2 * samples)))
 
 
@@ -191,6 +193,6 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
         linear=linear,
         tried={name: count for name, count in tried.items() if count},
         guess_rmse=guess_rmse,
-        usable=calibration.figures.expected_rmsep < usable_share(problem.samples) * guess_rmse,
+        usable=calibration.figures.expected_rmsep < _usable_share(problem) * guess_rmse,
         edges=edges,
     )

@@ -91,7 +91,7 @@ class Pool:
         return [np.array(places) for places in alike.values()]
 
     def consensus(self, counts: Array) -> Array:
-        """Average each voice's few best trials, then weight the voices by those averages' errors."""
+        """Average each voice's few best trials, then weight the voices by their errors."""
         places, totals = self._best_of_trials(counts)
         for own in self._lookalikes:
             best = np.arange(own.size) == totals[:, own].argmin(axis=1, keepdims=True)

@@ -97,6 +97,11 @@ class Problem:
         return int(self.groups.max()) + 1
 
     @cached_property
+    def levels(self) -> Indices:
+        """Each row's number, shared only by true replicates: one group and one reference value."""
+        return np.unique(np.column_stack([self.groups, self.y]), axis=0, return_inverse=True)[1]
+
+    @cached_property
     def values(self) -> Array:
         everything = self.workspace.values
         return everything if self.rows.size == len(everything) else everything[self.rows]

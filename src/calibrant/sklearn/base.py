@@ -1,9 +1,7 @@
 # mypy: allow-subclassing-any
 """What all the estimators share: checking X, y and their own settings."""
 
-import copyreg
 import math
-from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 import msgspec
@@ -19,16 +17,6 @@ from calibrant.spectra import Spectra
 
 Ends: TypeAlias = tuple[tuple[float, float], ...] | None
 Positions: TypeAlias = tuple[float, ...] | None
-
-
-def _spectra_parts(spectra: Spectra) -> Any:
-    """Let joblib copy spectra, whose read-only mappings it cannot take as they are."""
-    plain = {"references": dict(spectra.references), "labels": dict(spectra.labels)}
-    fields: dict[str, Any] = vars(spectra) | plain
-    return partial(Spectra, **fields), ()
-
-
-copyreg.pickle(Spectra, _spectra_parts)
 
 
 def numbers(data: Any, name: str, owner: Any = None, fewest: int = 1) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from calibrant import axis as axes
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices
-from calibrant.io.conversion import in_unit as in_unit
+from calibrant.io.conversion import in_unit
 from calibrant.io.model_file import Provenance
 from calibrant.io.output import Columns, PathLike, write_table
 from calibrant.io.read import SpectraLike, as_spectra

@@ -1,0 +1,70 @@
+"""The manual's commands and code run, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import calibrant
+from calibrant.cli.main import COMMANDS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the manual's commands are written for bash")
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    """Blocks run in order in one folder; neighbouring Python blocks share their names."""
+    scripts = []
+    for language, text in blocks(page):
+        if scripts and scripts[-1][0] == language:
+            scripts[-1][1] += text
+        else:
+            scripts.append([language, text])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for language, text in scripts:
+        program = ["bash", "-e", "-c"] if language == "sh" else [sys.executable, "-c"]
+        done = subprocess.run(
+            [*program, text],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, f"{text}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_gives_an_example(name, command):
+    assert re.search(rf"Examples?:\s+(.*\n\s+)?calibrant {name}", command(name, "--help").stdout)
+
+
+@pytest.mark.parametrize("name", calibrant.__all__)
+def test_public_names_load_and_are_documented(name):
+    assert getattr(calibrant, name).__doc__
+
+
+def test_an_unknown_example_is_refused(command, tmp_path):
+    done = command("example", "wheat", "--out", tmp_path)
+    assert done.exit_code == 2
+    assert "Choose from tecator" in done.stderr
