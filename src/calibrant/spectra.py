@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -108,7 +108,7 @@ class Spectra(Frozen):
 
     def __reduce__(self) -> tuple[Callable[[], "Spectra"], tuple[()]]:
         # For copies and for joblib, neither of which takes a mapping proxy.
-        columns = {"references": dict(self.references), "labels": dict(self.labels)}
+        columns: dict[str, Any] = {"references": dict(self.references), "labels": dict(self.labels)}
         return partial(Spectra, **vars(self) | columns), ()
 
     def __len__(self) -> int:

@@ -29,7 +29,7 @@ def relevance(fits: pls.FoldFits, factors: int) -> Array:
 
     sizes = np.sqrt(np.array([smoothed(row**2) for row in coefficients]) / smoothed(np.ones(p)))
     typical = sizes.mean(axis=1, keepdims=True)
-    return np.divide(sizes, typical, out=np.ones_like(sizes), where=typical > 0)
+    return np.asarray(np.divide(sizes, typical, out=np.ones_like(sizes), where=typical > 0))
 
 
 def upper_half_by_vip(fits: pls.FoldFits, factors: int) -> Array:

@@ -40,9 +40,8 @@ class KernelSum(Regression, frozen=True, tag="kernel-sum"):
         reach = np.sqrt(5 * squared_distances(point, self.support)[0])
         pulls = self.weights * (5 / 3) * (1 + reach) * np.exp(-reach)
         slopes = pulls @ (self.support - point) + self.linear * self.weights @ self.support
-        return (
-            np.asarray(slopes if self.rotations is None else slopes @ self.rotations) / self.length
-        )
+        slopes /= self.length
+        return np.asarray(slopes if self.rotations is None else slopes @ self.rotations)
 
 
 def _fitted(

@@ -1,6 +1,6 @@
 """The tables of families, and one complete model: preprocessing, recipe and regression."""
 
-from typing import Literal, TypeAlias, cast
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Candidate(Record, frozen=True):
     def fit(self, values: Array, axis: Array, y: Array, weight: float = 1.0) -> "Member":
         steps, treated, treated_axis = fit_chain(self.steps, values, axis, y)
         response = self.transform.forward(y) if self.transform else y
-        regression = cast("AnyRegression", self.recipe.fit(treated, treated_axis, response))
+        regression = self.recipe.fit(treated, treated_axis, response)
         return Member(Candidate(steps, self.recipe, self.transform), regression, weight)
 
     @property

@@ -60,7 +60,7 @@ class Pool:
         self._rounding = 1e-24 * np.sum(problem.y**2)  # Squared errors this small are ties.
 
     def family(self, place: int) -> str:
-        return self.trials[self.trial_of[place]].family
+        return self.trials[int(self.trial_of[place])].family
 
     def per_sample(self, values: Array) -> Array:
         """Sum (..., rows) over each sample's replicates."""

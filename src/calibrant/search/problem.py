@@ -10,6 +10,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.parallel import spread
 from calibrant.kernels.partition import Partition
+from calibrant.kernels.products import column_means
 from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
 from calibrant.search.options import Options
@@ -63,7 +64,7 @@ class Trial:
         return np.asarray(np.sqrt(np.mean((self.predicted - y) ** 2, axis=1)))
 
     def best(self, y: Array) -> Candidate:
-        return self.candidates[self.errors(y).argmin()]
+        return self.candidates[int(self.errors(y).argmin())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +133,7 @@ class Problem:
 
         def compute() -> Array:
             values = fit_chain(chain, self.values, self.axis, self.y)[1]
-            return values - values.mean(axis=0)
+            return np.asarray(values - column_means(values))
 
         return self.workspace.shared(self.key(chain), compute)
 

@@ -24,6 +24,7 @@ from calibrant.report.page import Page, Verdict
 from calibrant.spectra import Source, Spectra
 from calibrant.validation.folds import fingerprints, link
 from calibrant.validation.replicates import group_means
+from calibrant.wording import percent
 from calibrant.workflows.derived import Derivation, blank, known_references, opened
 from calibrant.workflows.model import Model
 
@@ -150,8 +151,8 @@ def _bridge(model: Model, second: Spectra) -> tuple[Chain, Spectra, Array, tuple
     mine, theirs = axes.describe(content.axis, content.unit), axes.describe(own.axis, own.unit)
     if covered.mean() < _LEAST_COVERED:
         raise DataError(
-            f"{second.name} ({theirs}) covers only {covered.mean():.0%} of the model's axis "
-            f"({mine}), and a transfer needs {_LEAST_COVERED:.0%}. Build the model on the range "
+            f"{second.name} ({theirs}) covers only {percent(covered.mean())} of the model's axis "
+            f"({mine}), and a transfer needs {percent(_LEAST_COVERED)}. Build the model on the range "
             "that both instruments measure; if the units differ, name them with --axis-unit."
         )
     notes = [f"The new model takes spectra on the second instrument's axis ({theirs})."]
