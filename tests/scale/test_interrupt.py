@@ -61,6 +61,7 @@ def inputs(tmp_path_factory, model_file, examples):
         "library": folder / "library.json",
         "cube": folder / "cube.hdr",
         "long": write_csv(folder / "long.csv", data),
+        "medium": write_csv(folder / "medium.csv", data.take(range(500))),
         "small": write_csv(folder / "small.csv", small),
         "batch": examples / "curve" / "batch.csv",
     }
@@ -68,7 +69,7 @@ def inputs(tmp_path_factory, model_file, examples):
 
 SAVING, WRITING = "workflows.results:Outcome.report held", "io.output:write_csv held"
 CASES = {
-    "build, searching": "search.linear:pls_trials once build long --target a --out out",
+    "build, searching": "search.linear:pls_trials once build medium --target a --out out",
     "build, saving": f"{SAVING} build small --target a --families pls --out out",
     "streamed build": "kernels.moments:FoldMoments.add held build long --target a --stream "
     "--preprocess raw --out out",
@@ -83,9 +84,8 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_ctrl_c_leaves_no_traceback_and_no_file(inputs, tmp_path, case):
-    words = CASES[case].split()
+def interrupt(case, inputs, tmp_path):
+    words = case.split()
     arguments = [*words[:3], *(inputs.get(word, word) for word in words[3:])]
     (scratch := tmp_path / "scratch").mkdir()
     with subprocess.Popen(
@@ -106,3 +106,18 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(inputs, tmp_path, case):
     assert "Traceback" not in said
     assert printed == ""
     assert list(tmp_path.rglob("*")) == [scratch]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_ctrl_c_leaves_no_traceback_and_no_file(inputs, tmp_path, case):
+    interrupt(CASES[case], inputs, tmp_path)
+
+
+def test_ctrl_c_while_a_cluster_works(inputs, tmp_path):
+    pytest.importorskip("distributed")
+    from tests.scale.nodes import Nodes
+
+    with Nodes() as nodes:
+        nodes.workers(1)
+        command = f"predict model cube --maps out --scheduler {nodes.address}"
+        interrupt(f"search.cluster:Cluster._result once {command}", inputs, tmp_path)

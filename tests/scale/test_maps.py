@@ -84,7 +84,7 @@ def test_gaps_in_channels_that_the_model_ignores_do_no_harm(tmp_path):
 
 def test_the_picture_shows_values_on_the_colour_scale(model, tmp_path):
     pixels = image(10, 10)
-    pixels[0, 0] = 0
+    pixels[0, 0], pixels[0, 1, 20] = 0, 9
     maps = predict_maps(model, write_cube(tmp_path / "cube.hdr", pixels))
     maps.save(tmp_path / "m")
     with Image.open(tmp_path / "m" / "a.png") as picture:
@@ -93,6 +93,7 @@ def test_the_picture_shows_values_on_the_colour_scale(model, tmp_path):
     low, high = np.quantile(maps["a"][sound], [0.005, 0.995])
     assert np.abs(colours[sound] - ramp((maps["a"][sound] - low) / (high - low))).max() <= 3
     assert colours[0, 0].tolist() == [255, 255, 255]
+    assert colours[0, 1].min() >= 170
 
 
 def test_awkward_names_give_distinct_files_inside_the_folder(tmp_path):

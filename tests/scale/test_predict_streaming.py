@@ -113,3 +113,9 @@ def test_an_untreatable_spectrum_is_named_in_any_chunk():
         model.predict(replace(data, values=values))
     with pytest.raises(DataError, match="sample '14001'"):
         model.predict(values)
+
+
+def test_a_model_and_its_calibrations_print_briefly(model):
+    error = model["b"].figures.expected_rmsep
+    assert repr(model["b"]) == f"Calibration(b: {model['b']}; expected RMSEP {error:.3g})"
+    assert f"<td>{error:.4g}</td>" in model._repr_html_()

@@ -152,6 +152,10 @@ class Calibration(Record, frozen=True, kw_only=True):
         combined = self.slope * self._weights @ slopes
         return pull_back(self.standardisation, combined, self.typical_spectrum, axis)
 
+    def __repr__(self) -> str:
+        error = f"{self.figures.expected_rmsep:.3g} {self.unit or ''}".rstrip()
+        return f"Calibration({self.target}: {self}; expected RMSEP {error})"
+
     def __str__(self) -> str:
         if len(self.members) == 1:
             return str(self.members[0].candidate)

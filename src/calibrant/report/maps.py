@@ -1,6 +1,7 @@
 """Pictures of concentration and flag maps, and the report on them."""
 
 import io
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from calibrant.errors import listing
 from calibrant.frozen import Indices
 from calibrant.models.calibration import FLAGS
 from calibrant.report.chart import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY, Bars, Chart, titled
-from calibrant.report.page import Block, Section, Status, Table, Verdict, number
+from calibrant.report.page import Block, Picture, Section, Status, Table, Verdict, number
 from calibrant.report.svg import ramp
 
 MAP_FLAGS = (*FLAGS, "no data")
@@ -24,7 +25,9 @@ LONGEST_SIDE = 2000
 
 _FLAG_COLOURS = (ORANGE, RED, PURPLE, GREEN, BLUE, SKY)
 _SOUND, _BLANK = "#dfe4ea", "#ffffff"
-_SHADES = 250
+_UNLIKE = 0b111
+"""Leverage, spectral residual and nearest neighbour."""
+_SHADES = 127
 _WIDTH, _MARGIN, _LINE = 520, 12, 22
 _MANY_FLAGGED = 0.05
 
@@ -68,16 +71,19 @@ class MapView:
 
     @cached_property
     def value_picture(self) -> bytes:
-        """A PNG. Spectra unlike the calibration's are grey, as their colour would mislead."""
+        """A PNG. Spectra unlike the calibration's are pale, so as not to mislead."""
         low, high = self.scale
         shares = (np.nan_to_num(self.values).clip(low, high) - low) / (high - low or 1.0)
         codes = np.rint(shares * (_SHADES - 1)).astype(np.uint8)
-        codes[self.flags & 1 << FLAGS.index("spectral residual") != 0] = _SHADES
-        codes[self.flags == NO_DATA] = _SHADES + 1
-        shades = [f"rgb({r},{g},{b})" for r, g, b in ramp(np.linspace(0, 1, _SHADES)).tolist()]
-        keys = [(_SOUND, "unlike the calibration (spectral residual)"), (_BLANK, "no data")]
-        title = titled(self.target, self.unit)
-        return _picture(codes, [*shades, _SOUND, _BLANK], title, keys, self.scale)
+        codes[self.flags & _UNLIKE != 0] += _SHADES
+        codes[self.flags == NO_DATA] = 2 * _SHADES
+        full = ramp(np.linspace(0, 1, _SHADES))
+        shades = [f"rgb({r},{g},{b})" for r, g, b in np.vstack([full, 170 + full // 4]).tolist()]
+        keys = [
+            (shades[_SHADES + _SHADES // 2], "pale: unlike the calibration"),
+            (_BLANK, "no data"),
+        ]
+        return _picture(codes, [*shades, _BLANK], titled(self.target, self.unit), keys, self.scale)
 
     @cached_property
     def flag_picture(self) -> bytes:
@@ -107,7 +113,9 @@ def _picture(
     # The legend is drawn at one size, then magnified along with a wide map.
     legend = Image.new("RGB", (_WIDTH, _LINE * (len(keys) + (3 if scale else 1)) + 6), _BLANK)
     pen, font, top = ImageDraw.Draw(legend), ImageFont.load_default(14), _LINE
-    pen.text((0, 0), title, INK, font)
+    # The font has little beyond ASCII, and a box in place of µ would change the unit's meaning.
+    plain = unicodedata.normalize("NFKD", title).replace("μ", "u")
+    pen.text((0, 0), "".join(c for c in plain if not unicodedata.combining(c)), INK, font)
     if scale:
         bar = np.tile(ramp(np.linspace(0, 1, _WIDTH)).astype(np.uint8), (_LINE - 6, 1, 1))
         legend.paste(Image.fromarray(bar), (0, top))
@@ -155,6 +163,8 @@ def map_section(view: MapView) -> Section:
         for bit, flag in enumerate(MAP_FLAGS)
     ]
     blocks: list[Block] = [
+        Picture(f"Map of {name}", view.value_picture),
+        Picture("Map of the flags", view.flag_picture),
         f"{view.stem}.img holds each pixel's value and its 95 % interval. In "
         f"{view.stem}_flags.img a pixel is the sum of its flags' numbers.",
         Table(["Flag", "Number", "Pixels", "Share (%)"], rows),

@@ -1,12 +1,15 @@
 """Reports described as data. One template renders them all, and escapes every string."""
 
+import base64
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from calibrant.io.output import PathLike, whole_file
 from calibrant.report.chart import Chart
 from calibrant.spectra import Source
 from calibrant.version import VERSION
@@ -18,6 +21,8 @@ Status: TypeAlias = Literal["pass", "doubt", "fail"]
 
 MOST_ROWS = 300
 """A page cuts longer tables short and says so."""
+
+_FIGURE = re.compile(r"[<>≤≥±+−-]? ?\d[\d.]*(e[+-]?\d+)?( %)?")
 
 
 def number(value: object, digits: int = 4) -> str:
@@ -34,6 +39,17 @@ def number(value: object, digits: int = 4) -> str:
     if not 1e-4 <= size < 1e7:
         return f"{value:.{max(digits - 2, 1)}e}"
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
+
+
+def setting(value: object) -> str:
+    """Format an option as it was given, which is unlike a measured `number`."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} = {setting(each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(setting, value))
+    return f"{value:.10g}" if isinstance(value, float) else number(value)
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,18 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """A PNG image, held inside the page."""
+
+    title: str
+    png: bytes
+
+    @property
+    def address(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+@dataclass(frozen=True)
 class Facts:
     """Headline figures, each a label and a value."""
 
@@ -83,7 +111,15 @@ class Table:
     def numeric(self) -> list[bool]:
         """Which columns hold numbers, and so align to the right."""
         shown = self.rows[:MOST_ROWS]
-        return [any(isinstance(row[i], Real) for row in shown) for i in range(len(self.header))]
+        return [_holds_numbers([row[i] for row in shown]) for i in range(len(self.header))]
+
+
+def _holds_numbers(cells: Sequence[object]) -> bool:
+    """Text such as "6.7 %" counts if the column has no other; bare digits are more often ids."""
+    if any(isinstance(cell, Real) for cell in cells):
+        return True
+    texts = [str(cell) for cell in cells if cell not in (None, "", "–")]
+    return all(map(_FIGURE.fullmatch, texts)) and not all(map(str.isdecimal, texts))
 
 
 @dataclass(frozen=True)
@@ -96,7 +132,7 @@ class Section:
     """Start closed on screen; printing shows everything."""
 
 
-Block: TypeAlias = str | Note | Code | Facts | Table | Chart | Section
+Block: TypeAlias = str | Note | Code | Facts | Table | Chart | Picture | Section
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +160,12 @@ class Page:
         """Return the report as one offline, printable document."""
         return templates().get_template("report.html").render(page=self)
 
+    def save(self, path: PathLike) -> None:
+        """Write that document."""
+        html = self.html()
+        with whole_file(path) as scratch:
+            scratch.write_text(html, encoding="utf-8")
+
 
 @cache
 def templates() -> "Environment":
@@ -139,6 +181,8 @@ def templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, draw=draw, kind=lambda block: type(block).__name__)
+    environment.filters.update(
+        number=number, setting=setting, draw=draw, kind=lambda block: type(block).__name__
+    )
     environment.globals.update(version=VERSION, most_rows=MOST_ROWS)
     return environment

@@ -137,6 +137,25 @@ class Model:
         parts = listing(f"{each.target}: {each}" for each in self.content.calibrations)
         return f"Model({parts}; {axes.describe(self.axis, self.content.unit)})"
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        header = ["Target", "Unit", "Model", "Samples", "From", "To", "RMSECV", "Expected RMSEP"]
+        rows = [
+            (
+                c.target,
+                c.unit or "",
+                str(c),
+                f.samples,
+                f.lowest,
+                f.highest,
+                f.rmsecv,
+                f.expected_rmsep,
+            )
+            for c, f in ((each, each.figures) for each in self.content.calibrations)
+        ]
+        return pd.DataFrame(rows, columns=header).to_html(index=False, float_format="{:.4g}".format)
+
 
 def load(path: PathLike) -> Model:
     """Open a saved model. A damaged, foreign or newer file is refused."""
