@@ -180,3 +180,17 @@ def test_own_bands_and_other_kinds_of_spectra():
     assert "not assigned" in raman.blocks[1]
     assert likely_unit(AXIS) == "nm"
     assert likely_unit(899.327 + 3.86 * np.arange(235)) is None
+
+
+def test_replicates_do_not_hide_an_outlier(examples):
+    once = calibrant.read(examples / "tecator/test.csv")
+    twice = once.take(np.arange(len(once)).repeat(2))
+    noise = np.random.default_rng(0).normal(0, 1e-5, twice.values.shape)
+    found = calibrant.explore(replace(twice, values=twice.values + noise)).outlier_ids
+    assert set(found) == set(calibrant.explore(once).outlier_ids) == {"M204"}
+
+
+def test_a_column_that_text_keeps_from_the_audit_is_named():
+    data = mixtures(20, 0, water=["<0.5", *(f"{n}.5" for n in range(19))])
+    with pytest.warns(DataWarning, match="'water' holds '<0.5'.*not audited"):
+        calibrant.explore(data)

@@ -287,3 +287,20 @@ def test_the_model_asks_for_one_of_each_kind_that_it_lacks(model):
     assert [row // 10 for row in chosen.rows[:2]] == [0, 1]
     assert min(chosen["novelty"][:2]) > 1
     assert (chosen.rows[-1], chosen["novelty"][-1]) == (20, 0)
+
+
+def test_a_rounded_export_of_the_calibration_raises_a_doubt(model):
+    own = mixtures(80, 0, prefix="c")
+    result = calibrant.validate(model, replace(own, values=own.values.round(4)))
+    assert (verdicts(result)["overlap"], verdicts(result)["near copies"]) == ("pass", "doubt")
+    assert "nearly the same as calibration spectra" in repr(result)
+    fresh = (calibrant.validate(model, mixtures(20, seed)) for seed in range(1, 30))
+    assert {verdicts(each)["near copies"] for each in fresh} == {"pass"}
+
+
+def test_models_are_named_by_what_tells_their_paths_apart(model, tmp_path):
+    paths = [tmp_path / run / "results/model.json" for run in ("may", "june")]
+    for path in paths:
+        model.save(path)
+    names = calibrant.validate(paths, mixtures(20, 1)).ranking["model"]
+    assert sorted(names) == ["june/results/model.json", "may/results/model.json"]

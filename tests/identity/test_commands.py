@@ -140,3 +140,21 @@ def test_saving_says_when_spectra_are_embedded(tmp_path):
     library = calibrant.build_library(stock([1, 1]), "material").library
     with pytest.warns(calibrant.DataWarning, match="single samples' spectra"):
         library.save(tmp_path / "library.json")
+
+
+@pytest.mark.parametrize("claimed", [None, ["m0", ""]])
+def test_a_strangers_row_does_not_read_as_identified(claimed):
+    data = stock([21, 20, 1])
+    library = calibrant.build_library(data.take(range(1, 41)), "material").library
+    new = data.take([0, 41])
+    (table,) = library.identify(new, claimed=claimed).page().sections[0].blocks
+    marks = {row[0]: (row[1].status, row[1].text) for row in table.rows}
+    assert marks == {"s0": ("pass", "m0"), "s41": ("fail", "none of these")}
+    assert repr(library["m0"]).startswith("Material(m0: 20 spectra of 20 samples; pca, ")
+
+
+def test_ranges_are_written_as_for_build(command, demo, tmp_path):
+    options = ("--label", "material", "--range", "1200-1800", "--out", tmp_path)
+    assert command("library", demo / "train.csv", *options).exit_code == 0
+    axis = calibrant.load_library(tmp_path / "library.json").treated_axis
+    assert 1200 <= axis[0] < axis[-1] <= 1800

@@ -156,7 +156,7 @@ def test_a_creeping_residual_is_an_early_warning():
 def test_rows_are_sorted_by_date_and_repeat_scans_count_once():
     data = checks(bias=0.6)
     shuffled = data.take(np.random.default_rng(0).permutation(80) // 2)
-    one, other = (calibrant.monitor(model(), each).checks() for each in (data, shuffled))
+    one, other = (calibrant.monitor(model(), each).checks for each in (data, shuffled))
     assert other["sample"] == one["sample"]
     assert other["protein_ewma"] == pytest.approx(one["protein_ewma"])
 

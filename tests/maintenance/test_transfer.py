@@ -266,7 +266,7 @@ def test_bad_requests_are_refused_with_their_cause():
             primary,
             replace(secondary, ids=("b",) * 25),
         ),
-        "covers only 43%": (primary, narrow),
+        "covers only 43 %": (primary, narrow),
         "holds reflectance": (primary, replace(secondary, signal="reflectance")),
         "another axis": (secondary, primary),
         "1 distinct spectrum": (replace(primary, values=primary.values[[0] * 25]), secondary),
@@ -328,3 +328,9 @@ def test_tablets_on_the_second_instrument(shared):
         rms(each.predict(test_2)["assay"] - test_2.reference("assay")) for each in (carried, direct)
     ]
     assert errors[0] < 1.25 * errors[1]
+
+
+def test_swapped_instruments_are_pointed_out():
+    first, second, _ = scans(TWIN)
+    assert "look swapped" in repr(calibrant.transfer(model(), second, first))
+    assert "primary spectra" not in repr(calibrant.transfer(model(), first, second))

@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from calibrant.cli.options import (
+    factor_option,
+    group_option,
+    preprocess_option,
+)
 from calibrant.cli.reading import reading_options
 from calibrant.cli.results import writes_folder
 
@@ -17,10 +22,8 @@ if TYPE_CHECKING:
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--target", metavar="COL", multiple=True, help="Audit only this one; repeatable.")
 @click.option("--colour", "--color", metavar="COL", multiple=True, help="Colour the scores by it.")
-@click.option(
-    "--factor", "factors", metavar="COL", multiple=True, help="Audit its coverage, such as year."
-)
-@click.option("--group", metavar="COL", help="Rows that share this label are one sample.")
+@factor_option
+@group_option
 @click.option(
     "--repeat",
     nargs=2,
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
     metavar="COL COL",
     help="A constituent, and the column of its second, blind analysis.",
 )
-@click.option("--preprocess", default="", metavar="STEPS", help="Such as snv+d1:15.")
+@preprocess_option
 @click.option("--components", type=int, metavar="N", help="By default, for 99 % of the variance.")
 @writes_folder
 @reading_options

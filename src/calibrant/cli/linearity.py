@@ -1,4 +1,4 @@
-"""calibrant linearity"""
+"""`calibrant linearity`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

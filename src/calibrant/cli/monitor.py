@@ -1,4 +1,4 @@
-"""calibrant monitor"""
+"""`calibrant monitor`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from calibrant.cli.options import (
+    preprocess_option,
+)
 from calibrant.cli.reading import reading_options
 from calibrant.cli.results import deliver, table_options
 
@@ -27,7 +30,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--target", metavar="COL", multiple=True, help="For spxy or --model; repeatable.")
 @click.option("--group", metavar="COL", help="Keep samples that share this label together.")
 @click.option("--model", type=_PATH, metavar="MODEL", help="Choose what this model most lacks.")
-@click.option("--preprocess", default="", metavar="STEPS", help="Such as snv+d1:15.")
+@preprocess_option
 @click.option("--components", type=int, metavar="N", help="Use Mahalanobis distances on N scores.")
 @click.option("--neighbourhood", type=float, metavar="H", help="For shenk-westerhaus; usually 0.6.")
 @click.option(

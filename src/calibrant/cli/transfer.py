@@ -1,4 +1,4 @@
-"""calibrant transfer"""
+"""`calibrant transfer`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

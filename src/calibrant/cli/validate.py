@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from calibrant.cli.options import (
+    factor_option,
+    group_option,
+)
 from calibrant.cli.reading import reading_options
 from calibrant.cli.results import writes_folder
 
@@ -29,9 +33,9 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--reference-column", "reference", metavar="COL", help="If it is not named after the target."
 )
-@click.option("--group", metavar="COL", help="Rows that share this label are one sample.")
+@group_option
 @click.option("--by", metavar="COL", help="Compare the sets that this column names.")
-@click.option("--factor", "factors", metavar="COL", multiple=True, help="Audit its coverage.")
+@factor_option
 @writes_folder
 @reading_options
 def command(
@@ -40,6 +44,8 @@ def command(
     """Test models on samples that they have not seen, and rank them.
 
     The exit status is 3 if any model fails. A sound model fails at most 5 % of validations.
+    Only exact copies of calibration spectra are recognised and left out: keep new scans of
+    calibration samples out yourself.
 
     \b
     Examples:

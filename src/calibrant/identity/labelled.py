@@ -7,18 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from calibrant.errors import DataError, counted, listing
+from calibrant.errors import DataError, counted
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.partition import Partition
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import fingerprints, link
+from calibrant.validation.replicates import first_rows, renumbered
+from calibrant.wording import samples_at
 
 MOST_COMPARISONS = 25_000_000
 """Spectra times materials. Several tables of this size are in memory while a library is built."""
-
-
-def _renumbered(codes: Indices) -> Indices:
-    return np.unique(codes, return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,7 @@ class Labelled:
 
     @cached_property
     def _group_classes(self) -> Indices:
-        return self.classes[np.unique(self.groups, return_index=True)[1]]
+        return self.classes[first_rows(self.groups)]
 
     @cached_property
     def samples(self) -> Indices:
@@ -57,7 +55,7 @@ class Labelled:
             values=self.values[rows],
             names=tuple(self.names[code] for code in present),
             classes=classes,
-            groups=_renumbered(self.groups[rows]),
+            groups=renumbered(self.groups[rows]),
         )
 
     def folds(self, most: int) -> Partition:
@@ -83,7 +81,7 @@ def sort_out(
     if blank.all():
         raise DataError(f"{spectra.name}: column '{label}' is empty. Enter each material's name.")
     if blank.any():
-        ids = listing(spectra.ids[row] for row in np.flatnonzero(blank))
+        ids = samples_at(spectra.ids, blank, 8)
         notes.append(
             f"Left out {counted(blank.sum(), 'spectrum', 'spectra')} with no label: {ids}."
         )

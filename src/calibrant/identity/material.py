@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from calibrant.errors import counted
 from calibrant.frozen import Array, Record
 
 MethodName: TypeAlias = Literal["pca", "wavelengths", "euclidean", "correlation"]
@@ -52,6 +53,14 @@ class Material(Record, frozen=True, kw_only=True):
         centred = (unit_shapes(treated) if self.method == "correlation" else treated) - self.mean
         scores = centred @ self.axes.T
         return centred, scores, centred - scores @ self.axes
+
+    def __repr__(self) -> str:
+        size = (
+            f"{counted(self.spectra, 'spectrum', 'spectra')} of {counted(self.samples, 'sample')}"
+        )
+        return (
+            f"Material({self.name}: {size}; {self.method}, {counted(len(self.axes), 'dimension')})"
+        )
 
 
 def unit_shapes(values: Array) -> Array:

@@ -8,17 +8,20 @@ from calibrant.kernels.partition import Partition
 
 def class_sums(x: Array, classes: Indices, count: int) -> Array:
     """Return the sum (count, p) of each class's rows."""
-    sums = np.zeros((count, x.shape[1]))
-    order = np.argsort(classes, kind="stable")
-    present, starts = np.unique(classes[order], return_index=True)
-    sums[present] = np.add.reduceat(x[order], starts)
+    sizes, order = np.bincount(classes, minlength=count), np.argsort(classes, kind="stable")
+    starts = np.cumsum(sizes) - sizes
+    sums: Array = x[order[np.minimum(starts, len(x) - 1)]]
+    for code in np.flatnonzero(sizes != 1).tolist():
+        sums[code] = x[order[starts[code] :][: sizes[code]]].sum(axis=0)
     return sums
 
 
 def class_means(x: Array, classes: Indices) -> Array:
     """Return the mean (classes, p) of each class, numbered from 0 with none empty."""
     sizes = np.bincount(classes)
-    return class_sums(x, classes, sizes.size) / sizes[:, None]
+    sums = class_sums(x, classes, sizes.size)
+    sums /= sizes[:, None]
+    return sums
 
 
 def components_above_noise(squares: Array, df: int, p: int) -> int:

@@ -23,6 +23,7 @@ from calibrant.linearity.linear_range import (
     linear_range,
     supported_degree,
 )
+from calibrant.wording import p_text, percent
 
 ALPHA = 0.05
 HIGHEST_DEGREE = 6
@@ -217,20 +218,10 @@ class Nonlinearity(Frozen):
         return f"{self.reading}\n{self.measure}"
 
 
-def percent(share: float) -> str:
-    """Return "4.4 %"."""
-    return f"{float(f'{100 * share:.2g}'):g} %"
-
-
 def range_text(low: float, high: float) -> str:
     """Return "1 to 16", with the digits that the range's width calls for."""
     digits = 3 - int(np.floor(np.log10(high - low)))
     return f"{round(low, digits):.12g} to {round(high, digits):.12g}"
-
-
-def p_text(p_value: float) -> str:
-    """Return "p = 0.0021" or "p < 0.0001"."""
-    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
 
 
 def obstacle(x: Array, y: Array, degree: int = 2) -> str | None:

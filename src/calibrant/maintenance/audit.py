@@ -12,7 +12,14 @@ from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import chi2_quantile, f_quantile, t_two_sided
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import link
-from calibrant.validation.replicates import copy_keys, first_rows, group_means, repeated
+from calibrant.validation.replicates import (
+    copy_keys,
+    first_rows,
+    group_means,
+    known_means,
+    renumbered,
+    repeated,
+)
 from calibrant.validation.spread import Spread
 
 ENTANGLED = 0.5
@@ -131,12 +138,6 @@ class Audit(Frozen):
         return int(self.samples.max()) + 1
 
 
-def _sample_means(values: Array, samples: Indices) -> Array:
-    known = ~np.isnan(values)
-    share = group_means(known.astype(float), samples)
-    return group_means(np.where(known, values, 0), samples) / np.where(share > 0, share, np.nan)
-
-
 def _correlation(first: str, second: str, means: Mapping[str, Array]) -> Correlation | None:
     both = ~np.isnan(means[first] + means[second])
     x, y = means[first][both], means[second][both]
@@ -148,17 +149,17 @@ def _correlation(first: str, second: str, means: Mapping[str, Array]) -> Correla
 def _coverage(spectra: Spectra, factor: str, samples: Indices, names: Sequence[str]) -> Coverage:
     levels, codes = np.unique(spectra.label(factor), return_inverse=True)
     # A sample measured on two instruments counts once for each.
-    cells = np.unique(samples * levels.size + codes, return_inverse=True)[1]
+    cells = renumbered(samples * levels.size + codes)
     codes = codes[first_rows(cells)]
     ranges, explained = {}, {}
     for name in names:
-        values = _sample_means(spectra.references[name], cells)
+        values = known_means(spectra.references[name], cells)
         lowest, highest = np.full((2, levels.size), np.nan)
         np.fmin.at(lowest, codes, values)
         np.fmax.at(highest, codes, values)
         ranges[name] = np.column_stack([lowest, highest])
         known = ~np.isnan(values) & (levels[codes] != "")
-        values, own = values[known], np.unique(codes[known], return_inverse=True)[1]
+        values, own = values[known], renumbered(codes[known])
         if values.size and np.ptp(values) and (df := values.size - own.max() - 1) > 2:
             within = np.sum((values - group_means(values, own)[own]) ** 2) / df
             explained[name] = max(0.0, float(1 - within / values.var(ddof=1)))
@@ -250,7 +251,7 @@ def audit(
     copies = link(len(spectra), [copy_keys(spectra.values)])
     keys = [spectra.ids, copies.tolist(), *([spectra.label(group)] if group else [])]
     samples = link(len(spectra), keys)
-    means = {name: _sample_means(spectra.references[name], samples) for name in names + measured}
+    means = {name: known_means(spectra.references[name], samples) for name in names + measured}
     pairs = (_correlation(a, b, means) for a, b in combinations(means, 2) if a in names)
     errors = {}
     for name in names:

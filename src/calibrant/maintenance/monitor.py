@@ -21,7 +21,7 @@ from calibrant.maintenance.widen import widened
 from calibrant.models.calibration import Calibration, Estimate
 from calibrant.preprocess.chain import apply_chain
 from calibrant.validation.folds import link
-from calibrant.validation.replicates import group_means
+from calibrant.validation.replicates import group_means, renumbered
 from calibrant.validation.statistics import Validation
 
 Action: TypeAlias = Literal["leave", "correct the bias", "transfer", "recalibrate"]
@@ -142,7 +142,7 @@ def _shift(checks: Validation, samples: Indices, ewma: Ewma, sd: float) -> Shift
         ewma = Ewma.of(errors[start:] - bias, sd, samples[start:].tolist())
     away = np.abs(errors[start:] - bias)
     kept = start + np.flatnonzero(away <= max(ACTION * sd, 2 * float(np.median(away))))
-    codes = np.unique(samples[kept], return_inverse=True)[1]
+    codes = renumbered(samples[kept])
     reference, predicted = (
         group_means(v[kept], codes) for v in (checks.reference, checks.predicted)
     )

@@ -10,6 +10,7 @@ from calibrant.identity.limits import training_t2_limit
 from calibrant.kernels.distributions import normal_quantile
 from calibrant.maintenance.selection_space import far_out
 from calibrant.models.pca import PCA
+from calibrant.validation.replicates import group_means
 
 ALPHA = 0.01
 """Of each limit, for the whole set."""
@@ -24,7 +25,7 @@ class Outliers(Frozen):
     t_squared_limit: float
     q_limit: float
     remote: Mask
-    """Far from the median scores. A few such spectra together can hide from T²."""
+    """Far from the median scores, or extreme as a sample. Spectra that are alike hide from T²."""
 
     @property
     def reasons(self) -> list[str]:
@@ -40,8 +41,19 @@ class Outliers(Frozen):
         return rows[np.argsort(-size[rows], kind="stable")]
 
 
-def find_outliers(pca: PCA, values: Array, scores: Array) -> Outliers:
-    """Screen the spectra to which `pca` was fitted."""
+def _extreme_samples(scores: Array, samples: Indices) -> Mask:
+    """Mark the spectra of samples whose mean has too high a T² among the samples."""
+    means = group_means(scores, samples)
+    n, k = means.shape
+    if not k + 1 < n < len(scores):
+        return np.zeros(len(scores), dtype=bool)
+    basis = np.linalg.qr(means - means.mean(axis=0))[0]
+    extreme = (n - 1) * np.vecdot(basis, basis) > training_t2_limit(k, n, ALPHA / n)
+    return np.asarray(extreme[samples])
+
+
+def find_outliers(pca: PCA, values: Array, scores: Array, samples: Indices) -> Outliers:
+    """Screen the spectra to which `pca` was fitted; `samples` numbers their samples."""
     n, k = scores.shape
     t_squared, q = pca.distances(values)
     # The cube root of Q is about normal. Its quartiles are not moved by the outliers themselves,
@@ -54,5 +66,6 @@ def find_outliers(pca: PCA, values: Array, scores: Array) -> Outliers:
         q=q,
         t_squared_limit=training_t2_limit(k, n, ALPHA / n) if n > k + 1 else math.inf,
         q_limit=float(q_limit),
-        remote=far_out(np.linalg.norm(scores - np.median(scores, axis=0), axis=1)),
+        remote=far_out(np.linalg.norm(scores - np.median(scores, axis=0), axis=1))
+        | _extreme_samples(scores, samples),
     )

@@ -30,6 +30,7 @@ from calibrant.maintenance.transfer_rebuild import Rebuilder
 from calibrant.models.calibration import Calibration
 from calibrant.progress import track
 from calibrant.validation.folds import make_folds
+from calibrant.validation.replicates import renumbered
 
 METHODS = {
     "none": "no change",
@@ -62,7 +63,7 @@ class Standards:
     def __init__(self, primary: Array, secondary: Array, axis: Array, labels: Indices) -> None:
         self.primary, self.secondary, self.axis = primary, secondary, axis
         self.labels = labels
-        self.groups = np.unique(labels, return_inverse=True)[1]
+        self.groups = renumbered(labels)
         self.samples = int(self.groups.max()) + 1
         self.splits = list(make_folds(self.groups).splits())
         self.pairs = Pairs(primary, secondary)
@@ -113,6 +114,7 @@ class Transferred(Frozen):
     on_primary: Array
     referenced: Mask
     """Where a reference value was the aim."""
+    flagged_primary: float
     flagged_before: float
     flagged_after: float
     mismatch_after: Array
@@ -276,6 +278,7 @@ def carry(
         used=used,
         on_primary=contest.on_primary,
         referenced=contest.referenced,
+        flagged_primary=flagged(parent, standards.primary, axis),
         flagged_before=flagged(parent, secondary, axis),
         flagged_after=flagged(carried, left_out, axis),
         mismatch_after=np.sqrt(np.mean((left_out - standards.primary) ** 2, axis=0)),

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from calibrant.errors import DataError, counted
+from calibrant.errors import DataError, counted, warn
 from calibrant.frozen import Array, Frozen
 from calibrant.kernels.parallel import pieces
 from calibrant.kernels.products import column_means, principal_axes, project
+from calibrant.wording import percent
 
 MOST_AUTOMATIC = 15
 
@@ -90,4 +91,12 @@ class PCA(Frozen):
 
     def __repr__(self) -> str:
         size = counted(self.components, "component")
-        return f"PCA({size}, explaining {100 * self.explained.sum():.4g} % of the variance)"
+        return f"PCA({size}, explaining {percent(self.explained.sum())} of the variance)"
+
+
+def components_as_asked(values: Array, components: int | None) -> PCA:
+    """Fit `components`, or by default at least 3, and warn if the data hold fewer than asked."""
+    pca = PCA.fit(values, components, fewest=3)
+    if components and pca.components < components:
+        warn(f"Stopped at the data's rank: {counted(pca.components, 'component')} can be fitted.")
+    return pca

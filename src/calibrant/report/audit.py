@@ -7,7 +7,6 @@ import numpy as np
 
 from calibrant.errors import counted, listing
 from calibrant.frozen import Indices
-from calibrant.linearity.pairs import percent
 from calibrant.maintenance.audit import (
     ENTANGLED,
     FEWEST_PER_LEVEL,
@@ -18,18 +17,19 @@ from calibrant.maintenance.audit import (
 from calibrant.report.chart import GREY, Bars, Chart, Rule
 from calibrant.report.page import MOST_ROWS, Block, Mark, Note, Section, Table, number
 from calibrant.validation.spread import Spread
+from calibrant.wording import percent, samples_at
 
 _MOST_CHARTS = 8
 _NOISY_REFERENCE = 1 / 3
 """With an SEL above this share of the SD, no model can show an RPD of 3."""
 
 
-def _names(audit: Audit, rows: Indices) -> str:
-    return listing(dict.fromkeys(audit.spectra.ids[row] for row in rows.tolist()), 4)
+def _joined(audit: Audit, rows: Indices, glue: str) -> str:
+    return glue.join(list(dict.fromkeys(audit.spectra.ids[row] for row in rows.tolist()))[:4])
 
 
 def _replicate_name(audit: Audit, place: int) -> str:
-    return _names(audit, audit.replicates.rows[place]).replace(", ", " / ")
+    return _joined(audit, audit.replicates.rows[place], " / ")
 
 
 def _spread_findings(audit: Audit, name: str, spread: Spread) -> Iterator[str]:
@@ -40,8 +40,9 @@ def _spread_findings(audit: Audit, name: str, spread: Spread) -> Iterator[str]:
         rows = np.flatnonzero(
             values <= strays[-1] if strays[0] == spread.values[0] else values >= strays[0]
         )
+        named = samples_at(audit.spectra.ids, rows)
         yield (
-            f"{name} of {listing(map(number, strays), 4)} ({_names(audit, rows)}) lies far from "
+            f"{name} of {listing(map(number, strays), 4)} ({named}) lies far from "
             "all other values. Check for a typing error, or add samples in between."
         )
     elif not spread.even:
@@ -82,7 +83,7 @@ def mix_ups(audit: Audit) -> list[str]:
     """Return the findings that point to mislabelled samples."""
     found = []
     if audit.conflicts:
-        pairs = (_names(audit, audit.copies[c]).replace(", ", " = ") for c in audit.conflicts)
+        pairs = (_joined(audit, audit.copies[c], " = ") for c in audit.conflicts)
         found.append(f"The same spectrum has different reference values: {listing(pairs, 4)}.")
     if (places := audit.replicates.disagreeing).size:
         names = listing((_replicate_name(audit, place) for place in places), 4)
@@ -96,7 +97,7 @@ def findings(audit: Audit) -> list[str]:
     if extra := sum(rows.size - 1 for rows in audit.copies):
         found.append(
             f"{counted(extra, 'spectrum is an exact copy', 'spectra are exact copies')} of another "
-            f"(such as {_names(audit, audit.copies[0]).replace(', ', ' = ')}). Copies count as "
+            f"(such as {_joined(audit, audit.copies[0], ' = ')}). Copies count as "
             "one sample."
         )
     for name, spread in audit.spreads.items():
@@ -219,7 +220,7 @@ def _repeat_tables(audit: Audit) -> Iterator[Block]:
         conflicts = set(audit.conflicts)
         copies = [
             (
-                _names(audit, audit.copies[place]),
+                samples_at(audit.spectra.ids, audit.copies[place]),
                 listing(audit.copies[place] + 1),
                 Mark("doubt", "Differ") if place in conflicts else Mark("pass", "No conflict"),
             )

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrant.frozen import Array
-from calibrant.linearity.pairs import percent
 from calibrant.maintenance.bands import Feature, KnownBand, likely_unit, main_features, nir_bands
 from calibrant.report.chart import GREEN, GREY, ORANGE, Band, Chart, Line, Points, Rule, axis_label
 from calibrant.report.page import Block, Mark, Section, Table
+from calibrant.wording import percent
 
 
 def _row(feature: Feature, target: str) -> tuple[object, ...]:

@@ -20,6 +20,7 @@ from calibrant.report.chart import (
 )
 from calibrant.report.page import Block, Section, Table
 from calibrant.spectra import Spectra
+from calibrant.wording import percent
 
 _MOST_SERIES = len(PALETTE)
 _MOST_LINES = 60
@@ -65,7 +66,7 @@ def _coloured(spectra: Spectra, x: Array, y: Array, column: str) -> Iterator[Poi
 
 
 def _component(pca: PCA, place: int) -> str:
-    return f"PC{place + 1} ({100 * pca.explained[place]:.3g} %)"
+    return f"PC{place + 1} ({percent(pca.explained[place])})"
 
 
 def scores_section(spectra: Spectra, pca: PCA, scores: Array, colours: Sequence[str]) -> Section:
@@ -103,7 +104,7 @@ def loadings_section(spectra: Spectra, pca: PCA, axis: Array) -> Section:
             )
         ],
         x_ticks=[(n, str(n)) for n in numbers.tolist()[:: 1 + pca.components // 16]],
-        caption=f"Together they explain {100 * pca.explained.sum():.4g} %.",
+        caption=f"Together they explain {percent(pca.explained.sum())}.",
     )
     loadings = Chart("Loadings", _x_label(spectra), "Loading", [Rule(y=0), *lines])
     return Section("Components", [loadings, variance])

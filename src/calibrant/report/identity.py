@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from calibrant.kernels.distributions import beta_quantile
 from calibrant.report import identity_charts as charts
 from calibrant.report.chart import PALETTE
 from calibrant.report.page import Block, Facts, Page, Section, Table, Verdict, number
+from calibrant.wording import percent
 
 _DISTANCES = {
     "pca": "T² is the squared Mahalanobis distance along the directions in which the material "
@@ -50,10 +51,6 @@ class Study:
         return self.axis[np.any(used, axis=0)].tolist() if used else []
 
 
-def _percent(share: float) -> str:
-    return "–" if math.isnan(share) else f"{100 * share:.1f} %"
-
-
 def _exceeds(share: float, samples: int, rate: float, level: float) -> bool:
     """True if chance cannot explain a `share` of `samples` above `rate`, at a one-sided `level`."""
     count = share * samples
@@ -72,19 +69,19 @@ def _doubts(study: Study) -> list[str]:
         remedy = (
             "Leave out --cutoff to get limits at a stated rate."
             if rules.cutoff
-            else f"That is more than the {100 * rules.alpha:g} % aimed at: real variation has "
+            else f"That is more than the {percent(rules.alpha, 4)} aimed at: real variation has "
             "longer tails than the limits assume. Add samples, or lower --alpha."
         )
         doubts.append(
-            f"The limits reject {_percent(evidence.false_reject)} of good spectra. {remedy}"
+            f"The limits reject {percent(evidence.false_reject)} of good spectra. {remedy}"
         )
     usual, level = max(rules.alpha, evidence.false_reject), 0.01 / len(names)
     rated = zip(evidence.materials, evidence.rates, strict=True)
     if odd := [m.name for m, r in rated if _exceeds(r.false_reject, m.samples, usual, level)]:
         doubts.append(f"Rejected far more often than the rest: {listing(odd)}. Add samples.")
     doubts += [
-        f"{_percent(pair.accepted)} of {names[pair.material]} lies within the limits of "
-        f"{names[pair.other]}, and {_percent(pair.mistaken)} is closer to it."
+        f"{percent(pair.accepted)} of {names[pair.material]} lies within the limits of "
+        f"{names[pair.other]}, and {percent(pair.mistaken)} is closer to it."
         for pair in evidence.pairs[:3]
         if pair.accepted + pair.mistaken > 0
     ]
@@ -122,7 +119,7 @@ def _rates_table(evidence: Evidence, full: bool) -> Table:
     rows = []
     for material, rates in zip(evidence.materials, evidence.rates, strict=True):
         shares = (rates.false_reject, rates.false_accept, rates.as_stranger, rates.unconfirmed)
-        row = [material.name, str(material.samples), *map(_percent, shares), number(rates.auc)]
+        row = [material.name, material.samples, *map(percent, shares), number(rates.auc)]
         rows.append(row[: len(header)])
     caption = (
         "False reject: its spectra outside its limits. False accept: other materials' spectra "
@@ -139,18 +136,18 @@ def library_verdict(study: Study) -> Verdict:
         headline = f"The library holds {size}, but has no repeats to test it on."
         return Verdict(status="doubt", headline=headline, details=doubts)
     details = [
-        f"Answers: {_percent(answers['ambiguous'])} ambiguous, {_percent(answers['none'])} none of "
-        f"these. The closest material is right for {_percent(evidence.accuracy)}."
+        f"Answers: {percent(answers['ambiguous'])} ambiguous, {percent(answers['none'])} none of "
+        f"these. The closest material is right for {percent(evidence.accuracy)}."
     ]
     if len(evidence.materials) == 1:
         details = ["With one material, false accepts cannot be measured. Try some look-alikes."]
     if not _too_many_rejects(study):
-        aim = "" if study.rules.cutoff else f"; the aim is {100 * study.rules.alpha:g} %"
-        details.append(f"The limits reject {_percent(evidence.false_reject)} of good spectra{aim}.")
+        aim = "" if study.rules.cutoff else f"; the aim is {percent(study.rules.alpha, 4)}"
+        details.append(f"The limits reject {percent(evidence.false_reject)} of good spectra{aim}.")
     return Verdict(
         status="doubt" if doubts else "pass",
-        headline=f"The library of {size} identifies {_percent(answers['right'])} of left-out "
-        f"spectra, and misnames {_percent(answers['wrong'])}.",
+        headline=f"The library of {size} identifies {percent(answers['right'])} of left-out "
+        f"spectra, and misnames {percent(answers['wrong'])}.",
         details=details + doubts,
         table=_rates_table(evidence, full=False),
     )
@@ -172,7 +169,7 @@ def _confusion(evidence: Evidence) -> list[Block]:
         caption += " These are the materials most at risk; summary.json has all."
     rows = [[names[code], *row] for code, row in zip(codes, cells.tolist(), strict=True)]
     pairs = [
-        [names[p.material], names[p.other], _percent(p.accepted), _percent(p.mistaken), p.nearest]
+        [names[p.material], names[p.other], percent(p.accepted), percent(p.mistaken), p.nearest]
         for p in evidence.pairs[:6]
     ]
     risk = ["Spectra of", "Taken for", "Within its limits", "Closer to it", "Least distance"]
@@ -207,7 +204,7 @@ def _limits(study: Study) -> Section:
     text = _DISTANCES[rules.method] + (
         f" The limit is a fixed cut-off of {rules.cutoff:g}."
         if rules.cutoff
-        else f" The limits aim to reject {100 * rules.alpha:g} % of good spectra."
+        else f" The limits aim to reject {percent(rules.alpha, 4)} of good spectra."
     )
     blocks: list[Block] = [
         text,
@@ -224,10 +221,10 @@ def _limits(study: Study) -> Section:
         [
             m.name,
             number(m.ellipsoid.group_size),
-            _percent(r.beyond_cutoff),
-            _percent(r.beyond_scaled_cutoff),
+            percent(r.beyond_cutoff),
+            percent(r.beyond_scaled_cutoff),
         ]
-        + [_percent(_expected(m, evidence.cutoff))] * theory
+        + [percent(_expected(m, evidence.cutoff))] * theory
         for m, r in zip(evidence.materials, evidence.rates, strict=True)
         if m.ellipsoid
     ]
@@ -245,7 +242,7 @@ def _limits(study: Study) -> Section:
 def _models(trials: Sequence[Trial]) -> Section:
     header = ["Model", "Treatment", "Setting", "Brier score", "Right", "Share"]
     rows = [
-        [t.family, t.treatment, t.setting, round(t.brier, 5), _percent(t.accuracy), t.share or None]
+        [t.family, t.treatment, t.setting, round(t.brier, 5), percent(t.accuracy), t.share or None]
         for t in trials
     ]
     text = (
@@ -268,27 +265,29 @@ def library_page(study: Study, verdict: Verdict, library: LibraryFile) -> Page:
         plots += charts.score_chart("The pair most at risk", evidence, pair, ids, alpha)
     for code in _at_risk(evidence, 2) if len(names) > 1 else ():
         plots += charts.score_chart(f"{names[code]} alone", evidence, [code], ids, alpha)
-    text = (
-        f"Solid: the Mahalanobis ellipse for {100 - 100 * alpha:g} % of new spectra. Dashed: the "
+    key = (
+        f"Solid: the Mahalanobis ellipse for {percent(1 - alpha, 4)} of new spectra. Dashed: the "
         "Euclidean circle that holds as many of these, which takes in much that is unlike them. "
-        "The plots show two dimensions; the limits use them all."
+        "The plot shows two dimensions; the limits use them all."
     )
+    plots[:1] = [replace(first, caption=key) for first in plots[:1]]
     weakest = np.argsort([rates.auc for rates in evidence.rates])[: len(PALETTE)].tolist()
-    facts = [(kind.capitalize(), _percent(share)) for kind, share in evidence.answers.items()]
+    facts = [(kind.capitalize(), percent(share)) for kind, share in evidence.answers.items()]
     rates: list[Block] = [
         "Every figure is for spectra that were left out, with their replicates, while the library "
         "and its limits were fitted again.",
-        Facts([*facts, ("Closest is right", _percent(evidence.accuracy))]),
+        Facts([*facts, ("Closest is right", percent(evidence.accuracy))]),
         _rates_table(evidence, full=True),
         *charts.roc_chart(evidence, weakest),
         *charts.distance_chart(evidence, ids),
     ]
     means = charts.means_chart(evidence, shown, study.axis, library.unit, study.wavelengths)
+    options = library.provenance.options
     tested = bool(evidence.tested.any())
     sections = [
         Section("Error rates", rates) if tested else None,
         Section("Confusion", _confusion(evidence)) if tested and len(names) > 1 else None,
-        Section("The materials", [means, text, *plots] if plots else [means]),
+        Section("The materials", [means, *plots]),
         _limits(study),
         _models(study.trials) if study.trials else None,
     ]
@@ -297,5 +296,5 @@ def library_page(study: Study, verdict: Verdict, library: LibraryFile) -> Page:
         verdict=Verdict(status=verdict.status, headline=verdict.headline, details=verdict.details),
         sections=[section for section in sections if section],
         sources=library.provenance.inputs,
-        settings=[(name, value) for name, value in library.provenance.options.items() if value],
+        settings=[(name.replace("_", " "), value) for name, value in options.items() if value],
     )

@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from calibrant.errors import counted
 from calibrant.frozen import Array
 from calibrant.io.output import Columns
-from calibrant.report.chart import RED, Chart, Line, Rule, axis_label
-from calibrant.report.page import Block, Mark, Page, Section, Table, Verdict
+from calibrant.report.chart import RED, Chart, Line, Rule, axis_label, titled
+from calibrant.report.page import Block, Mark, Page, Section, Status, Table, Verdict
 from calibrant.spectra import Source
+
+_STATUS: dict[str, Status] = {"identified": "pass", "ambiguous": "doubt", "none": "fail"}
+_TEXT = {"identified": "{}", "ambiguous": "ambiguous: {}", "none": "none of these"}
 
 
 def _verdict(table: Columns) -> Verdict:
@@ -26,6 +30,32 @@ def _verdict(table: Columns) -> Verdict:
     return Verdict(status="pass" if clear else "doubt", headline=counts)
 
 
+def _answers(table: Columns, unit: str | None) -> Table:
+    """Failed claims first, then what was not identified."""
+    answers = zip(table["answer"], table["identity"], strict=True)
+    columns: dict[str, Any] = {
+        "Sample": table["sample"],
+        "Identity": [Mark(_STATUS[kind], _TEXT[kind].format(names)) for kind, names in answers],
+    }
+    caption = f"The limit on a distance is {table['limit'][0]:g}."
+    if "result" in table:
+        columns["Claimed"] = table["claimed"]
+        columns["Claim"] = [Mark(result) if result else "" for result in table["result"]]
+        columns["Distance"], columns["Reason"] = table["claimed_distance"], table["reason"]
+    else:
+        columns["Least unlike"] = [
+            closest if kind == "none" else ""
+            for closest, kind in zip(table["closest"], table["answer"], strict=True)
+        ]
+        columns["Distance"] = table["distance"]
+    columns[titled("Departs at", unit)] = table["wavelengths"]
+    rows = sorted(
+        zip(*columns.values(), strict=True),
+        key=lambda row: (Mark("fail") not in row, row[1].status == "pass"),
+    )
+    return Table(list(columns), rows, caption=caption)
+
+
 def answers_page(
     table: Columns,
     departures: Sequence[tuple[str, str, Array, str]],
@@ -35,34 +65,14 @@ def answers_page(
     checksum: str,
 ) -> Page:
     """Lay out the answers. Each departure is a sample, a material, its values and its bands."""
-    claims = "result" in table
-    middle = (
-        ("result", "claimed", "claimed_distance", "reason")
-        if claims
-        else ("identity", "closest", "distance")
-    )
-    header = ["sample", *middle, "wavelengths"]
-    rows = [list(row) for row in zip(*(table[name] for name in header), strict=True)]
-    if claims:
-        rows.sort(key=lambda row: row[1] != "fail")
-        for row in rows:
-            row[1] = row[1] and Mark(row[1])
-    else:
-        rows.sort(key=lambda row: row[1] != "")
-    caption = f"The limit on a distance is {table['limit'][0]:g}."
-    sections = [
-        Section(
-            "Answers",
-            [Table([h.replace("_", " ").capitalize() for h in header], rows, caption=caption)],
-        )
-    ]
+    sections = [Section("Answers", [_answers(table, unit)])]
     charts: list[Block] = [
         Chart(
             f"{sample} against {material}",
             axis_label(unit),
             "Departure",
             [Rule(y=0), Line(axis, values, colour=RED)],
-            caption=f"Mostly at {bands}.",
+            caption=f"Mostly at {bands} {unit or ''}".rstrip() + ".",
         )
         for sample, material, values, bands in departures
     ]

@@ -20,6 +20,7 @@ from calibrant.report.chart import (
     Rule,
     axis_label,
 )
+from calibrant.wording import percent
 
 _TURN = np.linspace(0, 2 * np.pi, 73)
 _CIRCLE = np.array([np.cos(_TURN), np.sin(_TURN)])
@@ -56,7 +57,7 @@ def score_chart(
         radius = math.sqrt(np.quantile(((points.T - centre) ** 2).sum(axis=0), 1 - alpha))
         (x, y), (u, v) = centre + turn * radii @ _CIRCLE, centre + radius * _CIRCLE
         layers += [Line(x, y, colour=colour), Line(u, v, colour=colour, dashed=True)]
-    x_label, y_label = (f"PC {k + 1} ({100 * squares[k] / squares.sum():.1f} %)" for k in (0, 1))
+    x_label, y_label = (f"PC{k + 1} ({percent(squares[k] / squares.sum())})" for k in (0, 1))
     return [Chart(title, x_label, y_label, layers, equal=True)]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.kernels.residual_tests import ResidualTest
 from calibrant.linearity.linear_range import LinearRange
-from calibrant.linearity.pairs import Nonlinearity, assess, obstacle, p_text, range_text
+from calibrant.linearity.pairs import Nonlinearity, assess, obstacle, range_text
 from calibrant.report.chart import GREEN, GREY, ORANGE, Chart, Line, Points, Rule
 from calibrant.report.page import Block, Facts, Mark, Note, Section, Status, Table, number
+from calibrant.wording import p_cell, p_text
 
 _TERMS = ("Slope", "Square", "Cube", "Fourth power", "Fifth power", "Sixth power")
 
@@ -41,10 +42,6 @@ def linearity_section(
         Section("The tests in detail", details(result, x_label, y_label), folded=True),
     ]
     return Section(title, blocks, folded)
-
-
-def _p(p_value: float) -> str:
-    return p_text(p_value).removeprefix("p ").removeprefix("= ")
 
 
 def status(result: Nonlinearity) -> Status:
@@ -90,7 +87,7 @@ def overview(
             ("Nonlinearity NL", number(result.value, 3)),
             (f"{100 * (1 - result.alpha):g} % interval", interval),
             ("Over the range", range_text(*result.range)),
-            ("p-value", _p(result.p_value)),
+            ("p-value", p_cell(result.p_value)),
             ("Mark-Workman ratio of integrals", number(result.integral_ratio, 3)),
         ]
     )
@@ -133,7 +130,7 @@ def details(result: Nonlinearity, x_label: str, y_label: str) -> list[Block]:
             term.coefficient,
             term.t,
             term.df,
-            _p(term.p_value),
+            p_cell(term.p_value),
             result.value_at(term.power) if term.power > 1 else None,
         )
         for term in result.terms
@@ -144,7 +141,7 @@ def details(result: Nonlinearity, x_label: str, y_label: str) -> list[Block]:
             return name, None, None, "Too few points, or no scatter"
         found = test.p_value < result.alpha
         mark = Mark("doubt", finding) if found else Mark("pass", "Nothing found")
-        return name, test.statistic, _p(test.p_value), mark
+        return name, test.statistic, p_cell(test.p_value), mark
 
     residuals = [
         row("Durbin-Watson, by run order", result.durbin_watson_by_order, "Runs: drift or a bend"),

@@ -11,6 +11,7 @@ from calibrant.maintenance.monitor import FALSE_ALARMS, FEWEST, RECENT, Action, 
 from calibrant.maintenance.monitor_charts import ACTION, WEIGHT, WIDTH
 from calibrant.report.chart import GREY, INK, ORANGE, RED, Chart, Layer, Line, Points, Rule, titled
 from calibrant.report.page import Block, Facts, Mark, Section, Status, Table, Verdict, number
+from calibrant.wording import percent
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def verdict(
             w.errors.sep if w.errors else None,
             float(w.errors.ewma.values[-1]) if w.errors else None,
             float(w.errors.ewma.limit[-1]) if w.errors else None,
-            f"{w.distances.outside[-1]:.0%}",
+            percent(w.distances.outside[-1]),
             _mark(w),
         )
         for name, w in watches.items()
@@ -220,8 +221,8 @@ def sections(watches: Mapping[str, Watch], timeline: Timeline) -> list[Section]:
         "An error is predicted minus reference. The first rule that holds decides.",
         Table(("Finding", "Recommendation"), rules),
         f"The EWMA gives each new error a weight of {WEIGHT:g}, and its limit is {WIDTH:g} of its "
-        f"standard deviations. For each target, up to about {FALSE_ALARMS:.0%} of reports on a "
-        "sound model recommend an action, however long the record. A shift of one SEP is caught "
-        "within 10 checks in about two runs of three.",
+        f"standard deviations. For each target, up to about {percent(FALSE_ALARMS)} of reports "
+        "on a sound model recommend an action, however long the record. A shift of one SEP is "
+        "caught within 10 checks in about two runs of three.",
     ]
     return [*found, Section("How the recommendation is reached", method)]

@@ -10,6 +10,7 @@ from calibrant.frozen import Array, Frozen, Mask
 from calibrant.maintenance.transfer import METHODS, Transferred, tie
 from calibrant.report.chart import BLUE, GREY, ORANGE, Chart, Line, Points, Rule, axis_label, titled
 from calibrant.report.page import Block, Facts, Section, Status, Table, Verdict, number
+from calibrant.wording import percent
 
 _ENOUGH = 15
 """On fewer samples, the cross-validated error is itself uncertain by a fifth or more."""
@@ -36,6 +37,14 @@ class Comparison(Frozen):
 
 def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[str]:
     growth = each.calibration.figures.expected_rmsep / each.parent.figures.expected_rmsep
+    if each.flagged_primary > 0.5:
+        cause = (
+            "--primary and --secondary look swapped."
+            if each.flagged_before <= 0.5
+            else "Check that they are from the model's own instrument, and like its samples."
+        )
+        share = percent(each.flagged_primary)
+        yield f"{name}: the model flags {share} of the primary spectra. {cause}"
     if not each.usable:
         yield (
             f"{name}: the second instrument's results hardly follow the first's. Check that equal "
@@ -54,8 +63,8 @@ def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[st
     figures = each.parent.figures
     if (span := np.ptp(each.on_primary) / (figures.highest - figures.lowest)) < 0.4:
         yield (
-            f"{name}: the transfer samples span only {span:.0%} of the model's range, so errors "
-            "elsewhere may be larger. 'calibrant select' picks samples that span it."
+            f"{name}: the transfer samples span only {percent(span)} of the model's range, so "
+            "errors elsewhere may be larger. 'calibrant select' picks samples that span it."
         )
 
 
@@ -171,8 +180,8 @@ def _target(name: str, each: Transferred, comparison: Comparison) -> Section:
         ("Difference before", each.before.disagreement),
         ("Difference after", each.chosen.disagreement),
         ("Expected RMSEP", each.calibration.figures.expected_rmsep),
-        ("Flagged before", f"{each.flagged_before:.0%}"),
-        ("Flagged after", f"{each.flagged_after:.0%}"),
+        ("Flagged before", percent(each.flagged_before)),
+        ("Flagged after", percent(each.flagged_after)),
     ]
     title = f"{name}: {METHODS[each.chosen.method]}"
     return Section(title, [Facts(facts), *_charts(name, each, comparison), table])
@@ -182,7 +191,7 @@ def sections(targets: Mapping[str, Transferred], comparison: Comparison) -> list
     """Return before and after for each target, and how the choice was made."""
     method = [
         "Each method is fitted without a tenth of the transfer samples and judged on those, in "
-        f"turn. Of the methods within {tie(comparison.samples):.0%} of the lowest RMSECV the "
+        f"turn. Of the methods within {percent(tie(comparison.samples))} of the lowest RMSECV the "
         "simplest is taken, unless one was asked for.",
         "The new model's expected error and its intervals add the cross-validated difference to "
         "the first instrument's, in quadrature, which errs on the safe side; 20 or more reference "

@@ -7,7 +7,6 @@ import numpy as np
 
 from calibrant.kernels.distributions import normal_cdf
 from calibrant.kernels.residual_tests import ResidualTest
-from calibrant.linearity.pairs import p_text
 from calibrant.maintenance.audit import Audit
 from calibrant.report.audit import audit_section
 from calibrant.report.chart import (
@@ -34,6 +33,7 @@ from calibrant.report.validate_verdict import (
 from calibrant.validation.comparison import AcrossSets, Standing, agreement, criteria
 from calibrant.validation.trial import Trial
 from calibrant.validation.verdicts import OVERALL_RATE
+from calibrant.wording import p_cell, p_text, percent
 
 _METHOD = (
     "An error is predicted minus reference. Each check of the model has two limits. The usual "
@@ -47,10 +47,10 @@ _METHOD = (
     "95 % interval that predict gives: the same form, from cross-validated errors. The bend is the "
     "root mean square of the errors' quadratic part, or of their cubic part if only that fails. It "
     "fails only if it also takes SDV past its usual limit.",
-    "Spectra that are exact copies of calibration spectra are left out, with their replicates. A "
-    "new scan of a calibration sample cannot be recognised. Spectral variety is the set's mean "
-    "leverage over the calibration's. A spectrum is extrapolated if the model flags it, or its "
-    "reference value lies outside the calibration's range.",
+    "Spectra that are exact copies of calibration spectra are left out, with their replicates. "
+    "Spectral variety is the set's mean leverage over the calibration's. A spectrum is "
+    "extrapolated if the model flags it, or its reference value lies outside the calibration's "
+    "range.",
 )
 
 
@@ -132,8 +132,8 @@ def _statistics(trial: Trial) -> Table:
         ),
     ]
     for label, limit in limits.items():
-        mean, share = number(limit[trial.used].mean()), 100 * trial.share_inside(limit)
-        rows.append((label, f"± {mean} on average, holding {share:.1f} % of the reference values"))
+        mean, share = number(limit[trial.used].mean()), percent(trial.share_inside(limit))
+        rows.append((label, f"± {mean} on average, holding {share} of the reference values"))
     return Table(("Statistic", "Value"), rows)
 
 
@@ -156,11 +156,16 @@ def _trial_section(trial: Trial, trials: Sequence[Trial]) -> Section:
             blocks.append(Note(" ".join(found), trial.status))
     fitness = checks_table(trial.set_checks)
     rows = [(*row[:3], row[4]) for row in fitness.rows]
-    of_set = [Table(("Check", "Figure", "Limit", "Verdict"), rows)]
+    of_set: list[Block] = [Table(("Check", "Figure", "Limit", "Verdict"), rows)]
     if (trial.known != trial.used).any():
         both = (("Without the overlap", trial.spectra), ("With the overlap", trial.with_overlap))
         figures = [(label, len(v), v.rmse, v.bias, v.sdv, v.r_squared) for label, v in both]
         of_set.append(Table(("Figures", "Spectra", "RMSEP", "Bias", "SDV", "R²"), figures))
+    of_set.append(
+        "Only exact copies of calibration spectra are left out. Many near copies, as from an "
+        "export with fewer decimals, raise a doubt. A new scan of a calibration sample usually "
+        "passes as independent, so keep those out yourself."
+    )
     blocks += [
         *_charts(trial, name),
         Section("Is the set a fair test?", of_set),
@@ -191,16 +196,12 @@ def _ranking(contests: Sequence[Sequence[Standing]]) -> Section:
                     s.trial.model,
                     s.mean_rank,
                     s.trial.spectra.rmse,
-                    "lowest"
-                    if s.most_accurate
-                    else None
-                    if np.isnan(s.p_value)
-                    else p_text(s.p_value),
+                    "lowest" if s.most_accurate else p_cell(s.p_value),
                     Mark(s.trial.status),
                 )
                 for s in contest
             ]
-            header = ["Rank", "Model", "Mean rank", "RMSEP", "Paired test", "Verdict"]
+            header = ["Rank", "Model", "Mean rank", "RMSEP", "Paired test, p", "Verdict"]
             own += [Table(header, places, highlight=[0]), contest_remark(contest)]
         blocks.append(Section(f"{first.target} on {first.set_name}", own))
     blocks.append(
@@ -223,7 +224,7 @@ def _across(across: AcrossSets) -> Section:
         ends = np.array([samples.predicted.min(), samples.predicted.max()])
         fitted = Line(ends, ends - line.intercept - line.slope * ends, colour=colour)
         layers += [replace(points, label=trial.set_name), fitted]
-        against = None if np.isnan(p_value) else p_text(p_value)
+        against = p_cell(p_value)
         rows.append((trial.set_name, len(samples), trial.spectra.bias, line.slope, line.r, against))
     name = titled(first.target, first.calibration.unit)
     caption = (
@@ -231,7 +232,7 @@ def _across(across: AcrossSets) -> Section:
         f"levels, F = {number(test.levels_f, 3)}, {p_text(test.levels_p)}. It is cautious where "
         "the sets share samples, and r is then not compared."
     )
-    header = ("Set", "Samples", "Bias", "Slope", "r", "r against the first set")
+    header = ("Set", "Samples", "Bias", "Slope", "r", "r against the first set, p")
     blocks: list[Block] = [
         sets_remark(across),
         Chart("Errors by set", f"Predicted {name}", f"Error in {name}", layers, wide=True),

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from calibrant.errors import counted, listing
-from calibrant.frozen import Indices
-from calibrant.linearity.pairs import p_text
 from calibrant.maintenance.audit import Audit
 from calibrant.report.audit import mix_ups
 from calibrant.report.page import Mark, Status, Table, Verdict, number
 from calibrant.validation.comparison import AcrossSets, Standing
 from calibrant.validation.trial import Trial
 from calibrant.validation.verdicts import Check
+from calibrant.wording import p_text, percent, samples_at
 
 _LABELS = {
     "bias": "Bias (limit CLb)",
@@ -26,7 +25,8 @@ _LABELS = {
     "unevenness": "Unevenness of spread",
     "spectral variety": "Spectral variety",
     "extrapolation": "Extrapolated spectra",
-    "overlap": "Spectra also in calibration",
+    "near copies": "Near copies of calibration spectra",
+    "overlap": "Exact copies of calibration spectra",
 }
 _SHARES = ("inside CLr", "range covered")
 _FAULTS = {
@@ -39,7 +39,7 @@ _FAULTS = {
 
 
 def _value(check: Check, value: float) -> str:
-    return f"{100 * value:.1f} %" if check.name in _SHARES else number(value, 3)
+    return percent(value) if check.name in _SHARES else number(value, 3)
 
 
 def _limit(check: Check, value: float | None) -> str | None:
@@ -64,8 +64,9 @@ def checks_table(checks: Sequence[Check]) -> Table:
     return Table(header, rows)
 
 
-def _names(trial: Trial, rows: Indices) -> str:
-    return listing(dict.fromkeys(trial.ids[row] for row in rows.tolist()), 5)
+def _slope(check: Check) -> str:
+    """With enough digits to differ from 1."""
+    return f"{1 + float(f'{check.figure:.2g}'):.12g}"
 
 
 def _model_remark(trial: Trial, check: Check) -> str:
@@ -79,7 +80,7 @@ def _model_remark(trial: Trial, check: Check) -> str:
             "Look for a change of instrument or reference method; monitor can correct a bias.",
         ),
         "slope": (
-            f"The slope of reference on predicted is {number(1 + check.figure, 3)}, not 1",
+            f"The slope of reference on predicted is {_slope(check)}, not 1",
             "Check the units; for another instrument, transfer the model.",
         ),
         "unexplained error": (
@@ -115,12 +116,18 @@ def _set_remark(trial: Trial, check: Check) -> str:
             return "The set is unevenly spread, so its figures speak mostly for part of the range."
         case "spectral variety":
             return "The set's spectra vary much less than the calibration's, so it is an easy test."
+        case "near copies":
+            return (
+                f"{check.figure} spectra are nearly the same as calibration spectra "
+                f"({samples_at(trial.ids, trial.near_copies)}). If they are the same samples, the "
+                "figures flatter the model: leave them out."
+            )
         case "extrapolation":
             size = counted(int(check.figure), "spectrum lies", "spectra lie")
-            names = _names(trial, np.flatnonzero(trial.extrapolated))
+            names = samples_at(trial.ids, trial.extrapolated)
             return f"{size} outside the calibration: {names}."
     size = counted(int(check.figure), "spectrum is", "spectra are")
-    names = _names(trial, np.flatnonzero(trial.overlap & trial.known))
+    names = samples_at(trial.ids, trial.overlap & trial.known)
     if not trial.independent:
         return (
             f"{size} also in the calibration ({names}), which leaves too few to test on. The "
@@ -146,12 +153,12 @@ def remarks(trial: Trial) -> list[str]:
         found.insert(0, "Without the few spectra that the model itself flags, no check fails.")
     found += [_model_remark(trial, c) for c in trial.checks if c.status == "doubt"]
     if 0 < trial.gross.size <= len(trial.spectra) / 5:
-        names = _names(trial, trial.gross)
+        names = samples_at(trial.ids, trial.gross)
         found.append(f"The error is over twice CLr for {names}: check the reference values.")
     of_set = [_set_remark(trial, c) for c in trial.set_checks[::-1] if c.status != "pass"]
-    if missing := np.flatnonzero(~trial.known).size:
-        size = counted(missing, "spectrum has", "spectra have")
-        of_set.append(f"{size} no {trial.target}: {_names(trial, np.flatnonzero(~trial.known))}.")
+    if (missing := np.flatnonzero(~trial.known)).size:
+        size = counted(missing.size, "spectrum has", "spectra have")
+        of_set.append(f"{size} no {trial.target}: {samples_at(trial.ids, missing)}.")
     return found + of_set if trial.independent else of_set[:1]
 
 
@@ -239,7 +246,8 @@ def validation_verdict(
             table=checks_table(trial.checks) if trial.independent else None,
         )
     status: Status = "pass" if all(trial.status == "pass" for trial in trials) else "doubt"
-    headline = f"All {len(trials)} validations pass{'' if status == 'pass' else ', with doubts'}."
+    every = "Both" if len(trials) == 2 else f"All {len(trials)}"
+    headline = f"{every} validations pass{'' if status == 'pass' else ', with doubts'}."
     if failed := [trial for trial in trials if trial.status == "fail"]:
         status, verb = "fail", "fails" if len(failed) == 1 else "fail"
         headline = f"{len(failed)} of {len(trials)} validations {verb}."

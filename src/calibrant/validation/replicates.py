@@ -3,6 +3,7 @@
 import numpy as np
 
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.group_spread import class_means
 from calibrant.validation.folds import fingerprints
 from calibrant.validation.statistics import Validation
 
@@ -24,17 +25,20 @@ def first_rows(groups: Indices) -> Indices:
 
 def group_means(values: Array, groups: Indices) -> Array:
     """Return each group's mean of `values`, (n,) or (n, p)."""
-    sizes = np.bincount(groups)
     if values.ndim == 1:
-        return np.bincount(groups, values) / sizes
-    if np.array_equal(groups, np.arange(len(values))):
-        return values
-    order, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    sums: Array = values[order[starts]]
-    for group in np.flatnonzero(sizes > 1).tolist():
-        sums[group] = values[order[starts[group] :][: sizes[group]]].sum(axis=0)
-    sums /= sizes[:, None]
-    return sums
+        return np.bincount(groups, values) / np.bincount(groups)
+    return values if np.array_equal(groups, np.arange(len(values))) else class_means(values, groups)
+
+
+def known_means(values: Array, groups: Indices) -> Array:
+    """Return each group's mean of the `values` (n,) that are not NaN; NaN if all are."""
+    counts = np.bincount(groups, ~np.isnan(values))
+    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
+
+
+def renumbered(groups: Indices) -> Indices:
+    """Number from 0 again, after some groups were left out."""
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def sample_means(spectra: Validation, groups: Indices) -> Validation:

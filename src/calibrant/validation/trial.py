@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
 from calibrant.models.calibration import Calibration, Estimate
-from calibrant.validation.replicates import first_rows, sample_means
+from calibrant.validation.replicates import first_rows, renumbered, sample_means
 from calibrant.validation.spread import Spread
 from calibrant.validation.statistics import Validation
 from calibrant.validation.verdicts import Check, judge, range_share, textbook_limits
@@ -17,6 +18,8 @@ from calibrant.validation.verdicts import Check, judge, range_share, textbook_li
 FEWEST_SAMPLES = 5
 _MOST_EXCUSED = 0.2
 """If the model flags more of a set than this, their errors are its own failure."""
+_NEAR = 0.05
+"""The share of the calibration's usual spacing within which a spectrum looks like a copy."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -76,7 +79,7 @@ class Trial(Frozen):
         return Validation(reference=self.reference[rows], predicted=self.estimate.value[rows])
 
     def _renumbered(self, rows: Mask) -> Indices:
-        return np.unique(self.groups[rows], return_inverse=True)[1]
+        return renumbered(self.groups[rows])
 
     @cached_property
     def with_overlap(self) -> Validation:
@@ -122,6 +125,15 @@ class Trial(Frozen):
         beyond = (self.reference < figures.lowest) | (self.reference > figures.highest)
         return self.used & (beyond | (self.estimate.flag_bits > 0))
 
+    @cached_property
+    def near_copies(self) -> Mask:
+        """Far closer to a calibration spectrum than those are to one another, as a re-export is."""
+        scores = self.calibration.domain.scores
+        some = scores[:: -(-len(scores) // 100)]
+        spacing = np.median(np.partition(squared_distances(some, scores), 1, axis=1)[:, 1])
+        close = self.estimate.distances[2] < _NEAR**2 * spacing
+        return np.asarray(self.used & ~self.overlap & close)
+
     def _judged(self, rows: Mask) -> tuple[Check, ...]:
         limits, figures = self.estimate.half_width[rows], self.calibration.figures
         return judge(self._of(rows), self._renumbered(rows), limits, figures, self.rate)
@@ -145,6 +157,8 @@ class Trial(Frozen):
             Check("unevenness", spread.unevenness, spread.unevenness_limit),
             Check("spectral variety", float(variety), 0.5, at_least=True),
             Check("extrapolation", int(self.extrapolated.sum()), 0),
+            # With one or two factors, a few are that close by chance.
+            Check("near copies", int(self.near_copies.sum()), 2 + len(self.spectra) // 10),
             Check("overlap", int(np.sum(self.overlap & self.known)), 0),
         )
 

@@ -329,7 +329,7 @@ _LIBRARY = Task(
         Field("label", "Material", "The column that names each spectrum's material."),
         replace(_GROUP, label="Lot", help="Lots are tested apart, as new deliveries will be."),
         Field(
-            "ranges", "Ranges", "Use only these; one on each line, as in: 1100 1800", place="more"
+            "ranges", "Ranges", "Use only these; one on each line, as in: 1100-1800", place="more"
         ),
     ),
     examples=(

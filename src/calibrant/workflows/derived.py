@@ -10,21 +10,23 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io.output import PathLike
 from calibrant.spectra import Spectra, folded
-from calibrant.workflows.model import Model, load
+from calibrant.validation.replicates import known_means
+from calibrant.workflows.arguments import ModelLike, as_model
+from calibrant.workflows.model import Model
 from calibrant.workflows.results import Outcome
 
 
-def opened(model: Model | PathLike) -> tuple[Model, Path | None]:
+def opened(model: ModelLike) -> tuple[Model, Path | None]:
     """Return a model, and its file if it came as one."""
-    return (model, None) if isinstance(model, Model) else (load(model), Path(model).resolve())
+    return (model, None) if isinstance(model, Model) else (as_model(model), Path(model).resolve())
 
 
 def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
     """Return each group's mean over the rows that have a reference value; NaN if none has."""
     there = folded(target) in map(folded, spectra.columns)
-    values = spectra.reference(target) if there else np.full(len(spectra), np.nan)
-    counts = np.bincount(groups, np.isfinite(values))
-    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
+    return known_means(
+        spectra.reference(target) if there else np.full(len(spectra), np.nan), groups
+    )
 
 
 def blank(model: Model) -> Spectra:

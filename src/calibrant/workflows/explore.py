@@ -1,5 +1,6 @@
 """`calibrant.explore`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +12,19 @@ from calibrant.io.output import Columns, write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.audit import MOST_LEVELS, Audit, audit
 from calibrant.maintenance.outliers import Outliers, find_outliers
-from calibrant.models.pca import PCA
+from calibrant.models.pca import PCA, components_as_asked
 from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain
 from calibrant.preprocess.step import Step
 from calibrant.report import explore as views
 from calibrant.report.audit import audit_section, audit_summary, findings
 from calibrant.report.page import Page, Section, Verdict
+from calibrant.spectra import Spectra
+from calibrant.workflows.arguments import as_names
 from calibrant.workflows.results import Outcome
 
 _FEWEST = 3
 _MOST_COLOURS = 4
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -45,7 +49,8 @@ class Exploration(Frozen, Outcome):
         details = findings(self.audit)
         if odd := self.outlier_ids:
             size = counted(len(odd), "spectrum stands", "spectra stand")
-            details.insert(0, f"{size} apart: {listing(odd, 6)}. Look before removing any.")
+            names = listing(dict.fromkeys(odd), 6)
+            details.insert(0, f"{size} apart: {names}. Look before removing any.")
         size = counted(len(self.scores), "spectrum", "spectra")
         found = f"{counted(len(details), 'thing')} to look at" if details else "nothing amiss found"
         return Verdict(
@@ -99,10 +104,6 @@ class Exploration(Frozen, Outcome):
         write_table({"channel": self.axis, **loadings}, folder / "loadings.csv")
 
 
-def _names(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
 def _colours(design: Audit) -> list[str]:
     """Return the factors, the constituents, and any other column that sorts rows into kinds."""
     spectra = design.spectra
@@ -113,6 +114,17 @@ def _colours(design: Audit) -> list[str]:
     ]
     factors = [coverage.factor for coverage in design.coverage]
     return list(dict.fromkeys([*factors, *design.spreads, *kinds]))[:_MOST_COLOURS]
+
+
+def _warn_of_text(spectra: Spectra) -> None:
+    """Name the columns that only a few entries such as "<0.5" keep from being audited."""
+    for name in spectra.labels:
+        cells = [cell for cell in spectra.labels[name] if cell]
+        if 2 * sum(bool(_DECIMAL.fullmatch(cell)) for cell in cells) > len(cells):
+            try:
+                spectra.reference(name)
+            except DataError as error:
+                warn(f"{error} Until then the column is not audited.")
 
 
 def explore(
@@ -149,14 +161,16 @@ def explore(
             f"{spectra.name} holds only {counted(len(spectra), 'spectrum', 'spectra')} "
             f"({listing(spectra.ids)}). Exploring needs at least {_FEWEST}."
         )
-    design = audit(spectra, _names(target), group=group, factors=_names(factors), repeats=repeats)
-    colours = [spectra.column_name(name) for name in _names(colour)] or _colours(design)
+    design = audit(
+        spectra, as_names(target), group=group, factors=as_names(factors), repeats=repeats
+    )
+    if not target:
+        _warn_of_text(spectra)
+    colours = [spectra.column_name(name) for name in as_names(colour)] or _colours(design)
     rising = spectra.ascending()
     with naming(spectra.name, spectra.ids):
         steps, treated, axis = fit_chain(as_chain(preprocess), rising.values, rising.axis)
-    pca = PCA.fit(treated, components, fewest=_FEWEST)
-    if components and pca.components < components:
-        warn(f"Stopped at the data's rank: {counted(pca.components, 'component')} can be fitted.")
+    pca = components_as_asked(treated, components)
     scores = pca.scores(treated)
     return Exploration(
         audit=design,
@@ -165,6 +179,6 @@ def explore(
         axis=axis,
         pca=pca,
         scores=scores,
-        outliers=find_outliers(pca, treated, scores),
+        outliers=find_outliers(pca, treated, scores, design.samples),
         colours=tuple(colours),
     )

@@ -15,7 +15,7 @@ from calibrant.identity.answers import bands, blame, candidates
 from calibrant.identity.classifier import consensus
 from calibrant.identity.material import Material, Ruler
 from calibrant.io.library_file import FORMAT, LibraryFile, load_library_file
-from calibrant.io.output import Columns, PathLike, whole_file
+from calibrant.io.output import Columns, PathLike
 from calibrant.io.read import SpectraLike, as_spectra, read_chunks
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.preprocess.chain import Treatments
@@ -70,8 +70,7 @@ class Identities(Rows):
 
     def report(self, path: PathLike) -> None:
         """Write the answers, and where failed spectra depart, as one offline HTML file."""
-        with whole_file(path) as scratch:
-            scratch.write_text(self.page().html(), encoding="utf-8")
+        self.page().save(path)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -364,5 +363,8 @@ def identify(
     library: Library | PathLike, data: SpectraLike | Iterator[Spectra], **options: Any
 ) -> Identities:
     """Identify spectra with a library or its file; the options are `Library.identify`'s."""
-    known = library if isinstance(library, Library) else load_library(library)
-    return known.identify(data, **options)
+    if isinstance(library, str | OSPath):
+        library = load_library(library)
+    if not isinstance(library, Library):
+        raise DataError("That is not a library. Give its file, or the .library of build_library.")
+    return library.identify(data, **options)

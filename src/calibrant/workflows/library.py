@@ -18,13 +18,12 @@ from calibrant.identity.material import MethodName
 from calibrant.identity.search import search
 from calibrant.io.library_file import LibraryFile, check_values
 from calibrant.io.model_file import Provenance
-from calibrant.io.output import write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.preprocess.chain import as_chain, describe, fit_chain
 from calibrant.preprocess.channels import Ranges
 from calibrant.report.identity import Study, library_page, library_verdict
 from calibrant.workflows.identify import Library
-from calibrant.workflows.results import Outcome
+from calibrant.workflows.results import Listing, Outcome
 
 if TYPE_CHECKING:
     from calibrant.report.page import Page, Verdict
@@ -83,9 +82,7 @@ class LibraryResult(Outcome):
     def _write_files(self, folder: Path) -> None:
         self.library.save(folder / "library.json")
         rows = [{"material": name, **row} for name, row in self.summary()["materials"].items()]
-        write_table(
-            {name: [row[name] for row in rows] for name in rows[0]}, folder / "materials.csv"
-        )
+        Listing.of(rows).save(folder / "materials.csv")
 
 
 def build_library(

@@ -22,6 +22,7 @@ from calibrant.report.chart import titled
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import replicate_groups
 from calibrant.validation.replicates import group_means
+from calibrant.workflows.arguments import as_names
 from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
 
 WEIGHTS = ("none", "1/x", "1/x^2", "1/y", "1/y^2")
@@ -158,7 +159,7 @@ def check_linearity(
     seed
         Shuffles the folds.
     """
-    targets = [target] if isinstance(target, str) else list(target)
+    targets = as_names(target)
     for_pairs = {"x": x, "y": y, "weights": weights, "order": order, "analyte": analyte}
     for_spectra = {"analysis": None if analysis == "auto" else analysis, "sources": sources}
     if not targets and (x is None or y is None):
@@ -209,7 +210,7 @@ def _rows(table: Table, x: str, y: str, analyte: str | None, order: str | None) 
     if (skipped := np.flatnonzero(wanted & ~complete)).size:
         warn(
             f"{table.name}: left out {counted(skipped.size, 'row')} without both '{x}' and '{y}' "
-            f"(at {listing(table.lines[row] for row in skipped.tolist())})."
+            f"(line {listing(table.lines[row] for row in skipped.tolist())})."
         )
     rows = np.flatnonzero(wanted & complete)
     if order is None:

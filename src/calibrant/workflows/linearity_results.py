@@ -12,7 +12,7 @@ from calibrant.io.output import write_table
 from calibrant.kernels.variance_parts import CURVATURE, INTERACTION, LINEAR, PARTS
 from calibrant.linearity.edge_check import EdgeCheck
 from calibrant.linearity.linear_range import LinearRange
-from calibrant.linearity.pairs import Nonlinearity, percent, range_text
+from calibrant.linearity.pairs import Nonlinearity, range_text
 from calibrant.linearity.selection import Selection
 from calibrant.linearity.wavelengths import Wavelengths
 from calibrant.preprocess.linear_screen import stretches
@@ -20,6 +20,7 @@ from calibrant.report import linearity as pair_report
 from calibrant.report import wavelengths as spectral_report
 from calibrant.report.page import Block, Note, Page, Section, Status, Verdict
 from calibrant.spectra import Source, Spectra
+from calibrant.wording import percent
 from calibrant.workflows.results import Outcome
 
 _FILES = ("residuals.csv", "wavelengths.csv")
@@ -46,7 +47,7 @@ class Pairs(Frozen):
         notes = pair_report.cautions(self.test, self.names)
         if self.tolerance is None:
             return notes
-        within = f"within {percent(self.tolerance)} of a straight line"
+        within = f"within {percent(self.tolerance, 4)} of a straight line"
         if not (found := self.linear_range):
             return [f"No range that holds three levels stays {within}.", *notes]
         whole = " (the whole range)" * ((found.low, found.high) == self.test.range)

@@ -14,7 +14,6 @@ from calibrant.frozen import Indices
 from calibrant.io.cells import is_missing
 from calibrant.io.dates import parse_dates
 from calibrant.io.model_file import Provenance
-from calibrant.io.output import Columns, PathLike, write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.monitor import ACTIONS, FALSE_ALARMS, FEWEST, Action, Watch, watch
 from calibrant.report import monitor as report
@@ -22,8 +21,11 @@ from calibrant.report.page import Page, Verdict
 from calibrant.spectra import Source, Spectra, folded
 from calibrant.validation.folds import fingerprints, link
 from calibrant.validation.replicates import first_rows
+from calibrant.wording import samples_at
+from calibrant.workflows.arguments import ModelLike
 from calibrant.workflows.derived import Derivation, blank, known_references, opened
 from calibrant.workflows.model import Model
+from calibrant.workflows.results import Listing
 
 _DATE_NAMES = ("date", "datetime", "date time", "date_time", "timestamp")
 _ONE_VISIT = np.timedelta64(10, "m")
@@ -70,10 +72,11 @@ class Monitoring(Derivation):
             verdict=self.verdict(),
             sections=report.sections(self.watches, self.timeline),
             sources=self.sources,
-            settings=[("model", self.parent.fingerprint[:16]), *self.settings.items()],
+            settings=[("model checksum", self.parent.fingerprint), *self.settings.items()],
         )
 
-    def checks(self) -> Columns:
+    @property
+    def checks(self) -> Listing:
         """One row per check, in order of time, with every charted value."""
         table: dict[str, Any] = {"sample": self.timeline.ids}
         if self.timeline.dates:
@@ -92,7 +95,7 @@ class Monitoring(Derivation):
                 "score_ratio": each.distances.scores,
             }
             table |= {f"{target}_{name}": column for name, column in columns.items()}
-        return table
+        return Listing(table)
 
     def _target_summary(self, each: Watch) -> dict[str, Any]:
         left_at, errors, name = each.distances.left_at, each.errors, self.timeline.name
@@ -129,7 +132,7 @@ class Monitoring(Derivation):
         }
 
     def _write_files(self, folder: Path) -> None:
-        write_table(self.checks(), folder / "checks.csv")
+        self.checks.save(folder / "checks.csv")
         if self.model:
             self.model.save(folder / "model.json")
 
@@ -138,8 +141,9 @@ def _times(spectra: Spectra, column: str, day_first: bool | None) -> NDArray[Any
     """Return a column's dates, or its run numbers."""
     where = f"{spectra.name}, column '{column}'"
     cells = spectra.label(column)
-    if undated := [name for name, cell in zip(spectra.ids, cells, strict=True) if is_missing(cell)]:
-        raise DataError(f"{where} has no date for {listing(undated)}. Give every check its date.")
+    if (undated := np.array(list(map(is_missing, cells)))).any():
+        names = samples_at(spectra.ids, undated)
+        raise DataError(f"{where} has no date for {names}. Give every check its date.")
     numbers = spectra.references.get(column)
     if numbers is not None and numbers.max() < 20_000 and all("." not in cell for cell in cells):
         return numbers
@@ -207,7 +211,7 @@ def _in_order(
 
 
 def monitor(
-    model: Model | PathLike,
+    model: ModelLike,
     data: SpectraLike,
     *,
     date: str | None = None,
@@ -249,9 +253,9 @@ def monitor(
         )
     values, stated = model.values_of(spectra, resample), _stated_errors(model, sep)
     seen = {mark for each in model.content.calibrations for mark in each.fingerprints}
-    marks = zip(spectra.ids, fingerprints(values), strict=True)
-    if known := [name for name, mark in marks if mark in seen]:
-        warn(f"These checks are spectra of the calibration, and flatter it: {listing(known)}.")
+    if (copies := np.array([mark in seen for mark in fingerprints(values)])).any():
+        names = samples_at(spectra.ids, copies, 8)
+        warn(f"These checks are exact copies of calibration spectra, and flatter it: {names}.")
     with naming(spectra.name, spectra.ids):
         watches = {
             c.target: watch(

@@ -2,12 +2,14 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from calibrant.io.document import plain
-from calibrant.io.output import Columns, PathLike, whole_file, whole_folder, write_table
+from calibrant.io.output import Columns, PathLike, whole_folder, write_table
 from calibrant.version import VERSION
 
 if TYPE_CHECKING:
@@ -48,9 +50,7 @@ class Outcome(ABC):
 
     def report(self, path: PathLike) -> None:
         """Write the report as one offline HTML file."""
-        html = self.page().html()
-        with whole_file(path) as scratch:
-            scratch.write_text(html, encoding="utf-8")
+        self.page().save(path)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write all that the command writes. Earlier results are replaced only with `force`."""
@@ -98,4 +98,24 @@ class Rows(ABC):
         return repr(self.to_frame())
 
     def _repr_html_(self) -> str:
-        return self.to_frame().to_html(index=False, max_rows=60)
+        return self.to_frame().to_html(index=False, max_rows=60, max_cols=30)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Listing(Rows):
+    """A plain table of results."""
+
+    table: Columns
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, Any]]) -> Self:
+        """Gather rows that all have the first one's keys."""
+        return cls({name: [row[name] for row in rows] for name in rows[0]})
+
+    def columns(self) -> Columns:
+        return self.table
+
+    def records(self) -> list[dict[str, Any]]:
+        """One mapping per row."""
+        rows = zip(*self.table.values(), strict=True)
+        return [dict(zip(self.table, row, strict=True)) for row in rows]

@@ -12,12 +12,14 @@ from calibrant.io.output import Columns, PathLike, whole_folder, write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.selection import NEIGHBOURHOOD, duplex, kennard_stone, shenk_westerhaus
 from calibrant.maintenance.selection_space import Space, far_out, joint_space, model_space
-from calibrant.models.pca import PCA
+from calibrant.models.pca import components_as_asked
 from calibrant.preprocess.chain import as_chain, fit_chain
 from calibrant.preprocess.step import Step
 from calibrant.spectra import Spectra
 from calibrant.validation.folds import fingerprints, link
 from calibrant.validation.replicates import copy_keys, first_rows, group_means
+from calibrant.wording import samples_at
+from calibrant.workflows.arguments import ModelLike, as_model, as_names
 from calibrant.workflows.results import Rows
 
 if TYPE_CHECKING:
@@ -105,15 +107,13 @@ def _references(spectra: Spectra, targets: Sequence[str]) -> Array:
     if (missing := np.flatnonzero(np.isnan(references).any(axis=1))).size:
         raise DataError(
             f"{spectra.name}: SPXY needs every reference value, but {listing(targets)} is missing "
-            f"for {listing(spectra.ids[row] for row in missing)}. Use Kennard-Stone instead."
+            f"for {samples_at(spectra.ids, missing)}. Use Kennard-Stone instead."
         )
     return references
 
 
 def _standard_scores(values: Array, components: int | None) -> Array:
-    pca = PCA.fit(values, components, fewest=3)
-    if components and pca.components < components:
-        warn(f"Stopped at the data's rank: {counted(pca.components, 'component')} can be fitted.")
+    pca = components_as_asked(values, components)
     return pca.scores(values) / np.sqrt(pca.variances)
 
 
@@ -147,7 +147,7 @@ def select(
     preprocess: str | Sequence[Step] = (),
     components: int | None = None,
     neighbourhood: float | None = None,
-    model: "Model | PathLike | None" = None,
+    model: "ModelLike | None" = None,
     resample: bool = False,
 ) -> Selection:
     """Choose the samples that best span a set of spectra.
@@ -168,7 +168,7 @@ def select(
     model
         Choose the samples that this model most lacks, for `target` or for all its targets.
     """
-    targets = [target] if isinstance(target, str) else list(target)
+    targets = as_names(target)
     options = {"count": count, "share": share, "neighbourhood": neighbourhood, "model": model}
     given = {name: value is not None for name, value in options.items()}
     given.update(target=bool(targets), preprocess=bool(preprocess), components=bool(components))
@@ -186,7 +186,7 @@ def select(
     sizes, novelty = np.bincount(groups[rows]), None
 
     if model is not None:
-        space, gaps = _lacking(model, spectra, targets, groups, resample)
+        space, gaps = _lacking(as_model(model), spectra, targets, groups, resample)
         picked, novelty = kennard_stone(space, count or 0, sizes, gaps=gaps), gaps[groups]
     elif sizes.size == 1:
         picked = np.zeros(1, dtype=np.intp)
@@ -216,7 +216,7 @@ def select(
         wild = rows[far_out(space.radii)[groups[rows]]]
         if wild.size and model is None:
             warn(
-                f"Chosen, but far from all the others: {listing(spectra.ids[r] for r in wild)}. "
+                f"Chosen, but far from all the others: {samples_at(spectra.ids, wild)}. "
                 "Check these spectra before paying for their analysis."
             )
     return Selection(
@@ -225,15 +225,12 @@ def select(
 
 
 def _lacking(
-    model: "Model | PathLike",
+    model: "Model",
     spectra: Spectra,
     targets: Sequence[str],
     groups: Indices,
     resample: bool,
 ) -> tuple[Space, Array]:
-    from calibrant.workflows.model import Model, load
-
-    model = model if isinstance(model, Model) else load(model)
     calibrations = [model[name] for name in targets or model.targets]
     values = model.values_of(spectra, resample)
     with naming(spectra.name, [spectra.ids[row] for row in first_rows(groups)]):

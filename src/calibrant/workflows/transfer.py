@@ -13,7 +13,6 @@ from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices
 from calibrant.io.conversion import in_unit
 from calibrant.io.model_file import Provenance
-from calibrant.io.output import Columns, PathLike, write_table
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.transfer import FEWEST, METHODS, Standards, Transferred, carry
 from calibrant.maintenance.transfer_rebuild import Rebuilder
@@ -25,8 +24,10 @@ from calibrant.spectra import Source, Spectra
 from calibrant.validation.folds import fingerprints, link
 from calibrant.validation.replicates import group_means
 from calibrant.wording import percent
+from calibrant.workflows.arguments import ModelLike
 from calibrant.workflows.derived import Derivation, blank, known_references, opened
 from calibrant.workflows.model import Model
+from calibrant.workflows.results import Listing
 
 _LEAST_COVERED = 0.8
 """The share of the model's channels that the secondary instrument must measure."""
@@ -52,11 +53,11 @@ class Transfer(Derivation):
             verdict=self.verdict(),
             sections=report.sections(self.targets, self.comparison),
             sources=self.sources,
-            settings=[("parent model", self.parent.fingerprint[:16]), *self.settings.items()],
+            settings=[("parent model checksum", self.parent.fingerprint), *self.settings.items()],
         )
 
     @property
-    def ranking(self) -> Columns:
+    def ranking(self) -> Listing:
         """Each method at its best setting, best first for each target."""
         rows = [
             (name, t.method, t.details, t.error, t.disagreement, "yes" if t is each.chosen else "")
@@ -64,7 +65,7 @@ class Transfer(Derivation):
             for t in sorted(each.trials, key=lambda trial: trial.error)
         ]
         header = ("target", "method", "settings", "rmsecv", "disagreement", "chosen")
-        return dict(zip(header, zip(*rows, strict=True), strict=True))
+        return Listing(dict(zip(header, zip(*rows, strict=True), strict=True)))
 
     def summary(self) -> dict[str, Any]:
         targets = {
@@ -91,7 +92,7 @@ class Transfer(Derivation):
         }
 
     def _write_files(self, folder: Path) -> None:
-        write_table(self.ranking, folder / "ranking.csv")
+        self.ranking.save(folder / "ranking.csv")
         if self.model:
             self.model.save(folder / "model.json")
 
@@ -152,8 +153,8 @@ def _bridge(model: Model, second: Spectra) -> tuple[Chain, Spectra, Array, tuple
     if covered.mean() < _LEAST_COVERED:
         raise DataError(
             f"{second.name} ({theirs}) covers only {percent(covered.mean())} of the model's axis "
-            f"({mine}), and a transfer needs {percent(_LEAST_COVERED)}. Build the model on the range "
-            "that both instruments measure; if the units differ, name them with --axis-unit."
+            f"({mine}), and a transfer needs {percent(_LEAST_COVERED)}. Build the model on the "
+            "range that both instruments measure; if the units differ, name them with --axis-unit."
         )
     notes = [f"The new model takes spectra on the second instrument's axis ({theirs})."]
     if not covered.all():
@@ -184,7 +185,7 @@ def _rebuilder(
 
 
 def transfer(
-    model: Model | PathLike,
+    model: ModelLike,
     primary: SpectraLike,
     secondary: SpectraLike,
     calibration: SpectraLike | None = None,

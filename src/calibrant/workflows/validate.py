@@ -1,16 +1,14 @@
 """`calibrant.validate`."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import DataError, counted, listing, naming, warn
-from calibrant.io.output import PathLike
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.audit import MOST_LEVELS, Audit, audit
 from calibrant.models.calibration import Calibration, sensitivities
@@ -19,10 +17,10 @@ from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import fingerprints
 from calibrant.validation.trial import FEWEST_SAMPLES, Trial
 from calibrant.validation.verdicts import OVERALL_RATE
-from calibrant.workflows.model import Model, load
+from calibrant.wording import samples_at
+from calibrant.workflows.arguments import ModelLike, as_model, as_names
+from calibrant.workflows.model import Model
 from calibrant.workflows.validate_results import ValidationResult
-
-ModelLike: TypeAlias = Model | PathLike
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -32,28 +30,25 @@ def _distinct(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _model_name(model: ModelLike) -> str:
-    if isinstance(model, Model):
-        return "model"
-    path = Path(model)
-    return (
-        f"{path.parent.name}/{path.name}"
-        if path.stem == "model" and path.parent.name
-        else path.name
-    )
+def _model_names(models: Sequence[ModelLike]) -> list[str]:
+    """Name files by as much of their paths as tells them apart: most are called model.json."""
+    paths = [Path("model" if isinstance(model, Model) else model) for model in models]
+    depth = 2 if any(path.stem == "model" for path in paths) else 1
+    while len({path.parts[-depth:] for path in paths}) < len(set(paths)):
+        depth += 1
+    return _distinct([Path(*path.parts[-depth:]).as_posix() for path in paths])
 
 
 def _models(given: Any) -> dict[str, Model]:
-    if isinstance(given, Model | str | os.PathLike):
-        given = [given]
-    named = isinstance(given, Mapping)
-    models = (
-        list(given.values() if named else given) if named or isinstance(given, Sequence) else []
-    )
-    if not models or not all(isinstance(m, Model | str | os.PathLike) for m in models):
+    if isinstance(given, Mapping):
+        models = {str(name): as_model(model) for name, model in given.items()}
+    else:
+        listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        opened = list(map(as_model, listed))
+        models = dict(zip(_model_names(listed), opened, strict=True))
+    if not models:
         raise DataError("Give a model to validate: a model file, or the .model of a build.")
-    names = list(map(str, given)) if named else _distinct(list(map(_model_name, models)))
-    return {n: m if isinstance(m, Model) else load(m) for n, m in zip(names, models, strict=True)}
+    return models
 
 
 def _sets(data: Any, by: str | None) -> dict[str, Spectra]:
@@ -139,7 +134,7 @@ def _trials(
             if (count := np.unique(groups[~np.isnan(reference)]).size) < FEWEST_SAMPLES:
                 raise DataError(
                     f"{set_name} has {calibration.target} for only {counted(count, 'sample')} "
-                    f"({listing(np.array(spectra.ids)[~np.isnan(reference)])}). A validation needs "
+                    f"({samples_at(spectra.ids, ~np.isnan(reference))}). A validation needs "
                     f"at least {FEWEST_SAMPLES}, and should have 20 or more."
                 )
             with naming(spectra.name, spectra.ids):
@@ -160,7 +155,7 @@ def _trials(
 
 
 def validate(
-    models: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike],
+    models: "ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike]",
     data: SpectraLike | Sequence[Spectra] | Mapping[str, SpectraLike],
     reference: ArrayLike | str | None = None,
     *,
@@ -171,6 +166,9 @@ def validate(
     resample: bool = False,
 ) -> ValidationResult:
     """Test one or several models on one or several sets of samples that they have not seen.
+
+    Exact copies of calibration spectra are left out. New scans of calibration samples are seldom
+    recognised, and make a model look better than it is.
 
     Parameters
     ----------
@@ -188,7 +186,7 @@ def validate(
         Columns, such as the operator, whose coverage is audited.
     """
     loaded, sets = _models(models), _sets(data, by)
-    asked = [target] if isinstance(target, str) else list(target)
+    asked = as_names(target)
     offered = {folded(name): name for model in loaded.values() for name in model.targets}
     if unknown := [name for name in asked if folded(name) not in offered]:
         raise DataError(f"No model predicts {listing(unknown)}. Use {listing(offered.values())}.")
@@ -200,7 +198,7 @@ def validate(
                 "--target, or name each column after its target."
             )
         sets = {name: _with_reference(each, reference, wanted[0]) for name, each in sets.items()}
-    named = [factors] if isinstance(factors, str) else factors
+    named = as_names(factors)
     audits = {
         name: audit(spectra, _targets(name, spectra, wanted), group=group, factors=named)
         for name, spectra in sets.items()

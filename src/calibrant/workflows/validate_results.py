@@ -1,6 +1,6 @@
 """What `validate` returns and writes."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,17 +18,7 @@ from calibrant.spectra import folded
 from calibrant.validation.comparison import AcrossSets, Standing, agreement, criteria, standings
 from calibrant.validation.trial import Trial
 from calibrant.validation.verdicts import OVERALL_RATE
-from calibrant.workflows.results import Outcome, Rows
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Records(Rows):
-    """A table from one mapping per row."""
-
-    rows: Sequence[Mapping[str, Any]]
-
-    def columns(self) -> Columns:
-        return {name: [row[name] for row in self.rows] for name in self.rows[0]}
+from calibrant.workflows.results import Listing, Outcome
 
 
 def _sharing(trials: Iterable[Trial], key: Callable[[Trial], Hashable]) -> list[list[Trial]]:
@@ -109,14 +99,14 @@ class ValidationResult(Outcome):
         return [AcrossSets(trials) for trials in series if len(trials) > 1]
 
     @cached_property
-    def ranking(self) -> Records:
+    def ranking(self) -> Listing:
         """One row per model, target and set, the best model first."""
-        return Records([_figures(standing) for each in self._contests for standing in each])
+        return Listing.of([_figures(standing) for each in self._contests for standing in each])
 
     @cached_property
-    def checks(self) -> Records:
+    def checks(self) -> Listing:
         """One row per check, with its figure and its limits."""
-        return Records(
+        return Listing.of(
             [
                 {
                     **_who(trial),
@@ -153,8 +143,8 @@ class ValidationResult(Outcome):
     def summary(self) -> dict[str, Any]:
         return {
             "false_failure_rate": OVERALL_RATE,
-            "results": self.ranking.rows,
-            "checks": self.checks.rows,
+            "results": self.ranking.records(),
+            "checks": self.checks.records(),
             "ancova": [
                 {**_who(each.trials[0]), "set": [t.set_name for t in each.trials]}
                 | asdict(each.ancova)
