@@ -1,6 +1,6 @@
 """Large inputs: `python -m benchmarks.scale [maps | huge | streamed | millions | cluster]`.
 
-All data is simulated. `huge` writes a 4 GB cube, and `millions` a 1.7 GB table, to the temporary
+All data is simulated. `huge` writes a 4 GB cube, and `millions` a 1.6 GB table, to the temporary
 folder; neither runs unless it is named.
 """
 
