@@ -87,20 +87,18 @@ def sklearn_ridge(penalties, x, y, new):
     return model.predict(new).T[:, :, None]
 
 
-def fastest(calls, data, expected, quick_trial):
-    """Time the most promising of a peer's settings, and check that it does the same job."""
-    if len(calls) > 1:
-        trial = {call: best_time(partial(call, *quick_trial), 0, 2) for call in calls}
-        calls = sorted(trial, key=trial.get)[:2]
-    times = {call: best_time(partial(call, *data), 0.3) for call in calls}
-    call = min(times, key=times.get)
-    np.testing.assert_allclose(call(*data)[:10], expected[:10], rtol=1e-3)
-    return 1e3 * times[call]
+def fastest(calls, data, expected):
+    """Time a peer's fastest setting, and check that it does the same job."""
+    times = {call: best_time(partial(call, *data), 0.2, 1) for call in calls}
+    call, answers = min(times, key=times.get), []
+    again = best_time(lambda: answers.append(call(*data)), 0.3, 1)
+    np.testing.assert_allclose(answers[0][:10], expected[:10], rtol=1e-3)
+    return 1e3 * min(times[call], again)
 
 
 def ikpls_settings(n, p, scale=False):
     # Its second algorithm forms X'X, which is hopeless for wide data.
-    algorithms = (1, 2) if p <= 2 * n else (1,)
+    algorithms = (1, 2) if p <= n else (1,)
     return [
         partial(ikpls, kind, algorithm, jobs, scale=scale)
         for kind in (PLS, FastPLS)
@@ -116,13 +114,13 @@ def compare_pls(shapes):
     for n, p, folds in shapes:
         data = problem(n, p, folds)
         expected, own = ours(*data), 1e3 * best_time(partial(ours, *data), 0.5, 5)
-        peers = [fastest(ikpls_settings(n, p), data, expected, data)]
+        peers = [fastest(ikpls_settings(n, p), data, expected)]
         # Left out where one run takes many seconds, far behind ikpls.
         work = n * p * (folds or n)
-        native = work < 2e9 and p * p * (folds or n) < 1e8
-        peers.append(fastest([nirs4all], data, expected, data) if native else None)
+        native = work < 3e7 and p * p * (folds or n) < 2e7
+        peers.append(fastest([nirs4all], data, expected) if native else None)
         plain = [partial(by_fold, sklearn_pls)]
-        peers.append(fastest(plain, data, expected, data) if work < 3e7 else None)
+        peers.append(fastest(plain, data, expected) if work < 3e7 else None)
         ratios.append(min(filter(None, peers)) / own)
         shape = f"{n} × {p}, {folds or 'leave-one-out'}"
         print_row(shape, own, *(time or "–" for time in peers), ratios[-1])
@@ -147,7 +145,7 @@ def compare_other():
         for name, (options, peer, calls, responses) in cases.items():
             data = problem(n, p, folds, responses)
             own = 1e3 * best_time(partial(ours, *data, **options), 0.3, 3)
-            time = fastest(calls, data, ours(*data, **options), data)
+            time = fastest(calls, data, ours(*data, **options))
             print_row(name, f"{n} × {p}, {folds or 'leave-one-out'}", own, peer, time, time / own)
 
 

@@ -38,6 +38,12 @@ class Partition:
     def held_out(self, fold: int) -> Indices:
         return self._order[self._starts[fold] :][: self.sizes[fold]]
 
+    def held_view(self, fold: int) -> Indices | slice:
+        """Return a fold's rows as a slice if they are evenly spaced, which saves copying them."""
+        rows = self.held_out(fold)
+        steps = np.unique(np.diff(rows))
+        return slice(rows[0], rows[-1] + 1, steps[0]) if steps.size == 1 else rows
+
     def splits(self) -> Iterator[tuple[Indices, Indices]]:
         """Yield each fold's training rows and held-out rows."""
         for fold in range(len(self)):

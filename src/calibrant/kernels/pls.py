@@ -17,6 +17,7 @@ Dayal and MacGregor (1997), J. Chemometrics 11, 73; Rännar et al. (1994), J. Ch
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -50,12 +51,13 @@ class Factors:
 
     def exceed(self, level: Tensor) -> Tensor:
         """Say which channel-space factors have scores with more than `level` of variation."""
-        return self.squares > level * self.lengths()
+        return self.squares > level * self.lengths
 
-    def informative(self, floor: Tensor, y_squares: float) -> Tensor:
-        """Say which channel-space factors start from more than the data's rounding `floor`."""
-        return self.lengths() > floor * y_squares
+    def informative(self, floor: Tensor, y_squares: Tensor) -> Tensor:
+        """Say which factors start from more than the data's rounding `floor`."""
+        return self.lengths > floor * y_squares
 
+    @cached_property
     def lengths(self) -> Tensor:
         """Return |X'r|² for the residual r that each factor started from: its covariance."""
         return namespace(self.squares).linalg.vector_norm(self.covariances, axis=-1)
@@ -179,18 +181,19 @@ def on_gram(gram: Tensor, y: Tensor, mask: Tensor, count: int, floor: float = 0.
     start, means = _masked_responses(y, mask)
     residual = xp.asarray(xp.broadcast_to(start, (*stack, *start.shape)), copy=True)
     trace = xp.linalg.trace(gram)[..., None, None]
-    weights, left = mask[:, None, :], []
+    weights = mask[:, None, :]
 
     def lift(vectors: Tensor) -> Tensor:
-        left.append(xp.vecdot(vectors, vectors))
         return xp.reshape(xp.reshape(vectors, (*stack, -1, n)) @ gram, vectors.shape)
 
     constant = xp.ones_like(residual[..., :1, :])
     factors = advance(residual, count, weights.__mul__, lift, constant, cheap_metric=True)
-    unexplained = xp.sum(xp.stack(left, axis=-2), axis=-1)
-    share = unexplained / (unexplained[..., :1] + TINY)
-    faintest = (_FAINTEST_ON_GRAM * xp.sqrt(share) + 100 * EPSILON) * trace + floor
-    gains = factors.judge(share > (100 * EPSILON) ** 2, factors.lengths() > faintest * unexplained)
+    y_squares = xp.sum(start**2, axis=(-2, -1))[:, None] + TINY
+    explained = factors.lengths**2 / (factors.squares * y_squares)
+    left = xp.abs(1 + explained - xp.cumulative_sum(explained, axis=-1))
+    faintest = ((_FAINTEST_ON_GRAM * xp.sqrt(left) + 100 * EPSILON) * trace + floor) * left
+    real = factors.informative(ROUNDING * trace + floor, y_squares)
+    gains = factors.judge(real, factors.lengths > faintest * y_squares)
     return FoldFits(factors.directions, gains, means, factors)
 
 

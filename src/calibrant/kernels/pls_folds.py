@@ -26,7 +26,10 @@ from calibrant.kernels.products import (
 _FAINTEST = 1e-10
 """A direction with less than this share of the variation is too faint for cross-products."""
 
-_BATCH = 24_000
+_NEAR_ORIGIN = 100
+"""Squared mean over variance, below which cross-products are first tried without centring."""
+
+_BATCH = 36_000
 """Folds times dimension advanced together: enough to hide Python's overhead, and near the cache."""
 
 
@@ -63,7 +66,7 @@ class _Problem:
             centred = self.device(self.x) - self.device(self.mean)
             gram, y, most = centred @ centred.mT, self.device(self.y), 4_000_000 // n
         else:
-            gram, y, most = row_products(self.x, self.mean), self.y, max(_BATCH // n, 48)
+            gram, y, most = row_products(self.x, self.mean), self.y, max(_BATCH // n, 64)
         floor = rounding_level(float(namespace(gram).linalg.trace(gram)), self.mean, n)
         self.by_masks(
             lambda mask: pls.on_gram(gram, y, beside(mask, gram), self.count, floor),
@@ -108,39 +111,40 @@ class _Problem:
 
     def on_fold_products(self) -> None:
         """Few folds of tall data: each fold's cross-products are the total less its own part."""
+        # Centring copies the data. Near the origin it saves too few digits to be worth that.
+        variance = self.x[:: -(-len(self.x) // 100)].var(axis=0).sum()
+        if not self.scale and self.mean @ self.mean < _NEAR_ORIGIN * variance:
+            self._on_fold_products(np.zeros_like(self.mean))
+            if not self.doubtful.any():
+                return
+        self._on_fold_products(self.mean)
+
+    def _on_fold_products(self, origin: Array) -> None:
         (n, p), count = self.x.shape, len(self.folds)
         products, sums = np.empty((count, p, p)), np.empty((count, 1 + self.y.shape[1], p))
-        ones_and_y = np.column_stack([np.ones(n), self.y])
-
-        def accumulate(fold: int) -> None:
-            rows = self.folds.held_out(fold)
-            held = self.x.take(rows, axis=0)
-            held -= self.mean
+        ones_and_y = np.vstack([np.ones(n), self.y.T])
+        views = [self.folds.held_view(fold) for fold in range(count)]
+        for fold, rows in enumerate(views):
+            held = self.x[rows] - origin if origin.any() else self.x[rows]
             np.matmul(held.T, held, out=products[fold])
-            sums[fold] = ones_and_y[rows].T @ held
-
-        spread(accumulate, range(count))
-        total, total_sums = products.sum(axis=0), sums.sum(axis=0)
-
-        def run(fold: int) -> None:
-            rows = self.folds.held_out(fold)
-            own, own_sums = (
-                np.subtract(total, products[fold], out=products[fold]),
-                total_sums - sums[fold],
-            )
-            centre = own_sums[0] / (n - rows.size)
-            residual = own_sums[1:] + self.y[rows].sum(axis=0)[:, None] * centre
-            factors, gains = self._on_products(
-                residual[None],
-                lambda d: d @ own - (d @ centre)[..., None] * own_sums[0],
-                lambda: (own.diagonal() - centre * own_sums[0])[None],
-                total.diagonal(),
-            )
-            scores = factors.directions @ self.x.take(rows, axis=0).T
-            scores -= (factors.directions @ (self.mean + centre))[..., None]
-            self._store(rows[None], scores, gains)
-
-        spread(run, range(count))
+            sums[fold] = [weights @ held for weights in np.ascontiguousarray(ones_and_y[:, rows])]
+        total, sums = products.sum(axis=0), sums.sum(axis=0) - sums
+        own = np.subtract(total, products, out=products)
+        centres = sums[:, :1] / (n - self.folds.sizes)[:, None, None]
+        left_out = np.array([np.bincount(self.folds.codes, column) for column in self.y.T]).T
+        factors, gains = self._on_products(
+            sums[:, 1:] + left_out[..., None] * centres,
+            lambda d: d @ own - (d @ centres.mT) * sums[:, :1],
+            lambda: own.diagonal(axis1=1, axis2=2) - (centres * sums[:, :1])[:, 0],
+            total.diagonal(),
+        )
+        offsets = factors.directions @ (origin + centres).mT
+        for fold, rows in enumerate(views):
+            scores = (self.x[rows] @ factors.directions[fold].T).T - offsets[fold]
+            parts = pls.steps(scores[..., None], gains.slopes[fold, :, None])
+            level = -left_out[fold] / (n - self.folds.sizes[fold])
+            self.predicted[:, rows] = np.cumsum(parts, axis=0) + level
+        self.supported[:], self.doubtful[:] = gains.supported, gains.doubtful
 
     def _corrections(
         self, rows: Indices, held: Array, whole: pls.Operator, covariances: Array
@@ -198,7 +202,8 @@ class _Problem:
             return
         x = project(self.x, self.mean, axes)
         covariances, floor = self.y.T @ x, rounding_level(diagonal.sum(), self.mean, len(x))
-        for rows in self.folds.batches(_BATCH // rank, 20 * _BATCH // rank):
+
+        def run(rows: Indices) -> None:
             held = x[rows]
             residual, metric = self._corrections(rows, held, diagonal.__mul__, covariances)
             factors = pls.advance(residual, self.count, metric, cheap_metric=True)
@@ -208,6 +213,8 @@ class _Problem:
             precise = factors.exceed(floor) & (factors.squares > 1e-7 * (scores**2).sum(axis=-1))
             real = factors.informative(floor, self.y_squares) & (np.arange(self.count) < rank)
             self._store(rows, scores, factors.judge(real, precise))
+
+        spread(run, list(self.folds.batches(_BATCH // rank, 20 * _BATCH // rank)))
 
 
 def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale: bool) -> str:
@@ -223,15 +230,14 @@ def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale
         return folds * dimension * count * (count + 14) * stream
 
     cross_products = n * p * (p * square / 2 + 2)
-    corrected = cross_products + 2 * n * p * count * stream + bookkeeping(p) + 1e6
-    times = {"rows": 2 * product(n * p, folds) + 2 * n * p + bookkeeping(p)}
+    corrected = cross_products + 2 * n * p * count * stream * (1 + (n * p > 3e5)) + bookkeeping(p)
+    times = {"rows": 2 * product(n * p, folds) + 2 * n * p + 2 * bookkeeping(p) + count * 1e4}
     if n <= p and not scale:
         gram = n * p * (n * square / 2 + 1)
         times["gram"] = gram + product(n * n, folds * responses) + bookkeeping(n)
     if folds * p * p < lean:
-        times["fold_products"] = cross_products + folds * (
-            count * (p * p * stream + 4e4) + 6 * p * p
-        )
+        each = (count + 8) * p * p * stream + 1e5
+        times["fold_products"] = cross_products + folds * each + bookkeeping(p)
     if n > p:
         times["total_products"] = corrected + product(p * p, folds)
         if not scale and 6 * p * p < lean:

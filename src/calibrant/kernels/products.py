@@ -8,7 +8,7 @@ from calibrant.frozen import Array
 from calibrant.kernels.arrays import EPSILON
 from calibrant.kernels.parallel import pieces
 
-_PANEL = 1_000_000
+_PANEL = 2_000_000
 """Values centred at a time, so that large data is never copied whole."""
 
 ROUNDING = (30 * EPSILON) ** 2

@@ -35,6 +35,9 @@ That is about the luck in an RMSECV, and flexible models suffer more when sample
 """
 
 _LEAST_WEIGHT = 0.012
+_UNREPEATED = 3
+"""Degrees of freedom for what the bootstrap cannot repeat: the search's own shortlists."""
+
 _MOST_CELLS = 20_000_000
 
 
@@ -172,4 +175,5 @@ class Pool:
         unseen = (self.draws == 0)[:, self.problem.groups]
         unseen[:, ~unseen.any(axis=0)] = True
         squares = (self._blended(weights) - self.problem.y) ** 2
-        return np.asarray((squares * unseen).sum(axis=0) / unseen.sum(axis=0))
+        allowance = 1 + _UNREPEATED / self.problem.samples
+        return np.asarray(allowance * (squares * unseen).sum(axis=0) / unseen.sum(axis=0))
