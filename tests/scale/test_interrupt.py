@@ -102,7 +102,7 @@ def interrupt(case, inputs, tmp_path):
             printed, said = process.communicate(timeout=60)
         finally:
             process.kill()
-    assert process.returncode not in (0, 2, 3)
+    assert process.returncode not in (0, 2, 3), said
     assert "Traceback" not in said
     assert printed == ""
     assert list(tmp_path.rglob("*")) == [scratch]
@@ -120,4 +120,4 @@ def test_ctrl_c_while_a_cluster_works(inputs, tmp_path):
     with Nodes() as nodes:
         nodes.workers(1)
         command = f"predict model cube --maps out --scheduler {nodes.address}"
-        interrupt(f"search.cluster:Cluster._result once {command}", inputs, tmp_path)
+        interrupt(f"search.cluster:Cluster._result held {command}", inputs, tmp_path)

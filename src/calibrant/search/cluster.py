@@ -110,6 +110,7 @@ class Cluster:
                     break
                 except TimeoutError:
                     self.threads()
+        future.release()  # Left to its finaliser, this would swallow a Ctrl-C that came meanwhile.
         if isinstance(result, _Fault):
             raise SpectrumError(result.row, result.fault)
         return result
