@@ -119,3 +119,9 @@ def test_a_model_and_its_calibrations_print_briefly(model):
     error = model["b"].figures.expected_rmsep
     assert repr(model["b"]) == f"Calibration(b: {model['b']}; expected RMSEP {error:.3g})"
     assert f"<td>{error:.4g}</td>" in model._repr_html_()
+
+
+def test_the_order_of_the_channels_changes_no_digit(model):
+    new = spectra(30, seed=6)
+    falling = replace(new, values=new.values[:, ::-1], axis=AXIS[::-1])
+    assert np.array_equal(model.predict(falling)["a"], model.predict(new)["a"])

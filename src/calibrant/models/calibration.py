@@ -116,6 +116,7 @@ class Calibration(Record, frozen=True, kw_only=True):
 
     def _measures(self, values: Array, axis: Array, first_row: int) -> Array:
         """Return (flags, n): what each flag compares with its limit."""
+        values = np.ascontiguousarray(values)  # Else reordered channels change the last digit.
         measures = np.zeros((len(FLAGS), len(values)))
         try:
             spectra = Treatments(*apply_chain(self.standardisation, values, axis))
