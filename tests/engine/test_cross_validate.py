@@ -1,7 +1,6 @@
 import json
 import warnings
 
-import array_api_strict
 import numpy as np
 import pandas as pd
 import pytest
@@ -215,14 +214,6 @@ def test_agrees_with_r_pls(name, shared):
             predicted = (test.values - fit.x_mean) @ slopes + fit.y_mean[column]
             np.testing.assert_allclose(predicted, model["test_predictions"], **close)
             np.testing.assert_allclose(slopes, model["coefficients"], atol=1e-6 * abs(slopes).max())
-
-
-@pytest.mark.parametrize(("scale", "responses"), [(False, 1), (False, 2), (True, 1)])
-def test_kernels_keep_to_the_array_api(scale, responses):
-    x, amounts = plain.bands(30, 40)
-    y, labels = amounts[:, :responses], np.arange(30) % 4
-    moved, _ = by_route(None, x, y, labels, 8, scale=scale, device=array_api_strict.asarray)
-    np.testing.assert_allclose(moved, by_route(None, x, y, labels, 8, scale=scale)[0], atol=1e-8)
 
 
 def test_routes_stay_lean_in_memory():

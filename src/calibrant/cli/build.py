@@ -1,12 +1,12 @@
 """`calibrant build`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
+from calibrant.cli.options import factor_option, group_option, range_option, wavelengths_option
 from calibrant.cli.reading import reading_options
 from calibrant.cli.results import scheduler_option, writes_folder
 
@@ -19,20 +19,6 @@ _NOT_STREAMED = (
     *("validation", "wavelengths", "linear_wavelengths", "exclude", "keep"),
     *("factors", "bands", "device", "scheduler"),
 )
-
-
-def _numbers(text: str, separators: str, option: str, example: str) -> tuple[float, ...]:
-    try:
-        return tuple(float(part) for part in re.split(separators, text) if part.strip())
-    except ValueError:
-        raise click.BadParameter(f"'{text}' is not like {example}.", param_hint=option) from None
-
-
-def _range(text: str) -> tuple[float, float]:
-    ends = _numbers(text, r":|(?<=\d)\s*-", "--range", "1100-1800")
-    if len(ends) != 2:
-        raise click.BadParameter(f"'{text}' is not like 1100-1800.", param_hint="--range")
-    return ends
 
 
 def _refuse_with_stream() -> None:
@@ -54,7 +40,7 @@ def _refuse_with_stream() -> None:
     metavar="DATA",
     help="Spectra to test on; they never affect the choice.",
 )
-@click.option("--group", metavar="COL", help="Rows with the same value here share a fold.")
+@group_option
 @click.option("--single", is_flag=True, help="One explainable equation, not a consensus.")
 @click.option(
     "--families",
@@ -67,13 +53,9 @@ def _refuse_with_stream() -> None:
     metavar="STEPS",
     help="A preprocessing to compare, such as snv+d1:15.",
 )
-@click.option(
-    "--range", "ranges", multiple=True, metavar="LOW-HIGH", help="Use only this part of the axis."
-)
+@range_option
 @click.option("--absorbance", is_flag=True, help="Convert from transmittance, within the model.")
-@click.option(
-    "--wavelengths", default="", metavar="LIST", help="Fit MLR on these, such as 930,940,972."
-)
+@wavelengths_option("Fit MLR on these, such as 930,940,972.")
 @click.option(
     "--linear-wavelengths",
     is_flag=True,
@@ -89,9 +71,7 @@ def _refuse_with_stream() -> None:
 @click.option(
     "--units", multiple=True, metavar="[COL=]UNIT", help="The targets' unit, for the report."
 )
-@click.option(
-    "--factor", "factors", multiple=True, metavar="COL", help="Audit the coverage of this column."
-)
+@factor_option
 @click.option(
     "--bands", type=_PATH, metavar="TABLE", help="Known bands to mark on the regression vector."
 )
@@ -107,8 +87,6 @@ def command(
     data: tuple[Path, ...],
     target: tuple[str, ...],
     validation: tuple[Path, ...],
-    ranges: tuple[str, ...],
-    wavelengths: str,
     exclude: tuple[str, ...],
     units: tuple[str, ...],
     bands: Path | None,
@@ -129,7 +107,6 @@ def command(
 
     pairs = [text.rpartition("=") for text in units]
     options["units"] = {name: unit for col, _, unit in pairs for name in ([col] if col else target)}
-    options["ranges"] = [_range(text) for text in ranges]
     if stream:
         from calibrant.workflows.build_streamed import build_streamed
 
@@ -147,7 +124,6 @@ def command(
         spectra,
         target,
         validation=reader.spectra(validation) if validation else None,
-        wavelengths=_numbers(wavelengths, "[,; ]", "--wavelengths", "930,940,972"),
         exclude=reasons,
         bands=bands,
         **options,

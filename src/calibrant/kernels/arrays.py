@@ -32,5 +32,6 @@ def beside(values: Any, other: Tensor) -> Tensor:
 
 def to_numpy(values: Tensor) -> Array:
     """Bring an array back to the main memory."""
-    moved = values if isinstance(values, np.ndarray) else np.from_dlpack(values, device="cpu")
-    return np.asarray(moved, dtype=float)
+    if not isinstance(values, np.ndarray):
+        values = np.from_dlpack(values.cpu() if hasattr(values, "cpu") else values)
+    return np.asarray(values, dtype=float)

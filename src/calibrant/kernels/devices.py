@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from importlib import import_module
 
+import numpy as np
+
 from calibrant.errors import DataError
 from calibrant.frozen import Array
 from calibrant.kernels.arrays import Tensor
@@ -27,4 +29,6 @@ def mover(device: str) -> Callable[[Array], Tensor] | None:
             f"The device {device} was asked for, but PyTorch finds {torch.cuda.device_count()} "
             "CUDA GPUs. Check the driver, or use the device cpu."
         )
-    return lambda values: torch.tensor(values, dtype=torch.float64, device=device)
+    return lambda values: torch.tensor(
+        np.ascontiguousarray(values), dtype=torch.float64, device=device
+    )

@@ -3,7 +3,6 @@
 import numpy as np
 
 from calibrant.frozen import Array
-from calibrant.kernels.parallel import pieces
 
 
 def squared_distances(rows: Array, others: Array) -> Array:
@@ -13,12 +12,6 @@ def squared_distances(rows: Array, others: Array) -> Array:
     squares += np.vecdot(rows, rows)[..., :, None]
     squares += np.vecdot(others, others)[..., None, :]
     return np.maximum(squares, 0, out=squares)
-
-
-def nearest_squared(rows: Array, others: Array) -> Array:
-    """Return each row's squared distance to its nearest among `others`, in bounded memory."""
-    parts = pieces(len(rows), 250_000 // len(others))
-    return np.concatenate([squared_distances(rows[part], others).min(axis=1) for part in parts])
 
 
 def placement(spreads: Array) -> Array:

@@ -33,6 +33,7 @@ from calibrant.search.options import FAMILIES
 from calibrant.search.outliers import FEWEST_SAMPLES
 from calibrant.validation.replicates import first_rows, group_means
 from calibrant.validation.statistics import Validation
+from calibrant.wording import percent
 
 _RANKED_ON = (
     "SEC",
@@ -153,7 +154,7 @@ def _validation_table(built: Built) -> Table:
     for new_only in (False, True) if 0 < test.overlap.sum() < test.overlap.size else (False,):
         own, used = test.validation(new_only=new_only), ~test.overlap | (not new_only)
         label = "Not in the calibration data" if new_only else "All validation spectra"
-        shares = f"{inside[used].mean():.0%}", int(np.count_nonzero(test.estimate.flag_bits[used]))
+        shares = percent(inside[used].mean()), int(np.count_nonzero(test.estimate.flag_bits[used]))
         rows.append(
             (label, len(own), own.rmse, own.sdv, own.bias, own.bias_limit, own.slope, *shares)
         )
@@ -213,7 +214,7 @@ def _ranking(built: Built) -> Section:
             row["rank"],
             row["model"],
             row["preprocessing"],
-            f"{row['weight']:.0%}" if row["weight"] else "",
+            percent(row["weight"]) if row["weight"] else "",
         )
         for row in built.ranking
     ]

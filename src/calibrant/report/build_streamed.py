@@ -10,6 +10,7 @@ from calibrant.report.page import Facts, Mark, Section, Status, Table, Verdict, 
 from calibrant.search.options import FAMILIES
 from calibrant.search.streamed import Streamed
 from calibrant.spectra import Spectra
+from calibrant.wording import percent
 
 _MANY_EXCLUDED = 0.01
 
@@ -18,13 +19,13 @@ def _doubts(result: Streamed) -> Iterator[str]:
     figures = result.calibration.figures
     if result.guess_rmse < 2 * figures.expected_rmsep:
         yield (
-            f"The expected error is {figures.expected_rmsep / result.guess_rmse:.0%} of that of "
-            "guessing the mean."
+            f"The expected error is {percent(figures.expected_rmsep / result.guess_rmse)} of "
+            "that of guessing the mean."
         )
     if figures.samples < 20:
         yield f"With only {figures.samples} independent samples, the error is itself uncertain."
     if result.excluded > _MANY_EXCLUDED * result.rows:
-        yield f"Over {_MANY_EXCLUDED:.0%} of the spectra were left out, so the error may flatter."
+        yield f"Over {percent(_MANY_EXCLUDED)} of the spectra were left out; the error may flatter."
 
 
 def _remarks(result: Streamed) -> Iterator[str]:

@@ -10,6 +10,7 @@ from calibrant.report.audit import findings
 from calibrant.report.page import Mark, Status, Table, Verdict, number
 from calibrant.search.built import Built
 from calibrant.search.options import FAMILIES
+from calibrant.wording import p_text, percent
 
 _ROUGH_RPD = 2.0
 _FEW_SAMPLES = 20
@@ -31,7 +32,7 @@ def _doubts(built: Built) -> Iterator[str]:
     found, expected = built.found, built.calibration.figures.expected_rmsep
     if found.guess_rmse < _ROUGH_RPD * expected:
         yield (
-            f"The expected error is {expected / found.guess_rmse:.0%} of that of guessing the "
+            f"The expected error is {percent(expected / found.guess_rmse)} of that of guessing the "
             "mean, so the model can sort samples roughly but not measure them."
         )
     if found.problem.samples < _FEW_SAMPLES:
@@ -91,9 +92,10 @@ def choice_text(built: Built) -> list[str]:
         for entry in found.members:
             shares[entry.family] += entry.fit.member.weight
         ranked = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
+        parts = (f"{FAMILIES[name].title} {percent(shares[name])}" for name in ranked)
         texts.append(
             f"The model is a weighted mean of {len(found.members)} of them: "
-            f"{listing((f'{FAMILIES[name].title} {shares[name]:.0%}' for name in ranked), 20)}. "
+            f"{listing(parts, 20)}. "
             "It won because it erred least on samples that had no part in the choice. Models that "
             "err differently cancel part of each other's errors."
         )
@@ -102,9 +104,9 @@ def choice_text(built: Built) -> list[str]:
             clear = "significant" if linear.p_value < 0.05 else "not significant"
             texts.append(
                 f"The best single linear equation is {linear.entry.fit.member.candidate}. Its "
-                f"expected error is {amount(linear.expected_rmsep, built)}, {loss:.0%} more. "
-                f"On the same samples that difference is {clear} (paired test, p = "
-                f"{linear.p_value:.2g}). Build with --single to get it."
+                f"expected error is {amount(linear.expected_rmsep, built)}, {percent(loss)} more. "
+                f"On the same samples that difference is {clear} (paired test, "
+                f"{p_text(linear.p_value)}). Build with --single to get it."
             )
     else:
         why = "as asked" if found.problem.options.single else "since a consensus did no better"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ class Built:
         return float(np.sqrt(np.nanmean(errors**2)))
 
     @cached_property
-    def ranking(self) -> list[dict[str, object]]:
+    def ranking(self) -> list[dict[str, Any]]:
         return ranking_rows(self.found, self.test)
 
     @cached_property

@@ -25,6 +25,7 @@ _LISTED = 16
 _TIE = 1.02
 """A consensus must lower the expected error by this factor to be worth its complexity."""
 
+USABLE_SHARE = 0.85
 _LUCK = 30
 """Searching pure noise all but never gains this much in -2 log likelihood over the mean."""
 
@@ -33,7 +34,7 @@ def _usable_share(problem: Problem) -> float:
     """Return the share of the error of guessing the mean that a usable model stays below."""
     # A batch of differing samples counts for more than one sample, but for less than all of them.
     samples = math.sqrt(problem.samples * (problem.levels.max() + 1))
-    return min(0.85, math.exp(-_LUCK / (2 * samples)))
+    return min(USABLE_SHARE, math.exp(-_LUCK / (2 * samples)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,7 +52,6 @@ class BestLinear:
 
     entry: Entry
     expected_rmsep: float
-    consensus_rmsep: float
     p_value: float
     """One-sided and paired: that its errors are larger than the consensus's."""
 
@@ -176,7 +176,6 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
             expected_rmsep=calibration.figures.expected_rmsep
             if simple
             else float(np.sqrt(alone.mean())),
-            consensus_rmsep=float(np.sqrt(together.mean())),
             p_value=float(paired_p_value(np.sqrt(alone), np.sqrt(together), problem.groups)),
         )
     guess_rmse = float(np.sqrt(np.mean(_guessing_errors(problem) ** 2)))

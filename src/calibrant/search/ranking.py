@@ -1,6 +1,7 @@
 """The figures by which the candidates are compared."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,11 +70,11 @@ def validation_figures(test: ValidationSet, predicted: Array | None = None) -> d
     }
 
 
-def ranking_rows(found: Found, test: ValidationSet | None) -> list[dict[str, object]]:
+def ranking_rows(found: Found, test: ValidationSet | None) -> list[dict[str, Any]]:
     """Return the chosen model, then the other listed candidates from the lowest RMSECV up."""
     calibration, axis = found.calibration, found.problem.axis
     spectra = Treatments(test.values, axis) if test else None
-    rows: list[dict[str, object]] = []
+    rows: list[dict[str, Any]] = []
     if len(found.members) > 1:
         fitted = sum(entry.fit.member.weight * entry.fit.fitted for entry in found.members)
         factors, gradient = calibration.figures.factors, calibration.gradient(axis)

@@ -24,7 +24,7 @@ from calibrant.models.linear import PCR, PLS, Equation, Ridge
 from calibrant.models.member import Candidate, Member
 from calibrant.preprocess.chain import apply_chain
 from calibrant.search.assemble import Fitted, assemble
-from calibrant.search.calibrate import Found
+from calibrant.search.calibrate import USABLE_SHARE, Found
 from calibrant.search.choice import PARSIMONY_LEVEL
 from calibrant.search.linear import PENALTIES
 from calibrant.search.outliers import GROSS, UNLIKE
@@ -33,7 +33,6 @@ from calibrant.validation.statistics import Validation
 FAMILIES = ("pls", "pcr", "ridge")
 MOST_PRODUCT_BYTES = 2 * 1024**3
 _MOST_NAMED = 1000
-_USABLE_SHARE = 0.85
 _COUNTED_EXACTLY = 100_000
 _TIE = 0.01
 """Among very many rows any gain is significant; one below this share of PRESS is not worth it."""
@@ -253,7 +252,7 @@ class Accumulator:
             missing=missing,
             guess_rmse=guess_rmse,
             # Luck passes the limit only among few samples, and those the pilot has judged.
-            usable=expected < _USABLE_SHARE * guess_rmse and (self.pilot.usable or samples > 1000),
+            usable=expected < USABLE_SHARE * guess_rmse and (self.pilot.usable or samples > 1000),
             excluded=self.excluded,
             named=self.named,
         )

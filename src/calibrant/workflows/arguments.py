@@ -1,7 +1,7 @@
 """The forms in which workflows take names and models."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING, TypeAlias
 
 from calibrant.errors import DataError
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 ModelLike: TypeAlias = "Model | PathLike"
 
 
-def as_names(given: str | Sequence[str]) -> list[str]:
+def as_names(given: str | Collection[str]) -> list[str]:
     """Return one name, or several, as a list."""
     return [given] if isinstance(given, str) else list(given)
 

@@ -1,6 +1,7 @@
 """`calibrant.build`: from spectra to a ranked, checked calibration."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,31 +17,64 @@ from calibrant.io.table import TableLike
 from calibrant.kernels.devices import mover
 from calibrant.maintenance.audit import audit
 from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain, split_learning
-from calibrant.preprocess.channels import Absorbance, Ranges
 from calibrant.search.built import Built, Named
-from calibrant.search.calibrate import calibrate
+from calibrant.search.calibrate import Found, calibrate
 from calibrant.search.options import Options, chosen_families
-from calibrant.search.problem import Workspace
+from calibrant.search.problem import Problem, Workspace
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import Folds, fingerprints
-from calibrant.workflows.build_input import problem_of, rows_of, validation_set, with_targets
+from calibrant.workflows.arguments import as_names
+from calibrant.workflows.build_input import (
+    first_steps,
+    problem_of,
+    rows_of,
+    validation_set,
+    with_targets,
+)
 from calibrant.workflows.build_result import Build
 
 MOST_FACTORS = 100
 
 
-def listed(given: str | Collection[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _on_calibration_axis(tested: Spectra, given: Spectra, first: Chain) -> Spectra:
+    """Return validation spectra on the rising axis. Their faults show now, not after the search."""
+    values = tested.on_axis(given.axis, given.unit, given.signal, owner=given.name)
+    tested = replace(tested, values=values, axis=given.axis).ascending()
+    with naming(tested.name, tested.ids):
+        fit_chain(first, tested.values, tested.axis)
+    return tested
 
 
-def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool) -> Chain:
-    first: Chain = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if ranges else ()
-    if not absorbance:
-        return first
-    if spectra.signal == "absorbance":
-        raise DataError(f"{spectra.name} already holds absorbance. Leave that option out.")
-    # No fraction reaches 2, and the two scales differ only by an offset in absorbance.
-    return (*first, Absorbance(100.0 if np.median(spectra.values[:100]) > 2 else 1.0))
+def _search(
+    spectra: Spectra, problems: Mapping[str, Problem], kept: Collection[int], scheduler: str | None
+) -> Sequence[Found]:
+    searches = []
+    for target, problem in problems.items():
+        rows, options = problem.rows.tolist(), problem.options
+        with naming(spectra.name, [spectra.ids[row] for row in rows]):
+            for chain in options.chains or [()]:
+                fit_chain(split_learning((*options.first, *chain))[0], problem.values, spectra.axis)
+        protected = {place for place, row in enumerate(rows) if row in kept}
+        searches.append(partial(calibrate, target=target, unit=spectra.unit, keep=protected))
+    if scheduler is None:
+        return [search(each) for search, each in zip(searches, problems.values(), strict=True)]
+    from calibrant.search.cluster import search_on
+
+    return search_on(scheduler, list(problems.values()), searches)
+
+
+def _named(spectra: Spectra, found: Found, reasons: Mapping[str, str]) -> list[Named]:
+    """Return the samples that the user excluded, then the outliers."""
+    known = ~np.isnan(spectra.reference(found.calibration.target))
+    named = [
+        Named(row, sample, f"by the user: {reasons[sample] or 'no reason given'}", True)
+        for row, sample in enumerate(spectra.ids)
+        if sample in reasons and known[row]
+    ]
+    for outlier in found.screening.outliers:
+        row = int(found.offered[outlier.row])
+        named.append(Named(row, spectra.ids[row], outlier.reason, outlier.excluded))
+    return named
 
 
 def build(
@@ -112,7 +146,7 @@ def build(
         ),
         single=single,
         first=first_steps(spectra, ranges, absorbance),
-        chains=tuple(map(as_chain, listed(preprocess))),
+        chains=tuple(map(as_chain, as_names(preprocess))),
         wavelengths=tuple(map(float, wavelengths)),
         max_factors=max_factors,
         folds=spectra.label(str(folds)) if by_column else folds,
@@ -120,9 +154,11 @@ def build(
         seed=seed,
         device=device,
     )
-    reasons = dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(listed(exclude), "")
+    reasons = (
+        dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(as_names(exclude), "")
+    )
     excluded = rows_of(spectra, reasons, "--exclude")
-    kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, listed(keep), "--keep")
+    kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, as_names(keep), "--keep")
     unit_of = dict.fromkeys(targets, units) if isinstance(units, str) else dict(units or {})
     unit_of = {spectra.column_name(name): unit for name, unit in unit_of.items()}
     known_bands = None if bands is None else read_bands(bands)
@@ -134,56 +170,27 @@ def build(
         if len(keys[-1]) != len(spectra):
             raise DataError(f"There are {len(keys[-1])} group labels for {len(spectra)} spectra.")
     workspace = Workspace(spectra.values, spectra.axis)
-    problems = [problem_of(workspace, spectra, t, keys, excluded, options) for t in targets]
-    tested = None if validation is None else as_spectra(validation)
-    test_values = None
-    if tested is not None:  # Its faults should show now, not after the search.
-        test_values = tested.on_axis(given.axis, given.unit, given.signal, owner=given.name)
-        test_values = test_values[:, np.argsort(given.axis)]
-        with naming(tested.name, tested.ids):
-            fit_chain(options.first, test_values, spectra.axis)
-    audited = audit(
-        spectra, targets, group=group if isinstance(group, str) else None, factors=factors
-    )
-
-    searches = []
-    for name, problem in zip(targets, problems, strict=True):
-        with naming(spectra.name, [spectra.ids[row] for row in problem.rows.tolist()]):
-            for chain in options.chains or [()]:
-                fit_chain(split_learning((*options.first, *chain))[0], problem.values, spectra.axis)
-        protected = {place for place, row in enumerate(problem.rows.tolist()) if row in kept}
-        searches.append(partial(calibrate, target=name, unit=spectra.unit, keep=protected))
-    if scheduler is None:
-        results = [search(problem) for search, problem in zip(searches, problems, strict=True)]
-    else:
-        from calibrant.search.cluster import search_on
-
-        results = search_on(scheduler, problems, searches)
+    problems = {t: problem_of(workspace, spectra, t, keys, excluded, options) for t in targets}
+    tested = None
+    if validation is not None:
+        tested = _on_calibration_axis(as_spectra(validation), given, options.first)
+    group_column = group if isinstance(group, str) else None
+    audited = audit(spectra, targets, group=group_column, factors=factors)
 
     builds = []
-    for name, problem, found in zip(targets, problems, results, strict=True):
-        named = [
-            Named(
-                row,
-                spectra.ids[row],
-                f"by the user: {reasons[spectra.ids[row]] or 'no reason given'}",
-                True,
-            )
-            for row in sorted(excluded)
-            if not np.isnan(spectra.reference(name)[row])
-        ]
-        for outlier in found.screening.outliers:
-            row = int(problem.rows[outlier.row])
-            named.append(Named(row, spectra.ids[row], outlier.reason, outlier.excluded))
-        calibration = msgspec.structs.replace(found.calibration, unit=unit_of.get(name))
-        test = None
-        if tested is not None and test_values is not None:
-            test = validation_set(tested, test_values, calibration, set(seen), spectra.axis)
-        builds.append(
-            Built(spectra=spectra, found=found, calibration=calibration, named=named, test=test)
+    for found in _search(spectra, problems, kept, scheduler):
+        unit = unit_of.get(found.calibration.target)
+        calibration = msgspec.structs.replace(found.calibration, unit=unit)
+        built = Built(
+            spectra=spectra,
+            found=found,
+            calibration=calibration,
+            named=_named(spectra, found, reasons),
+            test=validation_set(tested, calibration, set(seen)) if tested else None,
         )
-        if builds[-1].instability:
-            warn(builds[-1].instability)
+        if built.instability:
+            warn(built.instability)
+        builds.append(built)
 
     recorded = {
         "targets": list(targets),
@@ -196,7 +203,7 @@ def build(
         "linear wavelengths": linear_wavelengths,
         "most factors": int(max_factors),
         "folds": folds if isinstance(folds, int | str | None) else "given as labels",
-        "kept": "all outliers" if keep_outliers else listed(keep) or None,
+        "kept": "all outliers" if keep_outliers else as_names(keep) or None,
         "excluded": {
             each.target: {n.sample: n.reason for n in each.named if n.excluded} for each in builds
         },

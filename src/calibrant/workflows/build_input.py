@@ -9,6 +9,8 @@ import numpy as np
 from calibrant.errors import DataError, counted, listing, warn
 from calibrant.frozen import Array, Indices
 from calibrant.models.calibration import Calibration
+from calibrant.preprocess.chain import Chain
+from calibrant.preprocess.channels import Absorbance, Ranges
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
 from calibrant.search.ranking import ValidationSet
@@ -38,6 +40,16 @@ def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...
     if any(y.ndim != 1 or np.isinf(y).any() for y in given.values()):
         raise DataError("Give each target as one finite value per spectrum, or several by name.")
     return replace(spectra, references={**spectra.references, **given}), tuple(given)
+
+
+def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool) -> Chain:
+    first: Chain = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if ranges else ()
+    if not absorbance:
+        return first
+    if spectra.signal == "absorbance":
+        raise DataError(f"{spectra.name} already holds absorbance. Leave that option out.")
+    # No fraction reaches 2, and the two scales differ only by an offset in absorbance.
+    return (*first, Absorbance(100.0 if np.median(spectra.values[:100]) > 2 else 1.0))
 
 
 def rows_of(spectra: Spectra, ids: Collection[str], option: str) -> set[int]:
@@ -98,10 +110,10 @@ def _with_rescans(values: Array, rows: Indices, y: Array, groups: Indices, targe
 
 
 def validation_set(
-    validation: Spectra, values: Array, calibration: Calibration, seen: Collection[str], axis: Array
+    validation: Spectra, calibration: Calibration, seen: Collection[str]
 ) -> ValidationSet | None:
     """Return the validation spectra that have a reference value; `seen` are known fingerprints."""
-    target = calibration.target
+    target, values = calibration.target, validation.values
     there = folded(target) in map(folded, validation.columns)
     reference = validation.reference(target) if there else np.full(len(validation), np.nan)
     rows = np.flatnonzero(~np.isnan(reference))
@@ -112,6 +124,6 @@ def validation_set(
         ids=tuple(validation.ids[row] for row in rows.tolist()),
         values=values[rows],
         reference=reference[rows],
-        estimate=calibration.predict(values[rows], axis),
+        estimate=calibration.predict(values[rows], validation.axis),
         overlap=np.array([each in seen for each in fingerprints(values[rows])]),
     )

@@ -25,8 +25,9 @@ from calibrant.search.problem import Workspace
 from calibrant.search.streamed import FAMILIES, Accumulator, Streamed, hashed
 from calibrant.spectra import Source, Spectra
 from calibrant.validation.folds import fingerprints
-from calibrant.workflows.build import MOST_FACTORS, first_steps, listed
-from calibrant.workflows.build_input import problem_of, with_targets
+from calibrant.workflows.arguments import as_names
+from calibrant.workflows.build import MOST_FACTORS
+from calibrant.workflows.build_input import first_steps, problem_of, with_targets
 from calibrant.workflows.model import Model
 from calibrant.workflows.results import Outcome
 
@@ -73,7 +74,7 @@ class _Stream:
             if not isinstance(chunk, Spectra):
                 raise DataError(f"A chunk must be Spectra, not {type(chunk).__name__}.")
             if not self.targets:
-                self.first, self.targets = with_targets(chunk, listed(self.target))
+                self.first, self.targets = with_targets(chunk, as_names(self.target))
             first, ids = self.first, np.array(chunk.ids, dtype=object)
             values = chunk.on_axis(first.axis, first.unit, first.signal, owner=first.name)
             if np.any(np.diff(first.axis) < 0):
@@ -164,7 +165,7 @@ def build_streamed(
         raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
     if folds is not None and not (str(folds).isdecimal() and 2 <= int(folds) <= MOST_FOLDS):
         raise DataError(f"Cannot stream with the folds '{folds}'. Give 2 to {MOST_FOLDS}.")
-    chains = tuple(map(as_chain, listed(preprocess)))
+    chains = tuple(map(as_chain, as_names(preprocess)))
     stream = _Stream(data if callable(data) else partial(read_chunks, data), target, group)
 
     subsamples: list[_Subsample] = []
