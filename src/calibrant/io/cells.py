@@ -142,9 +142,9 @@ class Notation:
     def column(self, cells: Sequence[Cell]) -> tuple[Array, dict[int, str]]:
         """Return a column's numbers, with NaN for the other cells, and the text in those by row."""
         numbers, others = np.full(len(cells), np.nan), dict[int, str]()
-        rows = [row for row, cell in enumerate(cells) if cell != ""]
-        if quick := self.plain([cells[row] for row in rows]):
-            numbers[rows] = quick
+        every = np.fromiter(cells, object, len(cells))
+        if quick := self.plain(every[given := every != ""].tolist()):
+            numbers[given] = quick
             return numbers, others
         filled = [cell for cell in cells if not is_missing(cell)]
         if all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled):

@@ -5,10 +5,11 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
+import msgspec
 import numpy as np
 
 from calibrant.errors import DataError, counted, listing, warn
@@ -188,50 +189,68 @@ def _is_table(grid: Grid) -> bool:
     return len(numeric) > 1 and 2 * len(numeric) >= len(grid.head) - 3
 
 
-def _body(grid: Grid, skipped: int, header: list[Cell]) -> list[Line]:
+class _Body:
+    """Rows as one flat list: a list for each row would keep the garbage collector busy."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.lines, self.cells = width, list[int](), list[Cell]()
+
+    def from_end(self, count: int) -> Line:
+        start = len(self.cells) - count * self.width
+        return Line(self.lines[-count], self.cells[start : start + self.width])
+
+    def drop(self, count: int) -> int:
+        """Remove the last rows, and return the line of the first of them."""
+        line = self.lines[-count]
+        del self.lines[-count:], self.cells[-count * self.width :]
+        return line
+
+
+def _body(grid: Grid, skipped: int, header: list[Cell]) -> _Body:
     """Return the rows under the header, having checked that their cells lie in its columns."""
     width = max((c + 1 for c, cell in enumerate(header) if not is_blank(cell)), default=0)
-    body, short, size = [], [], 0
+    body, short, size = _Body(len(header)), dict[int, int](), len(header)
     for row in islice(grid.rows, skipped, None):
         cells = grid.cells(row)
-        size += max(len(cells), len(header))
-        check_limit(grid.name, size, MOST_SHEET_CELLS, "cells")
-        if len(cells) != len(header):
+        if len(cells) != size:
             if is_remark(Line(row.line, cells)):
                 continue
-            if not all(map(is_blank, cells[len(header) :])):
-                raise long_row(grid, row.line, len(cells), len(header))
+            if not all(map(is_blank, cells[size:])):
+                raise long_row(grid, row.line, len(cells), size)
             if len(cells) < width:
-                short.append(row.line)
+                short[row.line] = len(cells)
+            cells = cells[:size] + [""] * (size - len(cells))
         if cells != header:
-            body.append(Line(row.line, cells))
-    notes = _footnotes(body) if width > 1 else 0
-    if notes:
-        warn(f"{grid.place(body[-notes].number)}: the text from here on was taken for a footnote.")
-        del body[-notes:]
-    totals = []
-    while len(body) > 1 and is_total(next(c for c in body[-1].cells if not is_blank(c))):
-        totals.append(body.pop())
-    if totals:
-        warn_of_totals(grid, totals[-1].number)
-    short = [line for line in short if body and line <= body[-1].number]
-    if len(short) == 1 and short[0] == body[-1].number:
-        raise short_row(grid, short[0], len(body[-1].cells), width)
-    if short:
+            body.lines.append(row.line)
+            body.cells += cells
+            if len(body.cells) > MOST_SHEET_CELLS:
+                break
+    check_limit(grid.name, len(body.cells), MOST_SHEET_CELLS, "cells")
+    if width > 1 and (notes := _footnotes(body)):
+        warn(f"{grid.place(body.drop(notes))}: the text from here on was taken for a footnote.")
+    totals = None
+    while len(body.lines) > 1 and is_total(next(filterfalse(is_blank, body.from_end(1).cells))):
+        totals = body.drop(1)
+    if totals is not None:
+        warn_of_totals(grid, totals)
+    lines = [line for line in short if body.lines and line <= body.lines[-1]]
+    if lines and lines == body.lines[-1:]:
+        raise short_row(grid, lines[0], short[lines[0]], width)
+    if lines:
         warn(
-            f"{grid.name}: lines {listing(short)} have fewer cells than the header. "
+            f"{grid.name}: lines {listing(lines)} have fewer cells than the header. "
             "Their last cells were taken to be empty."
         )
     return body
 
 
-def _footnotes(body: list[Line]) -> int:
+def _footnotes(body: _Body) -> int:
     """Count the last rows that are single texts, set apart from the table by an empty line."""
-    for count in range(1, len(body)):
-        line = body[-count]
+    for count in range(1, len(body.lines)):
+        line, above = body.from_end(count), body.from_end(count + 1)
         if line.filled > 1 or is_blank(line.cells[0]) or is_number(line.cells[0]):
             break
-        if line.number > body[-count - 1].number + 1 and body[-count - 1].filled > 1:
+        if line.number > above.number + 1 and above.filled > 1:
             return count
     return 0
 
@@ -273,18 +292,17 @@ def _from_grid(grid: Grid, source: Source, options: Options) -> Table:
     numeric = {c for line in below[1:] for c, cell in enumerate(line.cells) if is_number(cell)}
     unit_row = below[0].cells if below and headers.is_unit_row(below[0].cells, numeric) else []
     body = _body(grid, at + 1 + bool(unit_row), header)
-    if not body:
+    if not body.lines:
         raise DataError(f"{grid.name} has a header but no rows. Check that the export is complete.")
-    columns = list(zip_longest(*(line.cells for line in body), fillvalue=""))
-    columns += [("",) * len(body)] * (len(header) - len(columns))
-    used = [c for c, name in enumerate(header) if not all(map(is_blank, (name, *columns[c])))]
+    columns = [body.cells[c :: len(header)] for c in range(len(header))]
+    used = [c for c, name in enumerate(header) if not all(map(is_blank, chain([name], columns[c])))]
     names = dict(zip(used, headers.distinct_names(header, used), strict=True))
     units = {names[c]: headers.bare_unit(unit_row[c]) for c in used if c < len(unit_row)}
     return Table(
         name=grid.name,
         source=source,
         cells={name: columns[c] for c, name in names.items()},
-        lines=[line.number for line in body],
+        lines=body.lines,
         units={name: unit for name, unit in units.items() if unit.strip("-")},
         separator=grid.separator,
         decimal=options.decimal,
@@ -293,7 +311,13 @@ def _from_grid(grid: Grid, source: Source, options: Options) -> Table:
 
 def column_cells(column: Any) -> list[Cell]:
     """Return a list, an array or a pandas column as cells."""
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "f" and column.ndim == 1:
+        numbers = np.asarray(column, float)
+        return list(np.where(np.isnan(numbers), "", numbers.astype(object)).tolist())
     if hasattr(column, "isna"):
+        if set(map(type, texts := np.asarray(column).tolist())) == {str}:
+            return list(texts)
         column = np.where(column.isna(), None, column.astype(object))
     elif isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]").tolist()
@@ -324,9 +348,10 @@ def from_columns(
         )
     names = headers.distinct_names([cell_of(h) for h, _ in columns], range(len(columns)))
     table = dict(zip(names, cells, strict=True))
+    digest = hashlib.sha256(msgspec.msgpack.encode(table, enc_hook=str)).hexdigest()
     return Table(
         name=name,
-        source=source or Source(name=name, sha256=hashlib.sha256(repr(table).encode()).hexdigest()),
+        source=source or Source(name=name, sha256=digest),
         cells=table,
         lines=range(1, lengths[0] + 1),
         decimal=decimal,
