@@ -1,4 +1,4 @@
-"""Calibration curves: `python -m benchmarks.curves batch|command|single|coverage`."""
+"""Calibration curves: `python -m benchmarks.curves batch|command|single|coverage|widths`."""
 
 import sys
 import tempfile
@@ -35,7 +35,7 @@ def simulated(analytes, samples):
     )
 
 
-def peer_curve(x, y, readings, search):
+def peer_curve(x, y, readings, search, tested=True):
     """A 1/x² line with Mandel's test, diagnostics and inverted intervals, by statsmodels.
 
     Each interval is found by `brentq` if `search`, as general code must; otherwise by Fieller's
@@ -43,9 +43,13 @@ def peer_curve(x, y, readings, search):
     """
     design, w = sm.add_constant(x), x**-2
     fit = sm.WLS(y, design, w).fit()
-    mandel = sm.WLS(y, np.column_stack([design, x * x]), w).fit().compare_f_test(fit)
-    influence = sm.OLS(y / x, design / x[:, None]).fit().get_influence()
-    evidence = fit.rsquared, fit.pvalues, fit.f_pvalue, mandel, influence.resid_studentized_external
+    evidence = None
+    if tested:
+        mandel = sm.WLS(y, np.column_stack([design, x * x]), w).fit().compare_f_test(fit)
+        deleted = (
+            sm.OLS(y / x, design / x[:, None]).fit().get_influence().resid_studentized_external
+        )
+        evidence = fit.rsquared, fit.pvalues, fit.f_pvalue, mandel, deleted
     (a, b), v, t = fit.params, fit.cov_params(), stats.t.ppf(0.975, fit.df_resid)
     v0, v1, v2, rise = v[0, 0], v[0, 1], v[1, 1] + fit.scale, readings - a
     found = rise / b
@@ -157,12 +161,18 @@ def single():
     from calibrant import compare_designs, fit_curve
 
     y = simulated(1, 0)["y"].to_numpy()
+    declared = {"degree": 1, "weights": "1/x^2"}
+
+    def with_tests():
+        curve = fit_curve(LEVELS, y, **declared)
+        return curve.inverse(y[3]), curve.evidence
+
     calls = {
-        "fit_curve and inverse, declared": lambda: fit_curve(
-            LEVELS, y, degree=1, weights="1/x^2"
-        ).inverse(y[3]),
+        "fit_curve and inverse, declared": lambda: fit_curve(LEVELS, y, **declared).inverse(y[3]),
+        "the same with its tests": with_tests,
         "fit_curve and inverse, automatic": lambda: fit_curve(LEVELS, y).inverse(y[3]),
-        "statsmodels, declared": lambda: peer_curve(LEVELS, y, y[3:4], True),
+        "statsmodels, declared": lambda: peer_curve(LEVELS, y, y[3:4], True, False),
+        "statsmodels with its tests": lambda: peer_curve(LEVELS, y, y[3:4], True),
         "compare_designs": lambda: compare_designs(LEVELS),
     }
     print_header("call", "ms")
@@ -180,7 +190,10 @@ def coverage():
         "6 geometric, 1 to 243": (3.0 ** np.arange(6), {}),
         "8 geometric, 1 to 1000": (np.geomspace(1, 1000, 8), {}),
         "the same, falling": (np.geomspace(1, 1000, 8), {"slope": -1, "seed": 1}),
+        "7 geometric, 1 to 1000": (np.geomspace(1, 1000, 7), {"seed": 2}),
+        "8 even, 1 to 100": (np.linspace(1, 100, 8), {}),
         "10 of 1-2-5, 0 to 500": ([0, 1, 2, 5, 10, 20, 50, 100, 200, 500], {}),
+        "6 even × 2, independent": (range(5, 35, 5), {"repeats": 2, "replicates": "independent"}),
         "6 even × 3, averaged": (range(5, 35, 5), {"repeats": 3}),
         "7 geometric × 2, independent": (
             2.5 ** np.arange(7),
@@ -195,8 +208,25 @@ def coverage():
         print_row(name, *(" / ".join(f"{share:.1f}" for share in shares) for shares in found))
 
 
+def widths():
+    from tests.curve import simulation
+
+    print_header("levels", "noise", "automatic over declared width, median")
+    for name, levels in (("1 to 8", np.arange(1, 9)), ("1 to 1000", np.geomspace(1, 1000, 8))):
+        for noise, weights in (("constant", "none"), ("proportional", "1/x^2")):
+            at = [levels[0], (levels[0] + levels[-1]) / 2, levels[-1]]
+            chosen, declared = (
+                simulation.simulate(levels, at, noise, 2000, degree=1, weights=w).results
+                for w in ("auto", weights)
+            )
+            ratio = (chosen["upper"] - chosen["lower"]) / (declared["upper"] - declared["lower"])
+            print_row(
+                name, noise, " / ".join(f"{r:.1f}" for r in np.median(ratio.reshape(-1, 3), 0))
+            )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    sections = {f.__name__: f for f in (batch, command, single, coverage, script)}
+    sections = {f.__name__: f for f in (batch, command, single, coverage, widths, script)}
     for section in sys.argv[1:2] or list(sections)[:-1]:
         sections[section](*sys.argv[2:])

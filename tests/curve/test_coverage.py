@@ -36,3 +36,12 @@ def test_blanks_exceed_the_critical_value_at_the_stated_risk(noise, weights):
     outcome = simulate([0, 1, 2, 4, 8, 16, 32], [0] * 4, noise, 1000, weights=weights, degree=1)
     critical = np.repeat([curve.detection[0] for curve in outcome.curves.values()], 4)
     assert np.mean(outcome.results["concentration"] > critical) == pytest.approx(0.05, abs=0.025)
+
+
+def test_doubt_about_the_weight_does_not_swamp_a_blank():
+    chosen, declared = (
+        simulate(range(1, 9), [0], "constant", 300, degree=1, weights=weights).results
+        for weights in ("auto", "none")
+    )
+    ratio = (chosen["upper"] - chosen["lower"]) / (declared["upper"] - declared["lower"])
+    assert 1 < np.median(ratio) < 2.2

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -48,6 +50,39 @@ def test_a_weighted_interval_uses_the_weight_at_each_concentration(degree):
     expected = [optimize.brentq(edge, 5, 100, (side,)) for side in (1, 0)]
     assert [found.lower, found.upper] == pytest.approx(expected, rel=1e-8)
     assert curve.evidence.mandel_f == pytest.approx(term_test(X, y, 2, X**-2).t ** 2)
+
+
+@given(
+    st.integers(0, 999),
+    st.sampled_from([0.01, 0.2, 0.6]),
+    st.sampled_from(["none", "1/x^2", "1/y^2", "two-component"]),
+    st.sampled_from([-5, 0.5, 30, 900]),
+)
+def test_the_closed_form_of_a_line_agrees_with_the_search(seed, cv, weights, reading):
+    y = np.abs(2 * X * (1 + cv * np.random.default_rng(seed).normal(size=8)))
+    noise = {"sd0": 1, "k": cv} if weights == "two-component" else {}
+
+    def answers():
+        curve = fit_curve(X, y, degree=1, weights=weights, **noise)
+        found, limits = curve.inverse(reading), curve.limits()
+        return [found.lower, found.upper, limits.lod, limits.loq]
+
+    closed = answers()
+    with mock.patch("calibrant.curve.edge._is_hyperbola", return_value=False):
+        assert closed == pytest.approx(answers(), rel=1e-6, nan_ok=True)
+
+
+def test_the_advice_gives_the_error_sums_of_the_declared_weights():
+    for weights, total in fit_curve(X, noisy(), degree=1).weight_errors.items():
+        declared = fit_curve(X, noisy(), degree=1, weights=weights)
+        assert total == pytest.approx(declared.evidence.sum_abs_re_percent)
+
+
+def test_a_curve_reports_itself(tmp_path):
+    curve = fit_curve(X, noisy(), blanks=[0.2, 0.4, 0.3])
+    curve.report(tmp_path / "curve.html")
+    assert curve.equation in (tmp_path / "curve.html").read_text(encoding="utf-8")
+    assert curve.equation in curve._repr_html_()
 
 
 def test_a_weak_slope_is_unbounded():

@@ -9,13 +9,14 @@ import numpy as np
 from calibrant.curve.choice import Rivals, choose
 from calibrant.curve.evidence import Evidence, evidence_of, refitted, relative_errors
 from calibrant.curve.fits import Fits
-from calibrant.curve.limits import Blanks, Limits, limits_of
+from calibrant.curve.limits import Blanks, Limits, limits_in_force, limits_of
 from calibrant.curve.method import INTERCEPT_ALPHA, Choice, Method
 from calibrant.curve.readings import BLANK, STANDARD, Readings, means, stacked
 from calibrant.curve.rules import at_most, standard_limits
 from calibrant.curve.stack import Standards, quiet
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.progress import track
+from calibrant.wording import p_text
 
 LARGEST = 1e30
 """Numbers must lie within this and its reciprocal, so that their powers stay finite."""
@@ -54,11 +55,7 @@ class Curves:
 
     @cached_property
     def in_force(self) -> Array:
-        """The critical value, LOD and LOQ behind the flags: the curve's, or else the blanks'."""
-        limits = self.limits
-        own = limits.critical_value, limits.lod, limits.loq
-        blanks = limits.critical_value_blanks, limits.lod_blanks, limits.loq_blanks
-        return np.where(np.isnan(limits.critical_value), blanks, own)
+        return limits_in_force(self.fits, self.rivals, self.blanks)
 
     @cached_property
     def standard_limits(self) -> Array:
@@ -76,7 +73,8 @@ def _screen(points: Standards, method: Method) -> dict[int, str]:
     needed = (2 if method.degree == 2 else 1) + (not method.through_origin)
     shape = "a quadratic" if method.degree == 2 else "a line"
     weight, y, several = method.weights, points.y, points.levels > 1
-    sizes = [points.highest(np.abs(values)) for values in (points.x, y)]
+    least, most = points.lowest(y), points.highest(y)
+    sizes = np.array([np.maximum(-points.low, points.high), np.maximum(-least, most)])
     faults = {
         "there are no usable standards. A standard is a row with both a concentration and a "
         "response": points.count == 0,
@@ -86,21 +84,21 @@ def _screen(points: Standards, method: Method) -> dict[int, str]:
         f"{shape} needs at least {needed} levels, and there are only 2. Add standards, or fit a "
         "line": points.levels < needed,
         "every standard has the same response, which says nothing of concentration. Check the "
-        "response column": (points.lowest(y) == points.highest(y)) & (several | (sizes[1] == 0)),
+        "response column": (least == most) & (several | (sizes[1] == 0)),
         f"the standards' values must lie between {1 / LARGEST:g} and {LARGEST:g} in size. Use "
-        "other units": np.any([(size > LARGEST) | (size < 1 / LARGEST) for size in sizes], axis=0),
+        "other units": ((sizes > LARGEST) | (sizes < 1 / LARGEST)).any(axis=0),
         f"the weight {weight} needs concentrations above zero, and a standard's is negative. "
         "Choose another weight": (points.low < 0) & (weight in ("1/x", "1/x^2")),
         f"the weight {weight} is undefined for a standard whose response is zero or negative. Make "
         "that row a blank, or use the two-component weight": (
-            (points.lowest(y) <= 0) & (weight in ("1/y", "1/y^2"))
+            (least <= 0) & (weight in ("1/y", "1/y^2"))
         ),
         "the weight 'sd' needs an SD above zero for every standard. Fill in the column sd, or "
-        "choose another weight": (points.total(~(points.sd > 0)) > 0) & (weight == "sd"),
+        "choose another weight": (points.used & ~(points.sd > 0)).any(axis=1) & (weight == "sd"),
     }
     refusals: dict[int, str] = {}
     for text, found in faults.items():
-        for curve in np.flatnonzero(found).tolist():
+        for curve in found.nonzero()[0].tolist():
             refusals.setdefault(curve, text)
     return refusals
 
@@ -118,7 +116,7 @@ def _unsound(fits: Fits) -> dict[int, str]:
             cause = (
                 "too few standards test the intercept"
                 if np.isnan(p)
-                else f"{cause} (t = {t:.4g}, p = {p:.2g})"
+                else f"{cause} (t = {t:.4g}, {p_text(p)})"
             )
             refusals[curve] = (
                 f"{cause}, so forcing the curve through the origin could bias low results. Leave "
@@ -230,13 +228,10 @@ def calibrate(readings: Readings, method: Method) -> list[Curves]:
     for analyte, name in enumerate(readings.analytes):
         choice = msgspec.structs.astuple(method.analytes.get(name, usual))
         stacks.setdefault((choice, max(counts[analyte], 15).bit_length()), []).append(analyte)
-    parts = [
-        part
-        for (_, bits), members in stacks.items()
-        for part in np.array_split(
-            members, min(len(members), 1 + (len(members) << bits) // _MOST_POINTS)
-        )
-    ]
+    parts = []
+    for (_, bits), members in stacks.items():
+        most = max(_MOST_POINTS >> bits, 1)
+        parts += [np.array(members[at : at + most]) for at in range(0, len(members), most)]
     return [
         _calibrate(
             readings,

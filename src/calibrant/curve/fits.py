@@ -1,6 +1,6 @@
 """Fitted curves: f(x) = a + b x + c x², its inverse and its variances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +15,14 @@ from calibrant.kernels.polynomial import ROUNDING
 
 
 def powers_of(x: Array) -> Array:
-    return np.stack([np.ones_like(x), x, x * x], axis=-1)
+    powers = np.ones((*x.shape, 3))
+    powers[..., 1], powers[..., 2] = x, x * x
+    return powers
 
 
 def terms_of(quadratic: Mask, intercept: bool) -> Mask:
     """Return which of a, b and c each curve has, (curves, 3)."""
-    return np.stack(np.broadcast_arrays(intercept, True, quadratic), axis=-1)
+    return np.where(quadratic[:, None], [intercept, True, True], [intercept, True, False])
 
 
 def solve(standards: Standards, terms: Mask, weights: Array) -> tuple[LeastSquares, Array]:
@@ -46,7 +48,10 @@ def padded(values: Array, axes: int) -> Array:
     """Return coefficients (1 axis) or their covariance's root (2) with room for all three terms."""
     if values.shape[-1] == 3:
         return values
-    return np.pad(values, [(0, 0)] * (values.ndim - axes) + [(0, 1)] * axes)
+    room = np.zeros(values.shape[:-axes] + (3,) * axes)
+    corner = room[..., :2, :2] if axes == 2 else room[..., :2]
+    corner[...] = values
+    return room
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -141,10 +146,10 @@ class Fits(Stack):
     def _quartic(self) -> tuple[Array, Array]:
         # g'(X'WX)⁻¹g in powers of the distance from the centre, where it cancels no digits.
         centre = np.where(self.terms[:, 0], self.centre, 0)
-        one, x, square = np.moveaxis(self.root, 1, 0)
+        one, x, square = self.root.swapaxes(0, 1)
         at = centre[:, None]
         u, v, w = one + at * (x + at * square), x + 2 * at * square, square
-        products = np.stack([u * u, 2 * u * v, v * v + 2 * u * w, 2 * v * w, w * w])
+        products = np.array([u * u, 2 * u * v, v * v + 2 * u * w, 2 * v * w, w * w])
         return centre, products.sum(axis=-1)[: 5 if self.terms[:, 2].any() else 3]
 
     def curve_variance(self, curves: Indices, x: Array) -> Array:
@@ -205,3 +210,12 @@ def fit(standards: Standards, method: Method, terms: Mask, noise: Array) -> Fits
         variance=np.ones_like(df) if method.known_sd else solved.variance[:, 0],
         df=np.full_like(df, np.inf) if method.known_sd else df,
     )
+
+
+def pooled(fits: Fits, y: Array, own_variance: Array | None) -> Fits:
+    """Return one curve with the scatter of a sample's independent readings added to its own."""
+    only = fits.rows[:, 0]
+    if own_variance is None:
+        own_variance = fits.reading_variance(only, fits.position(only, y.mean(keepdims=True)))
+    df = fits.df + y.size - 1
+    return replace(fits, variance=(fits.rss + y.size * y.var() / own_variance) / df, df=df)

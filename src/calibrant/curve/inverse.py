@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrant.curve.band import Band
-from calibrant.curve.crossing import first_crossing
+from calibrant.curve.edge import BOTH, edge
 from calibrant.curve.fits import Fits, padded, powers_of, solve
 from calibrant.curve.stack import quiet
 from calibrant.frozen import Array, Frozen, Indices
-
-_FAR = 1e6
-"""A limit this many calibrated ranges away is no limit."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -32,31 +29,6 @@ def concentration(fits: Fits, x: Array) -> Array:
     return np.asarray(10.0**x) if fits.method.log_x else x
 
 
-def reach(fits: Fits, curves: Indices, x: Array, side: Array | float) -> Array:
-    """Return how far the calibrated branch runs from `x` towards `side`, which is 1 or -1."""
-    span = (fits.standards.high - np.minimum(fits.standards.low, 0))[curves]
-    to_vertex, far = side * (fits.vertex[curves] - x), _FAR * (span + np.abs(x))
-    return np.where(to_vertex > 0, np.minimum(to_vertex, far), far)
-
-
-def _inverted(
-    band: Band, curves: Indices, x: Array, width: Array, own_variance: Array | None, side: float
-) -> Array:
-    """Return how far from each `x`, towards `side`, the band stops holding the response."""
-    fits = band.fits
-    slope, bend = fits.slope(curves, x), side * fits.coefficients[:, 2][curves]
-
-    def gap(which: Indices, distance: Array) -> Array:
-        own = None if own_variance is None else own_variance[which]
-        rise = np.abs(distance * (slope[which] + bend[which] * distance))
-        return rise - band(curves[which], x[which] + side * distance, own)
-
-    # A short first step, so as not to leap the gap between the two halves of an unbounded set.
-    quarter = np.maximum(fits.standards.high - fits.standards.low, np.abs(fits.centre) / 1e3) / 4
-    step = np.minimum(width / np.abs(slope), quarter[curves])
-    return first_crossing(gap, -width, step, reach(fits, curves, x, side))
-
-
 @quiet
 def invert(
     band: Band, curves: Indices, y: Array, symmetric: bool, own_variance: Array | None = None
@@ -75,7 +47,7 @@ def invert(
     below = above = width / np.abs(fits.slope(curves, x))
     uncertainty = below / band.t[curves]
     if not symmetric:
-        below, above = (_inverted(band, curves, x, width, own_variance, side) for side in (-1, 1))
+        below, above = edge(band, curves, x, width, BOTH, own_variance=own_variance)
     value = concentration(fits, x)
     return Estimates(
         value=value,

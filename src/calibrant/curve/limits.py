@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from calibrant.curve.band import Band, band
+from calibrant.curve.band import band
 from calibrant.curve.choice import Rivals
-from calibrant.curve.crossing import first_crossing
+from calibrant.curve.edge import UP, edge
 from calibrant.curve.fits import Fits
-from calibrant.curve.inverse import reach
-from calibrant.curve.method import Method, percent
+from calibrant.curve.method import Method
 from calibrant.curve.stack import Stack, quiet
-from calibrant.frozen import Array, Indices, Mask
+from calibrant.frozen import Array, Mask
 from calibrant.kernels.distributions import normal_quantile, t_quantile
+from calibrant.wording import percent
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -79,19 +79,13 @@ def has_noise_at_zero(fits: Fits) -> Mask:
     return np.asarray(fits.reading_variance(curves, np.zeros(len(fits))) > 0)
 
 
-def _rise_equals(fits: Fits, base: Array, factor: float, width: Band | None) -> Array:
-    """Return the smallest x at which |f(x) - a| = base + factor width(x)."""
-    curves, zero = fits.rows[:, 0], np.zeros(len(fits))
+def _at(fits: Fits, rise: Array) -> Array:
+    """Return the smallest x at which |f(x) - a| = `rise`, whose last axis runs over the curves."""
     _, b, c = fits.coefficients.T * fits.direction
-    at_zero = np.where(b > 0, base + (factor * width(curves, zero) if width else 0), np.nan)
-    if width is None:
-        root = np.sqrt(b * b + 4 * c * at_zero)
-        return np.where(np.isnan(root) & (at_zero > 0), np.inf, 2 * at_zero / (b + root))
-
-    def gap(which: Indices, x: Array) -> Array:
-        return np.asarray(x * (b[which] + c[which] * x) - base[which] - factor * width(which, x))
-
-    return first_crossing(gap, -at_zero, at_zero / b, reach(fits, curves, zero, 1))
+    method = fits.method
+    rise = np.where((b > 0) & (not (method.log_x or method.standard_addition)), rise, np.nan)
+    root = np.sqrt(b * b + 4 * c * rise)
+    return np.where(np.isnan(root) & (rise > 0), np.inf, 2 * rise / (b + root))
 
 
 def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
@@ -101,61 +95,80 @@ def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
     return np.asarray(np.where(np.isinf(values), normal, delta)[places])
 
 
-def _from_band(fits: Fits, rivals: Rivals | None, m: float) -> tuple[Array, Array, Array]:
-    """Return the critical rise in response, the LOD and the LOQ."""
-    method, curves = fits.method, fits.rows[:, 0]
-    tails = (method.alpha, method.beta, method.alpha / 2)
-    bands = {tail: band(fits, tail, rivals, m) for tail in set(tails)}
-    critical = bands[method.alpha](curves, np.zeros(len(fits)))
-    critical = np.where(has_noise_at_zero(fits), critical, np.nan)
-    lod = _rise_equals(fits, critical, 1, bands[method.beta])
-    return critical, lod, _rise_equals(fits, 0 * critical, method.loq_factor, bands[tails[2]])
+def _from_band(fits: Fits, rivals: Rivals | None, m: float) -> Array:
+    """Return the critical rise in response, the LOD and the LOQ, (3, curves)."""
+    method, curves, zero = fits.method, fits.rows[:, 0], np.zeros(len(fits))
+    if not (possible := has_noise_at_zero(fits)).any():
+        return np.full((3, len(fits)), np.nan)
+    alpha, beta, half = method.alpha, method.beta, method.alpha / 2
+    bands = {tail: band(fits, tail, rivals, m) for tail in {alpha, beta, half}}
+    widths = {tail: np.where(possible, own(curves, zero), np.nan) for tail, own in bands.items()}
+    (lod,) = edge(bands[beta], curves, zero, widths[beta], UP, base=widths[alpha])
+    (loq,) = edge(bands[half], curves, zero, widths[half], UP, factor=method.loq_factor)
+    # A quadratic that turns back between zero and its standards has no limits.
+    outward = fits.coefficients[:, 1] * fits.direction > 0
+    return np.array([widths[alpha], *np.where(outward, [lod, loq], np.nan)])
+
+
+def _unweighted(fits: Fits) -> Mask:
+    return np.asarray((fits.noise[:, 0] == 0) & (fits.method.weights in ("none", "auto")))
+
+
+def _from_curve(fits: Fits, rivals: Rivals | None, m: float) -> Array:
+    found = _from_band(fits, None, m)
+    if rivals is not None:
+        # An estimated floor is the least certain part of a two-component weight, and sets limits.
+        floored = np.flatnonzero(~_unweighted(fits) & np.isfinite(found[0]))
+        if floored.size:
+            found[:, floored] = _from_band(fits[floored], rivals[floored], m)
+    return found
+
+
+def _from_blanks(fits: Fits, blanks: Blanks, m: float) -> Array:
+    """Return the critical value, the LOD and the LOQ, (3, curves)."""
+    method = fits.method
+    risks = np.array([[method.alpha], [method.beta], [method.alpha / 2]])
+    alpha, beta, half = t_quantile(1 - risks, blanks.count - 1)
+    sd = np.where(blanks.sd > 0, blanks.sd, np.nan) * np.sqrt(1 / m + 1 / blanks.count)
+    return _at(fits, sd * np.array([alpha, alpha + beta, method.loq_factor * half]))
+
+
+@quiet
+def limits_in_force(fits: Fits, rivals: Rivals | None, blanks: Blanks) -> Array:
+    """Return the critical value, LOD and LOQ that flag results: the curve's, or the blanks'."""
+    own = _from_curve(fits, rivals, 1)
+    own[0] = _at(fits, own[0])
+    lacking = np.isnan(own[0]) & (blanks.count > 1)
+    return np.where(lacking, _from_blanks(fits, blanks, 1), own) if lacking.any() else own
 
 
 @quiet
 def limits_of(fits: Fits, rivals: Rivals | None, blanks: Blanks, m: float = 1) -> Limits:
     """Return the limits for a sample of `m` preparations, each read as often as a standard."""
-    method = fits.method
-    alpha, beta = method.alpha, method.beta
-    critical, lod, loq = _from_band(fits, None, m)
-    unweighted = (fits.noise[:, 0] == 0) & (method.weights in ("none", "auto"))
-    if rivals is not None:
-        # An estimated floor is the least certain part of a two-component weight, and sets limits.
-        floored = np.flatnonzero(~unweighted & np.isfinite(critical))
-        if floored.size:
-            critical[floored], lod[floored], loq[floored] = _from_band(
-                fits[floored], rivals[floored], m
-            )
-
-    def at(rise: Array) -> Array:
-        if method.log_x or method.standard_addition:
-            return np.full(len(fits), np.nan)
-        return _rise_equals(fits, rise, 0, None)
-
+    alpha, beta = fits.method.alpha, fits.method.beta
+    critical, lod, loq = _from_curve(fits, rivals, m)
+    by_blanks = _from_blanks(fits, blanks, m)
     t_alpha, t_beta = (t_quantile(1 - risk, fits.df) for risk in (alpha, beta))
-    blank_sd = np.where(blanks.sd > 0, blanks.sd, np.nan)
-    blank = blank_sd * np.sqrt(1 / m + 1 / blanks.count)
-    b_alpha, b_beta, b_half = (
-        t_quantile(1 - r, blanks.count - 1) for r in (alpha, beta, alpha / 2)
-    )
     # A weighted s has an arbitrary scale, so it never goes into 3.3 s / b.
-    residual = np.where(unweighted, np.sqrt(fits.variance), np.nan)
+    residual = np.where(_unweighted(fits), np.sqrt(fits.variance), np.nan)
     intercept = np.where(fits.terms[:, 0], np.sqrt(fits.covariance[:, 0, 0]), np.nan)
     intercept = np.where(np.isnan(critical), np.nan, intercept)
+    sigmas = np.array([residual, intercept, np.where(blanks.sd > 0, blanks.sd, np.nan)])
+    lod_ich, loq_ich = _at(fits, 3.3 * sigmas), _at(fits, 10 * sigmas)
     return Limits(
         critical_response=fits.coefficients[:, 0] + fits.direction * critical,
-        critical_value=at(critical),
+        critical_value=_at(fits, critical),
         lod=lod,
         loq=loq,
-        lod_din=at(critical * (1 + t_beta / t_alpha)),
-        lod_iso_11843=at(critical * _non_centrality(fits.df, alpha, beta) / t_alpha),
-        critical_value_blanks=at(b_alpha * blank),
-        lod_blanks=at((b_alpha + b_beta) * blank),
-        loq_blanks=at(method.loq_factor * b_half * blank),
-        lod_ich_residual=at(3.3 * residual),
-        loq_ich_residual=at(10 * residual),
-        lod_ich_intercept=at(3.3 * intercept),
-        loq_ich_intercept=at(10 * intercept),
-        lod_ich_blanks=at(3.3 * blank_sd),
-        loq_ich_blanks=at(10 * blank_sd),
+        lod_din=_at(fits, critical * (1 + t_beta / t_alpha)),
+        lod_iso_11843=_at(fits, critical * _non_centrality(fits.df, alpha, beta) / t_alpha),
+        critical_value_blanks=by_blanks[0],
+        lod_blanks=by_blanks[1],
+        loq_blanks=by_blanks[2],
+        lod_ich_residual=lod_ich[0],
+        loq_ich_residual=loq_ich[0],
+        lod_ich_intercept=lod_ich[1],
+        loq_ich_intercept=loq_ich[1],
+        lod_ich_blanks=lod_ich[2],
+        loq_ich_blanks=loq_ich[2],
     )

@@ -136,6 +136,8 @@ class Method(Record, kw_only=True, frozen=True):
 def changed(method: Method, **options: Any) -> Method:
     """Return `method` with the options that are not None, having checked them."""
     given = {name: value for name, value in options.items() if value is not None}
+    if not given:
+        return method
     given = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     try:
         checked = msgspec.convert(given, Method)
@@ -152,8 +154,3 @@ def explained(error: msgspec.ValidationError) -> str:
         if text.endswith(f"{field.name}'") and allowed and isinstance(allowed[0], str):
             return f"{text}. Use one of {', '.join(map(str, allowed))}"
     return text
-
-
-def percent(share: float) -> str:
-    """Return 0.95 as "95 %"."""
-    return f"{100 * share:g} %"

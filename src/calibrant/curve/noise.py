@@ -18,23 +18,26 @@ USUAL: tuple[Weights, ...] = ("none", "1/x", "1/x^2")
 # Power, where the floor lies on a log scale from the lowest standard (0) to the highest (1), and
 # prior probability. The family reaches past the usual weights on both sides: were constant or
 # proportional noise its extreme, every rival would pull the same way, and intervals at one end of
-# the range would cover only 88 % of the time. The priors were set for coverage, by simulation.
+# the range would cover only 88 % of the time. A shape that shrinks with x has a floor above the
+# lowest standard, or it would give blanks a variance that no standard can refute. The priors were
+# fitted by simulation, for coverage first and narrowness second.
 _SMALL = np.nan
 _POWERS, _PLACES, PRIOR = np.array(
     [
-        (0, _SMALL, 0.075),
-        (1, _SMALL, 0.015),
-        (2, _SMALL, 0.075),
-        (2, 0.25, 0.075),
-        (2, 0.50, 0.040),
-        (2, 0.75, 0.020),
-        (3, _SMALL, 0.200),
-        (4, 0.25, 0.045),
-        (4, 0.75, 0.055),
-        (-1, _SMALL, 0.125),
-        (-2, _SMALL, 0.185),
-        (2, _SMALL, 0.060),
-        (5, _SMALL, 0.030),
+        (0, _SMALL, 0.065),
+        (1, _SMALL, 0.010),
+        (2, _SMALL, 0.035),
+        (2, 0.25, 0.040),
+        (2, 0.50, 0.055),
+        (2, 0.75, 0.010),
+        (2, -0.25, 0.020),
+        (3, _SMALL, 0.150),
+        (4, _SMALL, 0.090),
+        (4, 0.00, 0.055),
+        (4, 0.75, 0.085),
+        (-2, 0.25, 0.300),
+        (2, _SMALL, 0.025),
+        (5, _SMALL, 0.060),
     ]
 ).T
 GROWING = slice(1, 6)
@@ -46,12 +49,16 @@ _FALLING = slice(-2, None)
 def shape(
     power: ArrayLike, floor: ArrayLike = 0, origin: ArrayLike = 0, scale: ArrayLike = 1
 ) -> Array:
-    return np.stack(np.broadcast_arrays(power, floor, origin, scale), axis=-1).astype(float)
+    parts = power, floor, origin, scale
+    noise = np.empty((*np.broadcast(*parts).shape, 4))
+    for place, part in enumerate(parts):
+        noise[..., place] = part
+    return noise
 
 
 def variance(noise: Array, v: Array) -> Array:
     """Return the relative variance at `v`, which broadcasts against `noise[..., 0]`."""
-    power, floor, origin, scale = np.moveaxis(noise, -1, 0)
+    power, floor, origin, scale = (noise[..., part] for part in range(4))
     return np.asarray(scale * (floor**2 + (v - origin) ** 2) ** (power / 2))
 
 

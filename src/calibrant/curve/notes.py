@@ -1,16 +1,17 @@
 """What a chemist should know about a curve, in plain words."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from calibrant.curve.calibrate import keeps_zero_as_blank
-from calibrant.curve.choice import TIE
 from calibrant.curve.method import INTERCEPT_ALPHA, MANDEL_ALPHA
 from calibrant.curve.readings import STANDARD
 from calibrant.errors import counted, listing
+from calibrant.wording import p_text
 
 if TYPE_CHECKING:
     from calibrant.curve.single import Curve
@@ -31,24 +32,41 @@ class Remark:
         return self.text
 
 
+def _p(p_value: Any) -> str:
+    return p_text(float(p_value))
+
+
+def _odds(score: float) -> str:
+    odds = math.exp(min(score, 20) / 2)
+    return f"{f'{odds:.1f}' if odds < 10 else f'{odds:.0f}' if odds < 1000 else 'over 1000'} times"
+
+
+def _weight_reason(curve: "Curve") -> str:
+    scores = curve.weight_scores
+    if len(scores) == 1 or not curve.df > 0 or curve.exact:
+        return "No weight, as these standards cannot show how the scatter changes."
+    if curve.weights != "none":
+        odds = _odds(scores["none"] - scores[curve.weights])
+        text = f"Weight {curve.weights}, as the scatter grows with concentration"
+        text += f" ({odds} as likely as a constant scatter)."
+    else:
+        lead = min(score for name, score in scores.items() if name != "none") - scores["none"]
+        ahead = "a weight is only" if lead < 0 else "a constant scatter is"
+        text = "No weight, as the scatter does not clearly grow with concentration"
+        text += f" ({ahead} {_odds(abs(lead))} as likely)."
+    return f"{text} Intervals allow for the doubt; declaring the weight narrows them."
+
+
 def reasons(curve: "Curve") -> Iterator[str]:
     """Explain each choice that was made from the data."""
     method, evidence = curve.method, curve.evidence
     if method.weights == "auto":
-        scores = curve.weight_scores
-        shown = ", ".join(f"{name} {score:.1f}" for name, score in scores.items())
-        yield (
-            f"Weight {curve.weights}, chosen by restricted likelihood (scores: {shown}; lowest is "
-            f"best, and within {TIE:g} the lighter weight wins). Intervals allow for the doubt in "
-            "this choice; declaring the weight narrows them."
-            if len(scores) > 1 and curve.df > 0
-            else "No weight, as these standards cannot be weighted by concentration."
-        )
+        yield _weight_reason(curve)
     if curve.weights == "two-component" and method.estimates_weights:
         sd0, k = curve.two_component
         yield f"The noise was estimated as SD² = {sd0:.3g}² + ({k:.3g} x)²; limits allow for that."
     if method.degree == "auto":
-        test = f"Mandel's test: F = {evidence.mandel_f:.3g}, p = {evidence.mandel_p:.2g}"
+        test = f"Mandel's test: F = {evidence.mandel_f:.3g}, {_p(evidence.mandel_p)}"
         if curve.degree == 2:
             yield f"A quadratic, as a line is off by up to {evidence.mandel_bias:.2g} % ({test})."
         elif np.isnan(evidence.mandel_p):
@@ -115,14 +133,14 @@ def cautions(curve: "Curve") -> Iterator[Remark]:
         )
     if curve.degree == 1 and curve.slope_p >= INTERCEPT_ALPHA:
         yield Remark(
-            f"The slope is not significant (p = {curve.slope_p:.2g}), so concentrations from this "
+            f"The slope is not significant ({_p(curve.slope_p)}), so concentrations from this "
             "curve mean little."
         )
     if curve.through_origin and curve.evidence.intercept_p < INTERCEPT_ALPHA:
         yield Remark(
             "The curve is forced through the origin although its intercept, "
-            f"{curve.evidence.intercept:.4g}, is significant (p = "
-            f"{curve.evidence.intercept_p:.2g}): low results are biased."
+            f"{curve.evidence.intercept:.4g}, is significant "
+            f"({_p(curve.evidence.intercept_p)}): low results are biased."
         )
 
 
@@ -131,7 +149,7 @@ def _on_fit(curve: "Curve") -> Iterator[Remark]:
     if curve.degree == 1 and evidence.mandel_p < MANDEL_ALPHA:
         declared = curve.method.degree == 1
         yield Remark(
-            f"Mandel's test rejects the line (p = {evidence.mandel_p:.2g}; bias up to "
+            f"Mandel's test rejects the line ({_p(evidence.mandel_p)}; bias up to "
             f"{evidence.mandel_bias:.2g} %), "
             + (
                 "but the method declares one."
@@ -142,7 +160,7 @@ def _on_fit(curve: "Curve") -> Iterator[Remark]:
     elif evidence.lack_of_fit_p < _LACK_OF_FIT_ALPHA:
         yield Remark(
             f"The levels lie further from the curve than their replicates explain (lack of fit, "
-            f"p = {evidence.lack_of_fit_p:.2g}; bias up to {evidence.lack_of_fit_bias:.2g} %). "
+            f"{_p(evidence.lack_of_fit_p)}; bias up to {evidence.lack_of_fit_bias:.2g} %). "
             "Repeated injections counted as independent also cause this."
         )
     if evidence.rse_percent > _POOR_RSE and not curve.method.standard_addition:
@@ -152,18 +170,18 @@ def _on_fit(curve: "Curve") -> Iterator[Remark]:
         )
     if curve.method.weights == "none" and evidence.variance_p < _VARIANCE_ALPHA:
         yield Remark(
-            f"The top level scatters more than the bottom (F = {evidence.variance_f:.3g}, p = "
-            f"{evidence.variance_p:.2g}), so unweighted intervals are too narrow at the top."
+            f"The top level scatters more than the bottom (F = {evidence.variance_f:.3g}, "
+            f"{_p(evidence.variance_p)}), so unweighted intervals are too narrow at the top."
         )
     if evidence.chi_square_p < _LACK_OF_FIT_ALPHA:
         yield Remark(
-            f"The scatter is more than the stated SDs allow (χ² = {evidence.residual_ss:.3g}, p = "
-            f"{evidence.chi_square_p:.2g}), so intervals are too narrow."
+            f"The scatter is more than the stated SDs allow (χ² = {evidence.residual_ss:.3g}, "
+            f"{_p(evidence.chi_square_p)}), so intervals are too narrow."
         )
     for point in np.flatnonzero(evidence.outlier_p < _OUTLIER_ALPHA)[:3]:
         yield Remark(
             f"{curve.names[point]} may be an outlier (deleted residual "
-            f"{evidence.deleted_residuals[point]:.3g}, p = {evidence.outlier_p[point]:.2g}). "
+            f"{evidence.deleted_residuals[point]:.3g}, {_p(evidence.outlier_p[point])}). "
             "It was kept: exclude it only with a reason."
         )
 

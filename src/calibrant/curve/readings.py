@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from calibrant.curve.stack import Standards, quiet
 from calibrant.errors import DataError, listing
@@ -72,6 +72,19 @@ class Readings(Frozen):
     def rows_of(self, analyte: int) -> Indices:
         order, starts = self._by_analyte
         return order[starts[analyte] : starts[analyte + 1]]
+
+
+def numbers(values: ArrayLike, name: str) -> Array:
+    """Return a list, an array or a column as a vector, or refuse it by name."""
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} must be numbers ({error}). Use NaN where one is missing."
+        ) from error
+    if array.squeeze().ndim > 1 or not array.size or np.isinf(array).any():
+        raise DataError(f"{name} must be one list of finite numbers, with at least one.")
+    return array.ravel()
 
 
 def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:

@@ -10,6 +10,7 @@ from calibrant.curve.method import INTERCEPT_ALPHA, Rules
 from calibrant.curve.readings import BLANK, STANDARD
 from calibrant.curve.stack import Standards
 from calibrant.frozen import Array, Mask
+from calibrant.wording import p_text
 
 if TYPE_CHECKING:
     from calibrant.curve.single import Curve
@@ -56,8 +57,21 @@ def _levels(nominal: Array, passed: Mask) -> tuple[Array, Array, Array]:
     return levels, np.bincount(places, passed).astype(float), np.bincount(places).astype(float)
 
 
+def _judged(curve: "Curve") -> tuple[Array, Mask]:
+    """Return the level of each standard above zero, and whether it meets the method's limit.
+
+    A standard that was rejected, or has no response, stays in the count as a failure.
+    """
+    readings, limits = curve.readings, curve.error_limits
+    passed = curve.used & at_most(np.abs(curve.evidence.re_percent), limits)
+    rows, judged = readings.rows_of(curve.analyte), ~np.isnan(limits)
+    lost = rows[(readings.role[rows] == STANDARD) & ~readings.usable[rows] & (readings.x[rows] > 0)]
+    levels = readings.x[np.concatenate([curve.first_rows[judged], lost])]
+    return levels, np.concatenate([passed[judged], np.zeros(lost.size, bool)])
+
+
 def _standards(curve: "Curve", rules: Rules) -> Iterator[tuple[str, str, bool | None]]:
-    nominal, passed = curve.judged_standards()
+    nominal, passed = _judged(curve)
     _, passing, counts = _levels(nominal, passed)
     share = rules.standards_passing_per_level_percent
     sound = (passing > 0) & at_most((share or 0) * counts, 100 * passing)
@@ -107,7 +121,7 @@ def _shape(curve: "Curve", rules: Rules) -> Iterator[tuple[str, str, bool | None
             if np.isnan(p):
                 yield rule, "too few readings to test", None
             else:
-                yield rule, f"p = {p:.2g}", bool(p >= alpha)
+                yield rule, p_text(float(p)), bool(p >= alpha)
 
 
 def _controls(
@@ -124,11 +138,12 @@ def _controls(
         share = rules.qcs_passing_per_level_percent
         if share:
             levels = [
-                _share(int(p), int(n), share)
-                for _, p, n in zip(*_levels(nominal, passed), strict=True)
+                (x, *_share(int(p), int(n), share))
+                for x, p, n in zip(*_levels(nominal, passed), strict=True)
             ]
             rule = f"{share:g} % of QCs within {limit:g} % at each level"
-            yield rule, ", ".join(text for text, _ in levels), all(ok for _, ok in levels)
+            found = ", ".join(f"{text} at {x:g}" for x, text, _ in levels)
+            yield rule, found, all(ok for _, _, ok in levels)
     if rules.qc_levels:
         count = np.unique(nominal[inside]).size
         verdict = count >= rules.qc_levels if nominal.size else None
@@ -176,7 +191,7 @@ def checks(curve: "Curve", qc_nominal: Array, qc_errors: Array, qc_inside: Mask)
     if curve.through_origin:
         t, p = curve.evidence.intercept_t, curve.evidence.intercept_p
         rule = f"forcing through the origin needs an intercept with p at least {INTERCEPT_ALPHA:g}"
-        tested = "too few standards to test" if np.isnan(p) else f"t = {t:.4g}, p = {p:.2g}"
+        tested = "too few standards to test" if np.isnan(p) else f"t = {t:.4g}, {p_text(float(p))}"
         found.append(
             Check("Origin", rule, tested, None if np.isnan(p) else bool(p >= INTERCEPT_ALPHA))
         )

@@ -12,48 +12,19 @@ from calibrant.curve import noise as noises
 from calibrant.curve.band import Band, band
 from calibrant.curve.calibrate import Curves
 from calibrant.curve.choice import Rivals, rivals_of
-from calibrant.curve.evidence import Evidence
-from calibrant.curve.fits import Fits
-from calibrant.curve.inverse import Estimates, concentration, invert, x_on_y
+from calibrant.curve.evidence import Evidence, relative_errors
+from calibrant.curve.fits import Fits, pooled
+from calibrant.curve.inverse import concentration, invert, x_on_y
 from calibrant.curve.limits import Limits, limits_of
-from calibrant.curve.method import Choice, Method, Weights, changed, percent
+from calibrant.curve.method import Choice, Method, Weights, changed
 from calibrant.curve.notes import Remark, cautions, reasons, remarks
-from calibrant.curve.readings import STANDARD, Readings, Texts
+from calibrant.curve.readings import Readings, Texts, numbers
 from calibrant.curve.stack import quiet
+from calibrant.curve.unknown import Unknown
 from calibrant.errors import DataError, counted, warn
 from calibrant.frozen import Array, Indices, Mask
 
 _ONLY = np.zeros(1, np.intp)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Unknown:
-    """A sample's concentration. The uncertainty covers the calibration and the reading only."""
-
-    value: float
-    uncertainty: float
-    lower: float
-    upper: float
-    level: float
-    flags: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        interval = f"{percent(self.level)} interval {self.lower:.4g} to {self.upper:.4g}"
-        text = f"{self.value:.5g} (standard uncertainty {self.uncertainty:.2g}; {interval})"
-        return "; ".join([text, *self.flags])
-
-
-def numbers(values: ArrayLike, name: str) -> Array:
-    """Return a list, an array or a column as a vector, or refuse it by name."""
-    try:
-        array = np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"{name} must be numbers ({error}). Use NaN where one is missing."
-        ) from error
-    if array.squeeze().ndim > 1 or not array.size or np.isinf(array).any():
-        raise DataError(f"{name} must be one list of finite numbers, with at least one.")
-    return array.ravel()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,16 +107,35 @@ class Curve:
         return float(k * self._stack.fits.noise[self._index, noises.FLOOR]), k
 
     @cached_property
-    def weight_scores(self) -> dict[str, float]:
-        """Restricted-likelihood scores of the usual weights, above the best one's."""
-        rivals = self._rivals or rivals_of(self._fits.standards, self.method, self._fits.terms)
-        scores, lowest = rivals.scores[0].tolist(), self.x[self.used].min()
-        named = dict(zip(noises.USUAL, scores, strict=False))
+    def _contest(self) -> Rivals:
+        return self._rivals or rivals_of(self._fits.standards, self.method, self._fits.terms)
+
+    @cached_property
+    def _candidates(self) -> dict[str, int]:
+        """The weights that these standards allow, and their places among the rivals."""
+        lowest = self.x[self.used].min()
         if self.method.log_x or lowest < 0:
             return {"none": 0}
         if lowest == 0:
-            named = {"none": scores[0], "two-component": min(scores[noises.GROWING])}
-        return {name: score - min(named.values()) for name, score in named.items()}
+            best = noises.GROWING.start + self._contest.scores[0, noises.GROWING].argmin()
+            return {"none": 0, "two-component": int(best)}
+        return {name: place for place, name in enumerate(noises.USUAL)}
+
+    @cached_property
+    def weight_scores(self) -> dict[str, float]:
+        """Restricted-likelihood scores of the usual weights, above the best one's."""
+        scores = self._contest.scores[0, list(self._candidates.values())].tolist()
+        return {name: s - min(scores) for name, s in zip(self._candidates, scores, strict=True)}
+
+    @property
+    def weight_errors(self) -> dict[str, float]:
+        """The sum of |%RE| with each of the usual weights. It leans to the heavy ones."""
+        fits, coefficients = self._fits, self._contest.coefficients
+        judged = fits.standards.used & (concentration(fits, fits.standards.x) > 0)
+        others = (
+            (n, replace(fits, coefficients=coefficients[:, i])) for n, i in self._candidates.items()
+        )
+        return {name: float(np.abs(relative_errors(f))[judged].sum()) for name, f in others}
 
     @cached_property
     def _size(self) -> int:
@@ -251,11 +241,11 @@ class Curve:
 
     @property
     def equation(self) -> str:
-        """At full precision, so that it reproduces the results."""
+        """To ten digits, so that it reproduces the results."""
         x = "log10(x)" if self.method.log_x else "x"
         powers = ("", f" * {x}", f" * {x}^2")[self.through_origin :]
         terms = (
-            f"{value!r}{power}"
+            f"{value:.10g}{power}"
             for value, power in zip(self.coefficients.tolist(), powers, strict=False)
         )
         return "y = " + " + ".join(terms).replace("+ -", "- ")
@@ -266,21 +256,10 @@ class Curve:
         weight = "unweighted" if self.weights == "none" else f"weight {self.weights}"
         return f"{shape}{' through the origin' * self.through_origin}, {weight}"
 
-    def judged_standards(self) -> tuple[Array, Mask]:
-        """Return the level of each standard above zero, and whether it meets the method's limit.
-
-        A standard that was rejected, or has no response, stays in the count as a failure.
-        """
-        limits = self._per_point(self._stack.standard_limits)
-        passed = self.used & rules.at_most(np.abs(self.evidence.re_percent), limits)
-        readings, judged = self.readings, ~np.isnan(limits)
-        rows = readings.rows_of(self.analyte)
-        lost = rows[(readings.role[rows] == STANDARD) & ~readings.usable[rows]]
-        lost = readings.x[lost[readings.x[lost] > 0]]
-        levels = readings.x[self.first_rows[judged]]
-        return np.concatenate([levels, lost]), np.concatenate(
-            [passed[judged], np.zeros(lost.size, bool)]
-        )
+    @property
+    def error_limits(self) -> Array:
+        """The largest |%RE| that the method's rules allow each point."""
+        return np.asarray(self._per_point(self._stack.standard_limits))
 
     @cached_property
     def _fits(self) -> Fits:
@@ -357,10 +336,8 @@ class Curve:
         pool
             Add the scatter of the readings, as independent ones, to that of the standards.
         """
-        y, method = (
-            numbers(readings, "The readings"),
-            changed(self.method, level=level, interval=interval),
-        )
+        y = numbers(readings, "The readings")
+        method = changed(self.method, level=level, interval=interval)
         independent = pool or method.replicates == "independent"
         m = (y.size if independent else 1) if preparations is None else preparations
         if np.isnan(y).any() or not (1 <= m <= y.size and 0 < dilution < np.inf):
@@ -375,8 +352,12 @@ class Curve:
                 f"independent, pass preparations={y.size}."
             )
         own = None if sd is None else np.array([sd**2], float)
+        if pool and (method.known_sd or self._rivals):
+            raise DataError("Pooling needs a declared weight, with a scatter that is estimated.")
         width = (
-            self._pooled(y, own, method.level) if pool else self._band(method.level, m, y.size / m)
+            band(pooled(self._fits, y, own), (1 - method.level) / 2, None, y.size)
+            if pool
+            else self._band(method.level, m, y.size / m)
         )
         mean = y.mean(keepdims=True)
         found = invert(width, _ONLY, mean, method.interval == "symmetric", own)
@@ -384,20 +365,7 @@ class Curve:
             self._stack.fits, self._stack.in_force, _ONLY + self._index, mean, found
         )
         raised["SD interpolated"] = np.array([method.weights == "sd" and sd is None])
-        return _unknown(
-            found, dilution, method.level, [name for name, at in raised.items() if at[0]]
-        )
-
-    def _pooled(self, y: Array, own: Array | None, level: float) -> Band:
-        fits = self._fits
-        if self.method.known_sd or self._rivals:
-            raise DataError("Pooling needs a declared weight, with a scatter that is estimated.")
-        x = fits.position(_ONLY, y.mean(keepdims=True))
-        scatter = y.size * y.var() / (fits.reading_variance(_ONLY, x) if own is None else own)
-        df = fits.df + y.size - 1
-        return band(
-            replace(fits, variance=(fits.rss + scatter) / df, df=df), (1 - level) / 2, None, y.size
-        )
+        return Unknown.of(found, dilution, method.level, raised)
 
     def standard_addition(
         self, *, level: float | None = None, interval: str | None = None
@@ -409,7 +377,7 @@ class Curve:
         width = self._band(method.level, np.inf, np.inf)
         found = invert(width, _ONLY, np.zeros(1), method.interval == "symmetric").negated()
         raised = flags.of_addition(self._fits, _ONLY, found)
-        return _unknown(found, 1, method.level, [name for name, at in raised.items() if at[0]])
+        return Unknown.of(found, 1, method.level, raised)
 
     def x_on_y(self, readings: ArrayLike) -> Array:
         """Return concentrations by regressing x on y, only to match instruments that do so."""
@@ -424,8 +392,3 @@ class Curve:
             f"%RSE {self.evidence.rse_percent:.3g}",
         ]
         return "\n".join(lines + [f"- {line}" for line in (*self.reasons, *self.notes)])
-
-
-def _unknown(found: Estimates, dilution: float, level: float, raised: list[str]) -> Unknown:
-    scaled = {name: float(values[0] * dilution) for name, values in vars(found).items()}
-    return Unknown(**scaled, level=level, flags=tuple(raised))

@@ -4,28 +4,16 @@ One curve is a stack of one. What cannot be computed for a curve is NaN, and sto
 """
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any, ParamSpec, Self, TypeVar
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let undefined quantities become NaN or infinite without NumPy's warnings."""
-
-    @wraps(function)
-    def quieted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-
-    return quieted
+quiet = np.errstate(all="ignore")
+"""A decorator that lets undefined quantities become NaN or infinite without NumPy's warnings."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -101,4 +89,4 @@ class Standards(Stack):
 
     @cached_property
     def levels(self) -> Indices:
-        return np.asarray(np.count_nonzero(self.by_level(1), axis=1))
+        return np.asarray((self.by_level(1) > 0).sum(axis=1))

@@ -3,12 +3,12 @@
 import numpy as np
 
 from calibrant.curve.limits import definitions
-from calibrant.curve.method import percent
 from calibrant.curve.readings import STANDARD
 from calibrant.curve.single import Curve
 from calibrant.report.chart import GREEN, GREY, ORANGE, RED, Band, Chart, Layer, Line, Points, Rule
 from calibrant.report.linearity import linearity_section
 from calibrant.report.page import Block, Code, Facts, Section, Table
+from calibrant.wording import percent
 
 
 def _wide_range(x: np.ndarray) -> bool:
@@ -29,8 +29,8 @@ def _curve_chart(curve: Curve, x_label: str, y_label: str, samples: Points) -> C
     layers: list[Layer] = []
     if np.isfinite(reading).all():
         layers += [
-            Band(grid, fitted - reading, fitted + reading, 0.25, label="One sample", colour=GREY),
-            Band(grid, fitted - mean, fitted + mean, 0.25, label="The curve"),
+            Band(grid, fitted - reading, fitted + reading, 0.25, label="A reading", colour=GREY),
+            Band(grid, fitted - mean, fitted + mean, 0.25, label="The fit"),
         ]
     layers += [
         Line(grid, fitted),
@@ -46,7 +46,10 @@ def _curve_chart(curve: Curve, x_label: str, y_label: str, samples: Points) -> C
         and not method.log_x
         and bool(np.nanmin([*(fitted - np.nan_to_num(reading)), *curve.y]) > 0)
     )
-    caption = f"The bands are at {percent(method.level)}."
+    caption = (
+        f"The bands hold a new reading, and the true curve, with {percent(method.level)} "
+        "confidence. Those of a good curve are thinner than its line."
+    ) * bool(np.isfinite(reading).all())
     return Chart(
         "Curve", x_label, y_label, layers, caption=caption, log_x=method.log_x or log_y, log_y=log_y
     )
@@ -218,9 +221,14 @@ def _evidence(curve: Curve, found_against_taken: bool) -> list[Block]:
     ]
     blocks.append(Facts([(name, value) for name, value in figures if value == value]))
     if len(curve.weight_scores) > 1 and curve.df > 0:
-        scores = [(name, round(score, 1)) for name, score in curve.weight_scores.items()]
-        caption = "Advice on the weight: lowest is best, and scores within 2 are a tie"
-        blocks.append(Table(("Weight", "Restricted-likelihood score"), scores, caption=caption))
+        scores, errors = curve.weight_scores, curve.weight_errors
+        rows = [(name, f"{scores[name]:.1f}", errors[name]) for name in scores]
+        header = ("Weight", "Restricted-likelihood score", "Sum of |%RE|")
+        blocks += [
+            Table(header, rows, caption="Advice on the weight"),
+            "The lowest score is best, and within 2 of it the lighter weight wins. The sum of "
+            "|%RE| leans to heavy weights whatever the scatter, so it decides nothing.",
+        ]
     return blocks
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from calibrant.curve.batch import Analyte, Batch
-from calibrant.curve.method import percent
 from calibrant.errors import counted
 from calibrant.frozen import Indices
 from calibrant.io.method_file import stated
@@ -13,11 +12,13 @@ from calibrant.report.chart import ORANGE, Points, titled
 from calibrant.report.curve import curve_blocks
 from calibrant.report.page import MOST_ROWS, Block, Mark, Note, Page, Section, Table, Verdict
 from calibrant.spectra import Source
+from calibrant.wording import percent
 
 MOST_IN_FULL = 12
 """Analytes shown in full, the failures first; more would make the report slow to open."""
 _SHOWN_IN_VERDICT = 12
 _WORST_FIRST = {"fail": 0, "doubt": 1, "pass": 2}
+_SETTINGS = {"loq_factor": "LOQ factor", "known_sd": "Known SD", "sd0": "sd0", "k": "k"}
 
 
 def _ranked(batch: Batch) -> list[int]:
@@ -51,6 +52,7 @@ def _results(batch: Batch, places: Indices, brief: bool = False) -> Table:
         names |= {"uncertainty": "u", "role": "Role", "error_percent": "Error (%)"}
     names = {name: text for name, text in (names | {"flags": "Flags"}).items() if name in columns}
     rows = _rows(columns, names, places)
+    rows = [(*row[:-1], row[-1] and Mark("doubt", row[-1])) for row in rows]
     if brief:
         return Table(list(names.values()), rows)
     rows = [
@@ -208,7 +210,7 @@ def page(
         sections=[*sections, _exclusions(batch)],
         sources=[source],
         settings=[
-            (name.replace("_", " ").capitalize(), str(value))
+            (_SETTINGS.get(name, name.replace("_", " ").capitalize()), value)
             for name, value in settings.items()
             if value
         ],

@@ -1,5 +1,6 @@
 """Calibration curves: one curve, a whole table of analytes, or a plan for standards."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 from calibrant.curve.calibrate import calibrate
 from calibrant.curve.design import precision
 from calibrant.curve.method import Method, changed
-from calibrant.curve.readings import STANDARD, Readings, numbered
-from calibrant.curve.single import Curve, numbers
+from calibrant.curve.readings import STANDARD, Readings, numbered, numbers
+from calibrant.curve.single import Curve
 from calibrant.errors import DataError, listing, warn
 from calibrant.io.method_file import load_method
-from calibrant.io.output import Columns, PathLike
-from calibrant.workflows.results import Rows
+from calibrant.io.output import PathLike
+from calibrant.spectra import Source
+from calibrant.workflows.results import Listing, Rows
 
 if TYPE_CHECKING:
     from calibrant.io.table import TableLike
@@ -46,6 +48,28 @@ def _method(path: PathLike | None, rules: str | None, options: dict[str, Any]) -
     return method
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedCurve(Curve):
+    """A curve that can also show itself, as the command would."""
+
+    def _outcome(self) -> "Quantification":
+        from calibrant.curve.batch import run
+        from calibrant.workflows.curve_outcome import Quantification
+        from calibrant.workflows.curve_table import Labels
+
+        readings = self.readings
+        digest = hashlib.sha256(readings.nominal.tobytes() + readings.y.tobytes()).hexdigest()
+        source = Source(name="The standards", sha256=digest)
+        return Quantification(batch=run(readings, self.method), labels=Labels(), source=source)
+
+    def report(self, path: PathLike) -> None:
+        """Write the report as one offline HTML file."""
+        self._outcome().report(path)
+
+    def _repr_html_(self) -> str:
+        return self._outcome()._repr_html_()
+
+
 def fit_curve(
     x: ArrayLike,
     y: ArrayLike,
@@ -60,7 +84,7 @@ def fit_curve(
     method: PathLike | None = None,
     rules: str | None = None,
     **options: Any,
-) -> Curve:
+) -> FittedCurve:
     """Fit responses `y` to the standards' concentrations `x`.
 
     Parameters
@@ -116,7 +140,7 @@ def fit_curve(
     (stack,) = calibrate(readings, _method(method, rules, options))
     if stack.refusals:
         raise DataError(f"Cannot fit a curve: {stack.refusals[0]}.")
-    curve = Curve(stack, 0)
+    curve = FittedCurve(stack, 0)
     for note in curve.cautions:
         warn(note.text)
     return curve
@@ -171,16 +195,6 @@ def quantify(
     return Quantification(batch=batch, labels=labels, source=read.source)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Designs(Rows):
-    """Planned sets of standards, one in each row."""
-
-    _rows: list[dict[str, Any]]
-
-    def columns(self) -> Columns:
-        return {name: [row[name] for row in self._rows] for name in self._rows[0]}
-
-
 def compare_designs(
     *designs: ArrayLike,
     replicates: int | Sequence[int] = 1,
@@ -188,7 +202,7 @@ def compare_designs(
     cv: float = 0,
     degree: int = 1,
     level: float = 0.95,
-) -> Designs:
+) -> Rows:
     """Compare lists of levels by the interval's half-width that each would give a sample.
 
     Each design is tried with each number of independent `replicates`. A reading has the constant
@@ -224,4 +238,4 @@ def compare_designs(
                 )
             figures = precision(design.repeat(count), at, sd, cv / 100, method)
             rows.append({"levels": name, "replicates": count, **figures})
-    return Designs(rows)
+    return Listing.of(rows)

@@ -14,7 +14,7 @@ from calibrant.io.method_file import save_method, stated
 from calibrant.io.output import Columns, write_table, write_workbook
 from calibrant.spectra import Source
 from calibrant.workflows.curve_table import Labels
-from calibrant.workflows.results import Outcome, Rows
+from calibrant.workflows.results import Listing, Outcome, Rows
 
 if TYPE_CHECKING:
     from calibrant.report.page import Page, Verdict
@@ -22,16 +22,6 @@ if TYPE_CHECKING:
 MOST_SHEET_ROWS = 3000
 """Longer tables are left to the CSV files: a workbook is some twenty times slower to write."""
 _MOST_SHEET_COLUMNS = 16_000
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Listing(Rows):
-    """One of a batch's tables."""
-
-    _columns: Columns
-
-    def columns(self) -> Columns:
-        return self._columns
 
 
 def _figures(analyte: Analyte) -> dict[str, Any]:
