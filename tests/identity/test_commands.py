@@ -148,7 +148,8 @@ def test_a_strangers_row_does_not_read_as_identified(claimed):
     library = calibrant.build_library(data.take(range(1, 41)), "material").library
     new = data.take([0, 41])
     (table,) = library.identify(new, claimed=claimed).page().sections[0].blocks
-    marks = {row[0]: (row[1].status, row[1].text) for row in table.rows}
+    place = table.header.index("Identity")
+    marks = {row[0]: (row[place].status, row[place].text) for row in table.rows}
     assert marks == {"s0": ("pass", "m0"), "s41": ("fail", "none of these")}
     assert repr(library["m0"]).startswith("Material(m0: 20 spectra of 20 samples; pca, ")
 
@@ -158,3 +159,11 @@ def test_ranges_are_written_as_for_build(command, demo, tmp_path):
     assert command("library", demo / "train.csv", *options).exit_code == 0
     axis = calibrant.load_library(tmp_path / "library.json").treated_axis
     assert 1200 <= axis[0] < axis[-1] <= 1800
+
+
+@pytest.mark.parametrize("variant", ["Café.", "Cafe\u0301"])
+def test_labels_that_read_alike_are_pointed_out(variant):
+    data = stock([12])
+    with pytest.warns(calibrant.DataWarning, match="differ only in"):
+        result = calibrant.build_library(data, ["Café"] * 11 + [variant], merge_labels=True)
+    assert result.library.names == ("Café",)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -65,10 +66,10 @@ class Labelled:
 
 
 def _spellings(labels: list[str]) -> list[list[str]]:
-    """Return the sets of labels that differ only in case or spaces, commonest first."""
+    """Return the sets of labels that a reader would take for one, commonest first."""
     alike: dict[str, list[str]] = defaultdict(list)
     for label in dict.fromkeys(labels):
-        alike["".join(folded(label).split())].append(label)
+        alike["".join(folded(normalize("NFKC", label)).split()).rstrip(".")].append(label)
     return [sorted(v, key=labels.count, reverse=True) for v in alike.values() if len(v) > 1]
 
 
@@ -94,7 +95,7 @@ def sort_out(
         else:
             done = "are kept as different materials. Correct them, or use --merge-labels"
         quoted = " and ".join(f"'{variant}'" for variant in variants)
-        notes.append(f"The labels {quoted} differ only in case or spaces, and {done}.")
+        notes.append(f"The labels {quoted} differ only in case, spaces or the like, and {done}.")
     codes = {name: code for code, name in enumerate(sorted(set(labels)))}
     if len(codes) * len(labels) > MOST_COMPARISONS:
         raise DataError(

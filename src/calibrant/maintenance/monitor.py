@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.distributions import f_quantile
+from calibrant.maintenance.decompose import decompose
 from calibrant.maintenance.monitor_charts import (
     ACTION,
     Ewma,
@@ -19,7 +20,6 @@ from calibrant.maintenance.monitor_charts import (
 )
 from calibrant.maintenance.widen import widened
 from calibrant.models.calibration import Calibration, Estimate
-from calibrant.preprocess.chain import apply_chain
 from calibrant.validation.folds import link
 from calibrant.validation.replicates import group_means, renumbered
 from calibrant.validation.statistics import Validation
@@ -183,10 +183,7 @@ def chart_errors(
 
 def _common_share(calibration: Calibration, values: Array, axis: Array) -> float:
     """Return how much of the spectra's excess residual their mean accounts for, less chance."""
-    domain = calibration.domain
-    centred = apply_chain((*calibration.standardisation, *domain.steps), values, axis)[0]
-    centred = centred - domain.mean
-    residuals = centred - (centred @ domain.rotations.T) @ domain.loadings
+    domain, residuals = calibration.domain, decompose(calibration, values, axis)[2]
     total, squares = residuals.sum(axis=0), np.sum(residuals**2)
     # Ordinary spectra have a residual too, of up to about half the limit's square.
     excess = max(squares - residuals.size * domain.limits[1] ** 2 / 2, squares / 2)

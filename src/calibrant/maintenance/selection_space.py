@@ -10,8 +10,8 @@ import numpy as np
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.parallel import pieces
 from calibrant.kernels.products import column_means
+from calibrant.maintenance.decompose import decompose
 from calibrant.models.calibration import Calibration
-from calibrant.preprocess.chain import apply_chain
 
 BLOCK = 1_000_000
 """Distances computed at a time."""
@@ -103,13 +103,10 @@ def model_space(
     parts, gaps = [], np.zeros(len(values))
     for calibration in calibrations:
         domain = calibration.domain
-        treated = apply_chain((*calibration.standardisation, *domain.steps), values, axis)[0]
+        treated, scores, left = decompose(calibration, values, axis)
         _, residual_limit, neighbour_limit = np.where(domain.limits > 0, domain.limits, 1)
         _, residual, neighbour = domain.distances(treated)
         gaps += np.sqrt(neighbour / neighbour_limit + (residual / residual_limit) ** 2)
-        left = treated - domain.mean
-        scores = left @ domain.rotations.T
-        left -= scores @ domain.loadings
         left /= residual_limit * np.sqrt(domain.mean.size)
         parts.append(np.hstack([scores / np.sqrt(neighbour_limit), left]) / len(calibrations))
     return Space.of(*parts), gaps / len(calibrations)

@@ -33,26 +33,23 @@ def _verdict(table: Columns) -> Verdict:
 def _answers(table: Columns, unit: str | None) -> Table:
     """Failed claims first, then what was not identified."""
     answers = zip(table["answer"], table["identity"], strict=True)
-    columns: dict[str, Any] = {
-        "Sample": table["sample"],
-        "Identity": [Mark(_STATUS[kind], _TEXT[kind].format(names)) for kind, names in answers],
-    }
-    caption = f"The limit on a distance is {table['limit'][0]:g}."
+    found = [Mark(_STATUS[kind], _TEXT[kind].format(names)) for kind, names in answers]
+    results = table.get("result", [""] * len(found))
+    columns: dict[str, Any] = {"Sample": table["sample"]}
     if "result" in table:
-        columns["Claimed"] = table["claimed"]
-        columns["Claim"] = [Mark(result) if result else "" for result in table["result"]]
-        columns["Distance"], columns["Reason"] = table["claimed_distance"], table["reason"]
+        columns["Result"] = [result and Mark(result) for result in results]
+        columns |= {"Claimed": table["claimed"], "Distance": table["claimed_distance"]}
+        columns |= {"Reason": table["reason"], "Identity": found}
     else:
-        columns["Least unlike"] = [
-            closest if kind == "none" else ""
-            for closest, kind in zip(table["closest"], table["answer"], strict=True)
-        ]
-        columns["Distance"] = table["distance"]
+        pairs = zip(table["closest"], table["answer"], strict=True)
+        unlike = [closest if kind == "none" else "" for closest, kind in pairs]
+        columns |= {"Identity": found, "Least unlike": unlike, "Distance": table["distance"]}
     columns[titled("Departs at", unit)] = table["wavelengths"]
-    rows = sorted(
-        zip(*columns.values(), strict=True),
-        key=lambda row: (Mark("fail") not in row, row[1].status == "pass"),
+    order = sorted(
+        range(len(found)), key=lambda row: (results[row] != "fail", found[row].status == "pass")
     )
+    rows = [[column[row] for column in columns.values()] for row in order]
+    caption = f"The limit on a distance is {table['limit'][0]:g}."
     return Table(list(columns), rows, caption=caption)
 
 

@@ -127,7 +127,7 @@ def build_library(
     ranges
         Use only these stretches of the axis.
     merge_labels
-        Treat labels that differ only in case or spaces as one material.
+        Treat labels that differ only in case, spaces or a full stop as one material.
     """
     chosen = tuple(map(float, wavelengths))
     rules = Rules(
