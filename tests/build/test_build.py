@@ -348,3 +348,10 @@ def test_the_command_writes_its_folder_once(command, examples, tmp_path):
     assert "--force" in command(*arguments).stderr
     assert command(*arguments, "--force").exit_code == 0
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_few_large_batches_are_left_out_one_at_a_time():
+    result = calibrant.build(X, Y, group=np.arange(60) % 3)
+    assert (result.verdict().status, len(result.builds[0].found.problem.folds)) == ("doubt", 3)
+    with pytest.raises(calibrant.DataError, match="form 2 groups"):
+        calibrant.build(X, Y, group=np.arange(60) % 2)

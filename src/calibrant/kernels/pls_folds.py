@@ -276,7 +276,7 @@ def cross_validate_pls(
 
 
 def cross_validate_stack(
-    spectra: Sequence[Array],
+    spectra: Sequence[Callable[[], Array]],
     y: Array,
     folds: Partition,
     count: int,
@@ -284,19 +284,26 @@ def cross_validate_stack(
 ) -> list[tuple[Array, int]]:
     """Cross-validate several centred treatments of the same rows at once, on their Gram matrices.
 
+    Each treatment is a function, so that only one at a time need be in memory.
     Returns each one's predictions (count, n) of `y` (n,), and the factors that it supports.
     """
     move, y = device or np.asarray, y[:, None]
-    moved = [move(x) for x in spectra]
-    grams = namespace(moved[0]).stack([x @ x.mT for x in moved])
+    n, moved = len(y), move(y)
+    grams = namespace(moved).empty((len(spectra), n, n), dtype=moved.dtype, device=moved.device)
+    for place, treat in enumerate(spectra):
+        x = move(treat())
+        grams[place, ...] = x @ x.mT
     with np.errstate(all="ignore"):
-        fits = pls.on_gram(grams, move(y), move(folds.training_mask()), count)
+        fits = pls.on_gram(grams, moved, move(folds.training_mask()), count)
         predicted = fits.held_out(folds.codes, np.arange(len(y)))
     doubtful, supported = to_numpy(fits.gains.doubtful), to_numpy(fits.gains.supported)
-    results = [
-        cross_validate_pls(x, y, np.zeros(x.shape[1]), folds, count, route="rows", device=device)
-        if doubtful[place].any()
-        else (predicted[place], int(supported[place].max()))
-        for place, x in enumerate(spectra)
-    ]
-    return [(each[..., 0], most) for each, most in results]
+    results = []
+    for place, treat in enumerate(spectra):
+        own, most = predicted[place], int(supported[place].max())
+        if doubtful[place].any():
+            x = treat()
+            own, most = cross_validate_pls(
+                x, y, np.zeros(x.shape[1]), folds, count, route="rows", device=device
+            )
+        results.append((own[..., 0], most))
+    return results

@@ -9,11 +9,13 @@ from calibrant.maintenance.audit import Audit
 from calibrant.report.audit import findings
 from calibrant.report.page import Mark, Status, Table, Verdict, number
 from calibrant.search.built import Built
+from calibrant.search.calibrate import usable_share
 from calibrant.search.options import FAMILIES
 from calibrant.wording import p_text, percent
 
 _ROUGH_RPD = 2.0
 _FEW_SAMPLES = 20
+_FEW_GROUPS = 6
 
 
 def amount(value: float, built: Built) -> str:
@@ -24,7 +26,7 @@ def _validation_is_worse(built: Built) -> bool:
     if not built.test or built.test.overlap.all():
         return False
     new = built.test.validation(new_only=True)
-    limit = f_quantile(0.99, len(new), built.found.problem.samples - 1) ** 0.5
+    limit = f_quantile(0.99, len(new), built.found.problem.evidence - 1) ** 0.5
     return bool(new.rmse > limit * built.calibration.figures.expected_rmsep)
 
 
@@ -37,6 +39,8 @@ def _doubts(built: Built) -> Iterator[str]:
         )
     if found.problem.samples < _FEW_SAMPLES:
         yield f"With only {found.problem.samples} samples, the expected error is itself uncertain."
+    elif found.problem.group_count < _FEW_GROUPS:
+        yield f"With only {found.problem.group_count} groups, the expected error is itself uncertain."
     if built.instability:
         yield built.instability
     if _validation_is_worse(built):
@@ -52,8 +56,10 @@ def _remarks(built: Built) -> Iterator[str]:
         yield (
             f"The best of {sum(found.tried.values())} candidates is expected to err by "
             f"{amount(figures.expected_rmsep, built)}, and always answering the mean errs by "
-            f"{amount(found.guess_rmse, built)}. Check that the reference values belong to these "
-            "spectra, or add samples over a wider range."
+            f"{amount(found.guess_rmse, built)}. With {found.problem.samples} samples, only an "
+            f"error below {amount(usable_share(found.problem) * found.guess_rmse, built)} is both "
+            "useful and beyond luck. Check that the reference values belong to these spectra, add "
+            "samples over a wider range, or leave out noisy regions with --range."
         )
     else:
         yield from _doubts(built)

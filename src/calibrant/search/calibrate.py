@@ -30,11 +30,9 @@ _LUCK = 30
 """Searching pure noise all but never gains this much in -2 log likelihood over the mean."""
 
 
-def _usable_share(problem: Problem) -> float:
+def usable_share(problem: Problem) -> float:
     """Return the share of the error of guessing the mean that a usable model stays below."""
-    # A batch of differing samples counts for more than one sample, but for less than all of them.
-    samples = math.sqrt(problem.samples * (problem.levels.max() + 1))
-    return min(USABLE_SHARE, math.exp(-_LUCK / (2 * samples)))
+    return min(USABLE_SHARE, math.exp(-_LUCK / (2 * problem.evidence)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -192,6 +190,6 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
         linear=linear,
         tried={name: count for name, count in tried.items() if count},
         guess_rmse=guess_rmse,
-        usable=calibration.figures.expected_rmsep < _usable_share(problem) * guess_rmse,
+        usable=calibration.figures.expected_rmsep < usable_share(problem) * guess_rmse,
         edges=edges,
     )

@@ -69,13 +69,13 @@ class Pool:
         """Sum (..., rows) over each sample's replicates."""
         groups = self.problem.groups
         order = np.argsort(groups, kind="stable")
-        starts = np.searchsorted(groups[order], np.arange(self.problem.samples))
+        starts = np.searchsorted(groups[order], np.arange(self.problem.group_count))
         return np.add.reduceat(values[..., order], starts, axis=-1)
 
     @property
     def once(self) -> Array:
         """The counts of the data as it is."""
-        return np.ones((1, self.problem.samples))
+        return np.ones((1, self.problem.group_count))
 
     def _best_of_trials(self, counts: Array) -> tuple[Indices, Array]:
         """Return each trial's best candidate and its squared error, both (draws, trials)."""
@@ -110,7 +110,7 @@ class Pool:
             np.put_along_axis(blend, np.take_along_axis(places, chosen, axis=1), shares, axis=1)
             blends.append(blend / shares.sum(axis=1, keepdims=True))
             squares = self.per_sample((self._blended(blends[-1]) - self.problem.y) ** 2)
-            handicap = 1 + (voice != "linear") * _HANDICAP / np.sqrt(self.problem.samples)
+            handicap = 1 + (voice != "linear") * _HANDICAP / np.sqrt(self.problem.evidence)
             errors.append(handicap**2 * (np.vecdot(squares, counts) + self._rounding))
         merits = (np.min(errors, axis=0) / errors) ** (_SHARPNESS / 2)
         weights: Array = np.einsum("vd,vdc->dc", merits / merits.sum(axis=0), blends)
@@ -124,7 +124,7 @@ class Pool:
 
     @cached_property
     def _critical(self) -> float:
-        return float(t_quantile(1 - PARSIMONY_LEVEL, self.problem.samples - 1))
+        return float(t_quantile(1 - PARSIMONY_LEVEL, self.problem.group_count - 1))
 
     def _first_as_good(self, among: Indices, best: int, counts: Array) -> int:
         """Return the first of `among` that is not significantly worse than `best`."""
@@ -165,7 +165,7 @@ class Pool:
     @cached_property
     def draws(self) -> Array:
         """Bootstrap counts (draws, samples). Large sets need fewer."""
-        size = self.problem.samples
+        size = self.problem.group_count
         rng = np.random.default_rng(self.problem.options.seed)
         draws = int(np.clip(200_000 // size, 25, 200))
         return np.asarray(rng.multinomial(size, np.full(size, 1 / size), draws), dtype=float)
@@ -175,5 +175,5 @@ class Pool:
         unseen = (self.draws == 0)[:, self.problem.groups]
         unseen[:, ~unseen.any(axis=0)] = True
         squares = (self._blended(weights) - self.problem.y) ** 2
-        allowance = 1 + _UNREPEATED / self.problem.samples
+        allowance = 1 + _UNREPEATED / self.problem.evidence
         return np.asarray(allowance * (squares * unseen).sum(axis=0) / unseen.sum(axis=0))

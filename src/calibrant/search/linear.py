@@ -24,6 +24,8 @@ PENALTIES = np.logspace(-1, -10, 19)
 _RECIPES = {"pls": PLS, "pcr": PCR, "stepwise": Stepwise}
 _MOST_STEPWISE = 10
 _ROUNDS = 4
+_STACKED = (10_000, 500_000)
+"""Preprocessings times folds times rows advanced at once: on a CPU, and on a GPU."""
 
 
 def _by_factors(family: str, chain: Chain, predicted: Array, supported: int) -> Trial:
@@ -54,29 +56,30 @@ def engine_trial(problem: Problem, family: str, chain: Chain) -> Trial:
     )
 
 
+def _stackable(problem: Problem, chain: Chain) -> bool:
+    """Say whether the Gram matrix is the way to cross-validate this preprocessing."""
+    n, on_gpu = len(problem.y), problem.options.device != "cpu"
+    small = n * len(problem.folds) <= _STACKED[on_gpu] and n <= max(
+        2 * problem.axis.size, 4000 * on_gpu
+    )
+    return small and not split_learning(chain)[1]
+
+
 def pls_batches(problem: Problem, chains: Sequence[Chain]) -> list[Sequence[Chain]]:
     """Group the preprocessings that `pls_trials` can advance together."""
-    n, on_gpu = len(problem.y), problem.options.device != "cpu"
-    most = (
-        (200_000_000 // (n * (n + 100 * len(problem.folds))))
-        if on_gpu
-        else 20_000 // (n * len(problem.folds))
-    )
-    if not on_gpu and n > 2 * problem.axis.size:
-        most = 1
-    fixed = [chain for chain in chains if not split_learning(chain)[1]]
-    learning = [[chain] for chain in chains if split_learning(chain)[1]]
-    return [*learning, *(fixed[part] for part in pieces(len(fixed), most) if fixed)]
+    most = _STACKED[problem.options.device != "cpu"] // (len(problem.y) * len(problem.folds))
+    stacked = [chain for chain in chains if _stackable(problem, chain)]
+    alone = [[chain] for chain in chains if not _stackable(problem, chain)]
+    return [*alone, *(stacked[part] for part in pieces(len(stacked), most) if stacked)]
 
 
 def pls_trials(problem: Problem, chains: Sequence[Chain]) -> list[Trial]:
-    if len(chains) == 1:
+    if not _stackable(problem, chains[0]):
         return [engine_trial(problem, "pls", chains[0])]
-    treated = [problem.treated(chain) for chain in chains]
-    count = min(problem.factors, max(x.shape[1] for x in treated))
-    results = cross_validate_stack(
-        treated, problem.y, problem.folds, count, mover(problem.options.device)
-    )
+    # Most are never needed again, and fresh memory for each costs more than treating it twice.
+    treatments = [partial(problem.treat, chain) for chain in chains]
+    device = mover(problem.options.device)
+    results = cross_validate_stack(treatments, problem.y, problem.folds, problem.factors, device)
     return [_by_factors("pls", chain, *each) for chain, each in zip(chains, results, strict=True)]
 
 

@@ -1,8 +1,9 @@
 """One target's data, and the trials made on it."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -94,8 +95,18 @@ class Problem:
         return self.workspace.axis
 
     @property
-    def samples(self) -> int:
+    def group_count(self) -> int:
         return int(self.groups.max()) + 1
+
+    @property
+    def samples(self) -> int:
+        """The number of samples, with replicates counted once."""
+        return int(self.levels.max()) + 1
+
+    @property
+    def evidence(self) -> float:
+        """The number of independent samples: a batch counts for more than one, but not for all."""
+        return math.sqrt(self.group_count * self.samples)
 
     @cached_property
     def levels(self) -> Indices:
@@ -128,14 +139,15 @@ class Problem:
         learns = bool(split_learning(chain)[1])
         return self.rows.tobytes(), learns and self.y.tobytes(), *(step.identity for step in chain)
 
-    def treated(self, chain: Chain) -> Array:
+    def treat(self, chain: Chain) -> Array:
         """Return the centred spectra under `chain`, fitted on all the rows."""
+        values = fit_chain(chain, self.values, self.axis, self.y)[1]
+        fresh = not np.may_share_memory(values, self.values)
+        return np.asarray(np.subtract(values, column_means(values), out=values if fresh else None))
 
-        def compute() -> Array:
-            values = fit_chain(chain, self.values, self.axis, self.y)[1]
-            return np.asarray(values - column_means(values))
-
-        return self.workspace.shared(self.key(chain), compute)
+    def treated(self, chain: Chain) -> Array:
+        """Return `treat(chain)`, kept for other trials and targets."""
+        return self.workspace.shared(self.key(chain), partial(self.treat, chain))
 
     def refitted(self, candidate: Candidate) -> Array:
         """Return held-out predictions (n,) by the plain way: a whole new fit for each fold."""

@@ -18,6 +18,7 @@ from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import fingerprints, link, rescans
 
 FEWEST_SAMPLES = 6
+FEWEST_GROUPS = 3
 
 
 def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...]]:
@@ -79,19 +80,26 @@ def problem_of(
     groups = link(rows.size, own)
     if rows.size >= FEWEST_SAMPLES:
         groups = _with_rescans(workspace.values, rows, y[rows], groups, target)
-    if (samples := np.unique(groups).size) < FEWEST_SAMPLES:
+    problem = Problem(workspace, rows, y[rows], groups, options)
+    if not rows.size or problem.samples < FEWEST_SAMPLES:
         raise DataError(
-            f"{spectra.name}: '{target}' has {counted(samples, 'independent sample')} with a "
-            f"reference value (replicates count once). A calibration needs at least "
-            f"{FEWEST_SAMPLES}, and 40 or more are usual."
+            f"{spectra.name}: '{target}' has "
+            f"{counted(rows.size and problem.samples, 'independent sample')} with a reference "
+            f"value (replicates count once). A calibration needs at least {FEWEST_SAMPLES}, and "
+            "40 or more are usual."
+        )
+    if problem.group_count < FEWEST_GROUPS:
+        raise DataError(
+            f"{spectra.name}: the samples of '{target}' form {counted(problem.group_count, 'group')}"
+            f", and cross-validation needs {FEWEST_GROUPS}. Add groups, or leave out --group."
         )
     if np.ptp(y[rows]) == 0:
         raise DataError(
             f"{spectra.name}: every reference value of '{target}' is {y[rows[0]]:g}. "
             "A calibration needs samples that differ."
         )
-    problem = Problem(workspace, rows, y[rows], groups, options)
-    if np.unique(np.column_stack([groups, problem.folds.codes]), axis=0).shape[0] > samples:
+    placed = np.unique(np.column_stack([groups, problem.folds.codes]), axis=0)
+    if len(placed) > problem.group_count:
         warn("The given folds split replicates, so the cross-validated errors are too low.")
     return problem
 
