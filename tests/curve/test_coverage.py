@@ -19,6 +19,10 @@ def test_default_intervals_cover(levels, options, noise):
     assert coverage(levels, noise, **options) == pytest.approx([95] * 3, abs=3)
 
 
+def test_a_lowest_standard_far_below_the_second_is_covered():
+    assert coverage(np.linspace(1, 100, 6), "constant", 2000) == pytest.approx([95] * 3, abs=3)
+
+
 def test_a_single_reading_against_averaged_standards_is_covered():
     found = coverage(range(1, 8), "constant", repeats=4, weights="none", degree=1)
     assert found == pytest.approx([95] * 3, abs=3)

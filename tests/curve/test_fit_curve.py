@@ -78,6 +78,11 @@ def test_the_advice_gives_the_error_sums_of_the_declared_weights():
         assert total == pytest.approx(declared.evidence.sum_abs_re_percent)
 
 
+@pytest.mark.parametrize(("weights", "end"), [("none", "top"), ("1/x^2", "lowest")])
+def test_a_serial_dilution_names_the_end_with_the_leverage(weights, end):
+    assert f"the {end} level's leverage is 0." in repr(fit_curve(X, noisy(), weights=weights))
+
+
 def test_a_curve_reports_itself(tmp_path):
     curve = fit_curve(X, noisy(), blanks=[0.2, 0.4, 0.3])
     curve.report(tmp_path / "curve.html")

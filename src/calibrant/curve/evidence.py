@@ -75,10 +75,10 @@ def relative_errors(fits: Fits) -> Array:
     return np.where(nominal > 0, 100 * (found - nominal) / nominal, np.nan)
 
 
-def refitted(fits: Fits, *, intercept: bool = True, quadratic: bool | None = None) -> Fits:
-    """Return the curves with other terms and the same weights."""
+def refitted(fits: Fits, *, quadratic: bool | None = None) -> Fits:
+    """Return the curves with a free intercept and the same weights, and perhaps another order."""
     terms = fits.terms.copy()
-    terms[:, 0] = intercept
+    terms[:, 0] = True
     if quadratic is not None:
         terms[:, 2] = quadratic
     same = np.array_equal(terms, fits.terms)
@@ -123,7 +123,7 @@ def evidence_of(fits: Fits) -> Evidence:
     x, y, p = points.x, points.y, fits.terms.sum(axis=1)
     df = np.where(fits.residual_df > 0, fits.residual_df, np.nan)
     free, line = refitted(fits), refitted(fits, quadratic=False)
-    square, forced = refitted(fits, quadratic=True), refitted(fits, intercept=False)
+    square = refitted(fits, quadratic=True)
 
     centre = np.where(fits.terms[:, 0], points.total(w * y) / points.total(w), 0)
     total_ss = points.total(w * (y - centre[:, None]) ** 2)
@@ -179,7 +179,7 @@ def evidence_of(fits: Fits) -> Evidence:
         chi_square_p=np.where(fits.method.known_sd, chi2_tail(fits.rss, df), np.nan),
         intercept=free.coefficients[:, 0],
         intercept_t=free.t_values[:, 0],
-        intercept_f=np.maximum(forced.rss - free.rss, 0) / free.variance,
+        intercept_f=free.t_values[:, 0] ** 2,
         intercept_p=free.p_values[:, 0],
         intercept_percent=100 * free.coefficients[:, 0] / np.abs(level_means[curves, lowest]),
         line_slope=slope,

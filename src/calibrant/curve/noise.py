@@ -84,6 +84,11 @@ def span(standards: Standards, from_zero: bool) -> tuple[Array, Array, Array]:
 def family(standards: Standards, from_zero: bool) -> Array:
     """Return the shapes that are weighed against each other, (curves, members, 4)."""
     start, first, last = (part[:, None] for part in span(standards, from_zero))
+    # A lowest standard far below the second is fitted exactly by any growing shape, and so says
+    # nothing of its own noise. Floors are then measured from the gap between the two.
+    distance = standards.x - start
+    second = standards.lowest(np.where(distance > first, distance, np.inf))[:, None]
+    first = np.maximum(first, (np.minimum(second, last) - first) / 3)
     # A small floor puts the SD at zero at about a quarter of the first level's, whatever the power.
     small = first / 16 ** (1 / np.maximum(np.abs(_POWERS), 1))
     floor = np.where(np.isnan(_PLACES), small, first * (last / first) ** _PLACES)

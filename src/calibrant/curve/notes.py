@@ -190,10 +190,13 @@ def _on_design(curve: "Curve") -> Iterator[Remark]:
     x = curve.x[curve.used]
     levels = np.unique(x[x > 0])
     if levels.size >= 4 and not curve.method.log_x and (levels[1:] >= 1.8 * levels[:-1]).all():
-        share = curve.evidence.leverage[curve.used][x == levels[-1]].sum()
+        leverage = curve.evidence.leverage[curve.used]
+        shares = {end: leverage[x == levels[at]].sum() for end, at in (("lowest", 0), ("top", -1))}
+        end = max(shares, key=shares.__getitem__)
         yield Remark(
-            f"The levels look like a serial dilution: errors carry from one step to the next, and "
-            f"the top level's leverage is {share:.2f} (at 1 it would set the curve there alone).",
+            "The levels look like a serial dilution: errors carry from one step to the next, and "
+            f"the {end} level's leverage is {shares[end]:.2f} (at 1 it would set the curve there "
+            "alone).",
             doubt=False,
         )
     critical = curve.detection[0]

@@ -73,7 +73,7 @@ def verdict(batch: Batch) -> Verdict:
             "doubt": "The curve needs a look",
             "fail": "The curve fails",
         }
-        details = [*analytes[0].failures, *curve.reasons, *analytes[0].doubts]
+        details = [*analytes[0].failures, *analytes[0].doubts, *curve.reasons]
         shown = np.arange(min(flags.size, _SHOWN_IN_VERDICT))
         return Verdict(
             status=status,
