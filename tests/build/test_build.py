@@ -355,3 +355,11 @@ def test_a_few_large_batches_are_left_out_one_at_a_time():
     assert (result.verdict().status, len(result.builds[0].found.problem.folds)) == ("doubt", 3)
     with pytest.raises(calibrant.DataError, match="form 2 groups"):
         calibrant.build(X, Y, group=np.arange(60) % 2)
+
+
+def test_pandas_references_are_paired_by_their_labels():
+    frame = pd.DataFrame(X, index=MIXED.ids, columns=MIXED.axis)
+    shuffled = pd.Series(Y, index=MIXED.ids).sample(frac=1, random_state=0)
+    expected = calibrant.build(X, Y, **QUICK).expected_rmsep
+    assert calibrant.build(frame, shuffled, **QUICK).expected_rmsep == pytest.approx(expected)
+    np.testing.assert_array_equal(calibrant.cross_validate(frame, shuffled).reference, Y)

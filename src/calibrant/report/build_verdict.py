@@ -40,7 +40,7 @@ def _doubts(built: Built) -> Iterator[str]:
     if found.problem.samples < _FEW_SAMPLES:
         yield f"With only {found.problem.samples} samples, the expected error is itself uncertain."
     elif found.problem.group_count < _FEW_GROUPS:
-        yield f"With only {found.problem.group_count} groups, the expected error is itself uncertain."
+        yield f"With only {found.problem.group_count} groups, the expected error is uncertain."
     if built.instability:
         yield built.instability
     if _validation_is_worse(built):

@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
+from calibrant.kernels.gaussian import MOST_EXACT
 from calibrant.models.domain import fit_domain
 from calibrant.models.linear import PLS
 from calibrant.models.member import Candidate
@@ -24,14 +25,14 @@ FEWEST_SAMPLES = 15
 SUSPECT = 3.5
 """Robust SDs of held-out error that make a sample a suspect."""
 
-GROSS = 5.0
+GROSS = 4.5
 """Standard uncertainties, of a model without the suspects, that make its error gross."""
 
 UNLIKE = 5.0
 """Limits of the spectral residual that make a spectrum bad; twice that if it predicts well."""
 
 MOST_SHARE = 0.1
-_SMALL_SET = 60
+_SMALL_SET = 100
 """In a set this small one outlier can swell every error, so the worst always stand trial."""
 
 _MOST_HEARINGS = 4
@@ -69,7 +70,9 @@ class _Probe:
     def of(cls, problem: Problem, chains: Sequence[Chain]) -> "_Probe":
         length = nonlinear.KERNEL_LENGTHS[0]
         jobs: list[Job] = [partial(linear.engine_trial, family="pls", chain=c) for c in chains]
-        jobs += [partial(nonlinear.kernel_trial, chain=c, multiple=length) for c in chains]
+        # Among many rows a kernel is slow, and the most treated spectra serve it well enough.
+        curved = chains[-1:] if len(problem.y) > MOST_EXACT else chains
+        jobs += [partial(nonlinear.kernel_trial, chain=c, multiple=length) for c in curved]
         trials, best = run(problem, jobs, ""), []
         for own in (trials[: len(chains)], trials[len(chains) :]):
             predicted = np.concatenate([trial.predicted for trial in own])
@@ -95,7 +98,7 @@ class _Probe:
         return float(np.sqrt(np.mean(self.errors[rows] ** 2)))
 
 
-def _suspects(probe: _Probe) -> Indices:
+def _suspects(probe: _Probe, first: bool) -> Indices:
     problem = probe.problem
     errors = np.abs(probe.errors - np.median(probe.errors))
     oddness = errors / (SUSPECT * 1.4826 * np.median(errors) + 1e-6 * problem.y.std())
@@ -106,7 +109,7 @@ def _suspects(probe: _Probe) -> Indices:
         distances = np.linalg.norm(view - centre, axis=1)
         oddness = np.maximum(oddness, distances / (UNLIKE * np.median(distances) or np.inf))
     worst = np.argsort(-oddness, kind="stable")[: int(MOST_SHARE * len(errors))]
-    return np.sort(worst[oddness[worst] > (0.5 if len(errors) <= _SMALL_SET else 1)])
+    return np.sort(worst[oddness[worst] > (0.5 if first and len(errors) <= _SMALL_SET else 1)])
 
 
 def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str, bool]]:
@@ -125,9 +128,9 @@ def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str
     ends = problem.y.min(), problem.y.max()
     usual = np.interp([predicted[0], y], ends, (model.sd_lowest, model.sd_highest)).max(axis=0)
     # Lying far out excuses an error only so far: such rows are the ones that bend a model most.
-    standard = np.minimum(np.hypot(usual * np.sqrt(1 + leverage), spreads[1]), 2 * usual)
+    standard = np.minimum(np.hypot(usual * np.sqrt(1 + leverage), spreads[1]), 1.5 * usual)
     # Only an error that both kinds of model see is the sample's fault.
-    errors = np.abs(predicted - y).min(axis=0)
+    errors = np.minimum(np.abs(predicted[0] - y), 1.5 * np.abs(predicted[1] - y))
     # If the other suspects help to predict it, they bear it out.
     alone = np.abs(whole.errors[rows]) > errors / 2
     sizes = alone * errors / np.maximum(standard * model.multiplier / 2, error)
@@ -162,14 +165,13 @@ def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> 
 
     suspects: list[int] = []
     for _ in range(2):  # A milder outlier shows only once a gross one is gone.
-        found = sorted(
-            {*suspects, *np.delete(everyone, suspects)[_suspects(without(*suspects))].tolist()}
-        )
+        new = _suspects(without(*suspects), first=not suspects)
+        found = sorted({*suspects, *np.delete(everyone, suspects)[new].tolist()})
         rest = problem.take(np.delete(everyone, found))
         if np.ptp(rest.y) == 0 or rest.samples < FEWEST_SAMPLES - 3:
             break
         suspects = found
-        if without(*suspects).rmsecv() > 0.7 * whole.rmsecv():
+        if without(*suspects).rmsecv() > 0.8 * whole.rmsecv():
             break
     # The cleared rejoin the judges, who may then clear more: a rare kind of sample is no error.
     charges = {}

@@ -23,7 +23,7 @@ from calibrant.search.options import Options, chosen_families
 from calibrant.search.problem import Problem, Workspace
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import Folds, fingerprints
-from calibrant.workflows.arguments import as_names
+from calibrant.workflows.arguments import as_names, in_order_of
 from calibrant.workflows.build_input import (
     first_steps,
     problem_of,
@@ -131,7 +131,7 @@ def build(
     scheduler
         The address of a Dask scheduler, whose workers then do the search.
     """
-    given, targets = with_targets(as_spectra(data), target)
+    given, targets = with_targets(as_spectra(data), in_order_of(data, target))
     spectra = given.ascending()
     if not 1 <= max_factors <= MOST_FACTORS:
         raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
@@ -166,6 +166,7 @@ def build(
     seen = fingerprints(spectra.values)
     keys: list[Sequence[Any]] = [spectra.ids, seen]
     if group is not None:
+        group = in_order_of(data, group)
         keys.append(spectra.label(group) if isinstance(group, str) else np.ravel(group).tolist())
         if len(keys[-1]) != len(spectra):
             raise DataError(f"There are {len(keys[-1])} group labels for {len(spectra)} spectra.")
@@ -174,7 +175,9 @@ def build(
     tested = None
     if validation is not None:
         tested = _on_calibration_axis(as_spectra(validation), given, options.first)
-    group_column = group if isinstance(group, str) else None
+    # To the audit a group is one sample's replicates, which a batch of differing samples is not.
+    replicates = all(each.samples <= 2 * each.group_count for each in problems.values())
+    group_column = group if isinstance(group, str) and replicates else None
     audited = audit(spectra, targets, group=group_column, factors=factors)
 
     builds = []

@@ -90,8 +90,8 @@ def problem_of(
         )
     if problem.group_count < FEWEST_GROUPS:
         raise DataError(
-            f"{spectra.name}: the samples of '{target}' form {counted(problem.group_count, 'group')}"
-            f", and cross-validation needs {FEWEST_GROUPS}. Add groups, or leave out --group."
+            f"{spectra.name}: the samples form {counted(problem.group_count, 'group')}, and "
+            f"cross-validation needs {FEWEST_GROUPS}. Add groups, or leave out --group."
         )
     if np.ptp(y[rows]) == 0:
         raise DataError(

@@ -19,6 +19,7 @@ from calibrant.spectra import Spectra
 from calibrant.validation.engine import Method, out_of_fold
 from calibrant.validation.folds import Folds, make_folds, own_folds, replicate_groups
 from calibrant.validation.statistics import Validation
+from calibrant.workflows.arguments import in_order_of
 from calibrant.workflows.results import Rows
 
 _DEFAULT_COUNT = 20
@@ -131,7 +132,7 @@ def cross_validate(
     spectra = None if plain and not preprocess and not scale else as_spectra(X).ascending()
     x: Any = spectra.values if spectra else X
     axis = spectra.axis if spectra else np.arange(x.shape[1], dtype=float)
-    reference = _responses(y, spectra, len(x))
+    reference = _responses(in_order_of(X, y), spectra, len(x))
     if folds is None or isinstance(folds, int | str | np.integer):
         keys: list[Any] = [spectra.ids] if spectra else []
         if groups is not None:
