@@ -142,6 +142,7 @@ def test_saving_says_when_spectra_are_embedded(tmp_path):
         library.save(tmp_path / "library.json")
 
 
+@pytest.mark.filterwarnings("ignore:These samples have no claimed")
 @pytest.mark.parametrize("claimed", [None, ["m0", ""]])
 def test_a_strangers_row_does_not_read_as_identified(claimed):
     data = stock([21, 20, 1])

@@ -3,14 +3,13 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.polynomial import Polynomial
+from numpy.polynomial import Polynomial, legendre
 from pytest import approx  # noqa: PT013
 from scipy.integrate import quad
 
 import calibrant
 from calibrant import DataError, nonlinearity
 from calibrant.kernels.polynomial import term_test
-from calibrant.linearity.measures import finite_point
 
 A = [1, 2, 4, 8, 16], [1.02, 1.95, 3.86, 7.35, 13.45]
 CAO = (
@@ -100,6 +99,14 @@ def test_the_fits_give_the_other_readings_of_the_published_ratio(x, expected):
     over_samples = np.linalg.norm(gap(x)) / np.linalg.norm(line(x) - line(x).mean())
     squares = [quad(curve**2, 0, 1)[0] for curve in (gap, line, line + 10)]
     assert [over_samples, *np.sqrt(squares[0] / np.array(squares[1:]))] == six(expected)
+
+
+def finite_point(curve, points):
+    """Return NL from sums over evenly spaced points of the curve; it tends to the closed form."""
+    u = np.linspace(-1, 1, points)
+    y = legendre.legval(u, curve.coef)
+    line = u * (u @ y) / (u @ u)
+    return float(np.linalg.norm(y - y.mean() - line) / np.linalg.norm(line))
 
 
 @pytest.mark.parametrize(

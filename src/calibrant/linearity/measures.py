@@ -1,7 +1,7 @@
 """How far a fitted curve is from a straight line. Coefficients are Legendre's, on -1 to 1."""
 
 import numpy as np
-from numpy.polynomial import Legendre, legendre
+from numpy.polynomial import Legendre
 
 from calibrant.frozen import Array
 from calibrant.kernels.distributions import t_quantile
@@ -57,14 +57,6 @@ def integral_ratio(quadratic: Legendre, line: Legendre, mean_x: float) -> float:
 
     spread = mean_square(line - line(mean_x))
     return mean_square(quadratic - line) / spread if spread else np.nan
-
-
-def finite_point(curve: Legendre, points: int) -> float:
-    """Return NL from sums over evenly spaced points of the curve; it tends to the closed form."""
-    u = np.linspace(-1, 1, points)
-    y = legendre.legval(u, curve.coef)
-    line = u * (u @ y) / (u @ u)
-    return float(np.linalg.norm(y - y.mean() - line) / np.linalg.norm(line))
 
 
 def departure(curve: Legendre, starts: Array, stops: Array) -> Array:

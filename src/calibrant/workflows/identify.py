@@ -20,6 +20,7 @@ from calibrant.io.read import SpectraLike, as_spectra, read_chunks
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.preprocess.chain import Treatments
 from calibrant.spectra import Source, Spectra, folded
+from calibrant.workflows.arguments import values_for
 from calibrant.workflows.model import Predictions
 from calibrant.workflows.results import Rows
 
@@ -132,12 +133,7 @@ class Library:
 
     def values_of(self, spectra: Spectra, resample: bool = False) -> Array:
         """Return the spectra's values on the library's axis, or refuse them naming both axes."""
-        own = self.content
-        if spectra.axis.size == own.axis.size and not (own.has_axis and spectra.has_axis):
-            return spectra.values[:, ::-1] if own.descending else spectra.values
-        return spectra.on_axis(
-            own.axis, own.unit, own.signal, owner="the library", resample=resample
-        )
+        return values_for(self.content, spectra, "the library", resample)
 
     def identify(
         self,

@@ -15,6 +15,7 @@ from calibrant.io.output import Columns, PathLike
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.models.calibration import Calibration, Estimate
 from calibrant.spectra import Spectra, find_column
+from calibrant.workflows.arguments import values_for
 from calibrant.workflows.results import Rows
 
 
@@ -88,12 +89,7 @@ class Model:
 
     def values_of(self, spectra: Spectra, resample: bool = False) -> Array:
         """Return the spectra's values on the model's axis, or refuse them naming both axes."""
-        content = self.content
-        if not content.has_axis and spectra.axis.size == content.axis.size:
-            return spectra.values
-        if not spectra.has_axis and content.descending and spectra.axis.size == content.axis.size:
-            return spectra.values[:, ::-1]
-        return spectra.on_axis(content.axis, content.unit, content.signal, resample=resample)
+        return values_for(self.content, spectra, "the model", resample)
 
     def predict(
         self, data: SpectraLike, *, resample: bool = False, details: bool = False
