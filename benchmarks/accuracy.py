@@ -2,7 +2,7 @@
 
 given    the published splits, against the `grid` baseline (PLS on the best of 15 preprocessings)
 resplit  three fresh random splits of each set, against that baseline worked out on each split
-honesty  simulated 40-sample problems: true over expected RMSEP, and verdicts on pure noise
+honesty  simulated small problems: true over expected RMSEP, and verdicts on pure noise
 """
 
 import json
@@ -119,11 +119,13 @@ def resplit(names):
 
 
 def honesty(_):
-    for single in (False, True):
-        ratios, coverage = np.transpose([honesty_ratio(seed, single=single) for seed in range(60)])
+    for n, single in ((40, False), (40, True), (15, False)):
+        ratios, coverage = np.transpose(
+            [honesty_ratio(seed, n, single=single) for seed in range(60)]
+        )
         low, median, high = np.quantile(ratios, [0.25, 0.5, 0.75])
         print(
-            f"{'Single' if single else 'Default'}: true over expected RMSEP has a median of "
+            f"{n} samples{', single' * single}: true over expected RMSEP has a median of "
             f"{median:.2f} (quartiles {low:.2f}, {high:.2f}); intervals cover {coverage.mean():.1%}"
         )
     print(f"Noise called usable: {sum(map(noise_is_usable, range(100)))} of 100")

@@ -27,12 +27,12 @@ def mixtures(seed, n, p=80):
     return values + rng.normal(0, noise, (n, p)), 20 * amounts[:, 0] + rng.normal(0, error, n)
 
 
-def honesty_ratio(seed, **options):
-    """Build on 40 samples; return true over expected RMSEP, and the intervals' coverage."""
-    values, y = mixtures(seed, 1040)
-    result = calibrant.build(spectra_of(values[:40], y=y[:40]), "y", **options)
-    estimate = result.builds[0].calibration.predict(values[40:], result.data.axis)
-    errors = estimate.value - y[40:]
+def honesty_ratio(seed, n=40, **options):
+    """Build on `n` samples; return true over expected RMSEP, and the intervals' coverage."""
+    values, y = mixtures(seed, n + 1000)
+    result = calibrant.build(spectra_of(values[:n], y=y[:n]), "y", **options)
+    estimate = result.builds[0].calibration.predict(values[n:], result.data.axis)
+    errors = estimate.value - y[n:]
     ratio = np.sqrt(np.mean(errors**2)) / result.expected_rmsep["y"]
     return ratio, np.mean(np.abs(errors) <= estimate.half_width)
 

@@ -179,7 +179,7 @@ def test_the_user_overrules_exclusions():
     result = calibrant.build(wrong, "y", keep=["S003"], exclude={"S009": "spilt"}, **QUICK)
     assert not outliers(result)["S003"]["excluded"]
     assert outliers(result)["S009"]["reason"] == "by the user: spilt"
-    assert result.model["y"].figures.samples == 59
+    assert result.summary()["targets"]["y"]["samples"] == 59
 
 
 def test_clean_data_rarely_loses_a_sample():
@@ -363,3 +363,33 @@ def test_pandas_references_are_paired_by_their_labels():
     expected = calibrant.build(X, Y, **QUICK).expected_rmsep
     assert calibrant.build(frame, shuffled, **QUICK).expected_rmsep == pytest.approx(expected)
     np.testing.assert_array_equal(calibrant.cross_validate(frame, shuffled).reference, Y)
+
+
+def test_a_typing_error_does_not_hide_a_swapped_pair():
+    y, (low, high) = Y.copy(), np.argsort(Y)[[5, -5]]
+    y[[low, high]], y[11] = Y[[high, low]], 10 * Y[11]
+    found = outliers(calibrant.build(spectra_of(X, y=y), "y", families="pls"))
+    assert set(found) == {f"S{row:03}" for row in (low, high, 11)}
+
+
+def test_a_blank_scan_among_real_spectra_is_named(meat):
+    values = meat[0].values.copy()
+    values[30] = np.random.default_rng(0).normal(0, 1e-4, 100)
+    result = calibrant.build(replace(meat[0], values=values), "fat", families="pls")
+    assert outliers(result)["M031"]["excluded"]
+    assert result.model.predict(np.zeros(100))["fat_flags"] != [""]
+
+
+@pytest.mark.parametrize(
+    "options", [{"ranges": "1100-1200"}, {"seed": -1}, {"target": {"y": Y, "y_lower": Y}}]
+)
+def test_bad_arguments_are_refused(options):
+    with pytest.raises(calibrant.DataError):
+        calibrant.build(**{"data": MIXED, "target": "y"} | options)
+
+
+def test_the_blank_of_a_dilution_series_is_no_outlier():
+    rng = np.random.default_rng(0)
+    y = np.r_[0, np.geomspace(0.1, 100, 23)]
+    x = np.outer(y, rng.random(40)) / 100 + rng.normal(0, 1e-3, (24, 40))
+    assert not outliers(calibrant.build(x, y, families="pls"))

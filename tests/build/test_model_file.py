@@ -28,7 +28,8 @@ def small(tmp_path_factory):
 
 def test_the_published_schema_is_current_and_fits_a_real_file(fat_folder):
     schema = json.loads(SCHEMA.read_text(encoding="utf-8"))
-    assert schema == FORMAT.schema(), "run: python -m tests.build.test_model_file"
+    current = json.loads(json.dumps(FORMAT.schema()))
+    assert schema == current, "run: python -m tests.build.test_model_file"
     jsonschema.validate(json.loads((fat_folder / "model.json").read_text()), schema)
 
 

@@ -168,9 +168,9 @@ def test_frames(examples):
     assert as_spectra(frame.iloc[3]).ids == whole.ids[3:4]
     assert not as_spectra(pd.DataFrame(whole.values)).has_axis
     with pytest.raises(DataError, match="pandas renames"):
-        as_spectra(frame.rename(columns={"852": "850.1"}))
-    frame.loc[2, "854"] = np.nan
-    with pytest.raises(DataError, match="row 3, column '854': the value is missing"):
+        as_spectra(frame.rename(columns={"850 nm": "850", "852 nm": "850.1"}))
+    frame.loc[2, "854 nm"] = np.nan
+    with pytest.raises(DataError, match="row 3, column '854 nm': the value is missing"):
         as_spectra(frame)
 
 

@@ -101,7 +101,9 @@ def _choice(built: Built) -> Section:
                 "RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True
             )
         ]
-    return Section("Why this model", [*choice_text(built), *charts])
+    return Section(
+        "Why this model" if found.usable else "The search", [*choice_text(built), *charts]
+    )
 
 
 def _accuracy(built: Built) -> Section:
@@ -264,20 +266,21 @@ def _equation(built: Built) -> Iterator[Section]:
 def _target_sections(built: Built, bands: Sequence[KnownBand] | None) -> list[Section]:
     found, spectra, calibration = built.found, built.spectra, built.calibration
     samples = found.problem.levels
+    vector = bands_section(
+        calibration.gradient(spectra.axis),
+        spectra.axis,
+        built.target,
+        has_axis=spectra.has_axis,
+        spectrum=calibration.typical_spectrum,
+        bands=bands,
+        unit=spectra.unit,
+        signal=spectra.signal,
+    )
     return [
         _spectra(built),
         _choice(built),
         _accuracy(built),
-        bands_section(
-            calibration.gradient(spectra.axis),
-            spectra.axis,
-            built.target,
-            has_axis=spectra.has_axis,
-            spectrum=calibration.typical_spectrum,
-            bands=bands,
-            unit=spectra.unit,
-            signal=spectra.signal,
-        ),
+        *([vector] if found.usable else []),
         _outliers(built),
         linearity_section(
             group_means(found.problem.y, samples),

@@ -1,5 +1,6 @@
 """The verdict on a build, in plain words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from calibrant.errors import counted, listing
@@ -18,8 +19,8 @@ _FEW_SAMPLES = 20
 _FEW_GROUPS = 6
 
 
-def amount(value: float, built: Built) -> str:
-    return f"{number(value, 3)} {built.calibration.unit or ''}".rstrip()
+def amount(value: float, built: Built, digits: int = 3) -> str:
+    return f"{number(value, digits)} {built.calibration.unit or ''}".rstrip()
 
 
 def _validation_is_worse(built: Built) -> bool:
@@ -93,7 +94,9 @@ def choice_text(built: Built) -> list[str]:
         f"{sum(found.tried.values())} candidates were cross-validated on the same "
         f"{len(found.problem.folds)} folds, with replicates kept together: {tried}."
     ]
-    if len(found.members) > 1:
+    if not found.usable:
+        texts.append("None is usable. The figures below are those of the least bad.")
+    elif len(found.members) > 1:
         shares = dict.fromkeys(FAMILIES, 0.0)
         for entry in found.members:
             shares[entry.family] += entry.fit.member.weight
@@ -141,9 +144,13 @@ def _headline(builds: Sequence[Built]) -> str:
     if len(builds) > 1:
         return f"All {len(builds)} targets can be predicted from these spectra."
     built, figures = builds[0], builds[0].calibration.figures
+    # A narrow range far from zero needs more digits to tell its ends apart.
+    digits = 3 + max(
+        0, int(math.log10(abs(figures.highest) / (figures.highest - figures.lowest) or 1))
+    )
     return (
-        f"These spectra predict {built.target} from {number(figures.lowest, 3)} to "
-        f"{amount(figures.highest, built)}, with an expected error (RMSEP) of "
+        f"These spectra predict {built.target} from {number(figures.lowest, digits)} to "
+        f"{amount(figures.highest, built, digits)}, with an expected error (RMSEP) of "
         f"{amount(figures.expected_rmsep, built)}."
     )
 

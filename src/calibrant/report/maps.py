@@ -17,6 +17,7 @@ from calibrant.models.calibration import FLAGS
 from calibrant.report.chart import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY, Bars, Chart, titled
 from calibrant.report.page import Block, Picture, Section, Status, Table, Verdict, number
 from calibrant.report.svg import ramp
+from calibrant.wording import percent
 
 MAP_FLAGS = (*FLAGS, "no data")
 NO_DATA = 1 << len(FLAGS)
@@ -140,7 +141,7 @@ def _picture(
 def maps_verdict(views: Sequence[MapView], lines: int, pixels: int) -> Verdict:
     doubted = [view for view in views if view.flagged > _MANY_FLAGGED * view.predicted]
     details = [
-        f"{view.target}: {view.flagged / view.predicted:.0%} of the predicted pixels are flagged. "
+        f"{view.target}: {percent(view.flagged / view.predicted)} of the pixels are flagged. "
         f"Check in {view.stem}_flags.png that these are background, not sample."
         for view in doubted
     ]

@@ -26,7 +26,7 @@ _TIE = 1.02
 """A consensus must lower the expected error by this factor to be worth its complexity."""
 
 USABLE_SHARE = 0.85
-_LUCK = 30
+_LUCK = 25
 """Searching pure noise all but never gains this much in -2 log likelihood over the mean."""
 
 

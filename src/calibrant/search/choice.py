@@ -38,6 +38,9 @@ _LEAST_WEIGHT = 0.012
 _UNREPEATED = 3
 """Degrees of freedom for what the bootstrap cannot repeat: the search's own shortlists."""
 
+_TOO_FEW = 10
+"""Near this many samples, a bootstrap cannot see luck that the whole set shares."""
+
 _MOST_CELLS = 20_000_000
 
 
@@ -175,5 +178,6 @@ class Pool:
         unseen = (self.draws == 0)[:, self.problem.groups]
         unseen[:, ~unseen.any(axis=0)] = True
         squares = (self._blended(weights) - self.problem.y) ** 2
-        allowance = 1 + _UNREPEATED / self.problem.evidence
+        n = self.problem.evidence
+        allowance = 1 + _UNREPEATED / n + (_TOO_FEW / n) ** 2
         return np.asarray(allowance * (squares * unseen).sum(axis=0) / unseen.sum(axis=0))

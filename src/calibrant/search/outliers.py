@@ -5,12 +5,14 @@ an outlier can neither hide another nor make a sound sample look wrong.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import cast
 
 import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
+from calibrant.kernels.arrays import TINY
 from calibrant.kernels.gaussian import MOST_EXACT
 from calibrant.models.domain import fit_domain
 from calibrant.models.linear import PLS
@@ -29,13 +31,18 @@ GROSS = 4.5
 """Standard uncertainties, of a model without the suspects, that make its error gross."""
 
 UNLIKE = 5.0
-"""Limits of the spectral residual that make a spectrum bad; twice that if it predicts well."""
+"""Limits of residual or distance that make a spectrum bad; twice that if it predicts well."""
 
 MOST_SHARE = 0.1
 _SMALL_SET = 100
 """In a set this small one outlier can swell every error, so the worst always stand trial."""
 
+_BLANK = 0.05
+_FEWEST_OF_A_KIND = 3
 _MOST_HEARINGS = 4
+_MASKING = 0.8
+"""If outliers' leaving lowers the error to this share, they may have hidden milder ones."""
+
 _HARM = 0.98
 """Outliers do harm if the other samples' error falls to this share once they are gone."""
 
@@ -91,14 +98,15 @@ class _Probe:
         return np.asarray(self.predicted[0] - self.problem.y)
 
     @property
-    def linear(self) -> tuple[Chain, PLS]:
-        return next((c.steps, c.recipe) for c in self.candidates if isinstance(c.recipe, PLS))
+    def line(self) -> int:
+        """Which of the two is PLS."""
+        return int(isinstance(self.candidates[1].recipe, PLS))
 
     def rmsecv(self, rows: Mask | slice = slice(None)) -> float:
         return float(np.sqrt(np.mean(self.errors[rows] ** 2)))
 
 
-def _suspects(probe: _Probe, first: bool) -> Indices:
+def _suspects(probe: _Probe) -> Indices:
     problem = probe.problem
     errors = np.abs(probe.errors - np.median(probe.errors))
     oddness = errors / (SUSPECT * 1.4826 * np.median(errors) + 1e-6 * problem.y.std())
@@ -108,18 +116,25 @@ def _suspects(probe: _Probe, first: bool) -> Indices:
         centre = np.median(view[:: -(-len(view) // 200)], axis=0)
         distances = np.linalg.norm(view - centre, axis=1)
         oddness = np.maximum(oddness, distances / (UNLIKE * np.median(distances) or np.inf))
+    contrast = problem.values.std(axis=1)
+    oddness[contrast < _BLANK * np.median(contrast)] = np.inf
     worst = np.argsort(-oddness, kind="stable")[: int(MOST_SHARE * len(errors))]
-    return np.sort(worst[oddness[worst] > (0.5 if first and len(errors) <= _SMALL_SET else 1)])
+    return np.sort(worst[oddness[worst] > (0.5 if len(errors) <= _SMALL_SET else 1)])
 
 
 def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str, bool]]:
     """Return what is wrong with each of `rows`, and whether that is beyond any doubt."""
-    problem, sound, (steps, recipe) = whole.problem, clean.problem, clean.linear
+    problem, sound, line = whole.problem, clean.problem, clean.candidates[clean.line]
+    steps, recipe = line.steps, cast("PLS", line.recipe)
     data = sound.values, sound.axis, sound.y
     spectra, y = Treatments(problem.values[rows], problem.axis), problem.y[rows]
     domain, distances = fit_domain(steps, recipe, *data, sound.folds)
     raw, _ = fit_domain(problem.options.first, recipe, *data, sound.folds)
-    unlike = raw.distances(spectra[raw.steps])[1] / (raw.limits[1] or np.inf)
+    # Raw spectra show a wrong level, and treated ones a wrong shape, such as a blank scan's.
+    ratios = [d.distances(spectra[d.steps]) / (d.limits[:, None] + TINY) for d in (raw, domain)]
+    unlike = np.max(
+        [np.maximum(np.sqrt(leverage), residual) for leverage, residual, _ in ratios], axis=0
+    )
     predicted = np.array([each.fit(*data).predict(spectra) for each in clean.candidates])
     spreads = np.ptp(clean.predicted, axis=0) / 2, np.ptp(predicted, axis=0) / 2
     error = clean.rmsecv() + 1e-6 * sound.y.std()
@@ -129,15 +144,24 @@ def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str
     usual = np.interp([predicted[0], y], ends, (model.sd_lowest, model.sd_highest)).max(axis=0)
     # Lying far out excuses an error only so far: such rows are the ones that bend a model most.
     standard = np.minimum(np.hypot(usual * np.sqrt(1 + leverage), spreads[1]), 1.5 * usual)
-    # Only an error that both kinds of model see is the sample's fault.
-    errors = np.minimum(np.abs(predicted[0] - y), 1.5 * np.abs(predicted[1] - y))
-    # If the other suspects help to predict it, they bear it out.
-    alone = np.abs(whole.errors[rows]) > errors / 2
-    sizes = alone * errors / np.maximum(standard * model.multiplier / 2, error)
+    # A kernel falls back to the mean far out, so there an error must show in the line's answer too.
+    errors = np.minimum(np.abs(predicted[0] - y), 1.5 * np.abs(predicted[clean.line] - y))
+    sizes = errors / np.maximum(standard * model.multiplier / 2, error)
+    # Several suspects that help to predict one another are a rare kind of sample, not errors.
+    borne_out = (sizes > GROSS) & (np.abs(whole.errors[rows]) < errors / 2)
+    if borne_out.sum() >= _FEWEST_OF_A_KIND:
+        sizes[borne_out] = 0
+    # A blank scan is a fault, unless it is a blank standard: the lowest, and well predicted.
+    contrast = problem.values[rows].std(axis=1)
+    blank = contrast < _BLANK * np.median(sound.values[:500].std(axis=1))
+    lowest = y <= ends[0] + _BLANK * (ends[1] - ends[0])
+    blank &= ~lowest | (np.abs(predicted[clean.line] - y) > GROSS * error)
     charges = {}
     for i, row in enumerate(rows.tolist()):
-        if unlike[i] > UNLIKE * (1 if errors[i] > GROSS * error else 2):
-            reason = f"bad spectrum: its residual is {unlike[i]:.0f} times the limit of the others"
+        if blank[i]:
+            charges[row] = "bad spectrum: it is nearly flat, like a blank scan", True
+        elif unlike[i] > UNLIKE * (1 if errors[i] > GROSS * error else 2):
+            reason = f"bad spectrum: it lies {unlike[i]:.0f} times as far out as the others do"
             charges[row] = reason, True
         elif sizes[i] > GROSS:
             side = "above" if y[i] > predicted[0, i] else "below"
@@ -151,11 +175,24 @@ def _charges(whole: _Probe, clean: _Probe, rows: Indices) -> dict[int, tuple[str
 
 def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> Screening:
     """Name the outliers. Those that harm the model are excluded, unless their row is in `keep`."""
-    if problem.samples < FEWEST_SAMPLES:
-        return Screening()
     fixed = [chain for chain in chains if not split_learning(chain)[1]] or [problem.options.first]
     # The plainest, a middling and the most treated preprocessing.
     chains = [fixed[place] for place in sorted({0, len(fixed) // 2, max(len(fixed) - 2, 0)})]
+    first = _screen_once(problem, chains, keep)
+    if not first.rmsecv_without < _MASKING * first.rmsecv_with:
+        return first
+    out = [outlier for outlier in first.outliers if outlier.excluded]
+    rest = np.delete(np.arange(len(problem.y)), [outlier.row for outlier in out])
+    kept = np.flatnonzero(np.isin(rest, list(keep))).tolist()
+    second = _screen_once(problem.take(rest), chains, kept)
+    more = [replace(outlier, row=int(rest[outlier.row])) for outlier in second.outliers]
+    without = float(np.fmin(first.rmsecv_without, second.rmsecv_without))
+    return Screening((*out, *more), first.rmsecv_with, without)
+
+
+def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> Screening:
+    if problem.samples < FEWEST_SAMPLES:
+        return Screening()
     everyone = np.arange(len(problem.y))
     whole = _Probe.of(problem, chains)
 
@@ -163,16 +200,9 @@ def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> 
     def without(*rows: int) -> _Probe:
         return _Probe.of(problem.take(np.delete(everyone, list(rows))), chains) if rows else whole
 
-    suspects: list[int] = []
-    for _ in range(2):  # A milder outlier shows only once a gross one is gone.
-        new = _suspects(without(*suspects), first=not suspects)
-        found = sorted({*suspects, *np.delete(everyone, suspects)[new].tolist()})
-        rest = problem.take(np.delete(everyone, found))
-        if np.ptp(rest.y) == 0 or rest.samples < FEWEST_SAMPLES - 3:
-            break
-        suspects = found
-        if without(*suspects).rmsecv() > 0.8 * whole.rmsecv():
-            break
+    suspects = _suspects(whole).tolist()
+    if np.ptp(np.delete(problem.y, suspects)) == 0:
+        return Screening()
     # The cleared rejoin the judges, who may then clear more: a rare kind of sample is no error.
     charges = {}
     for _ in range(_MOST_HEARINGS):

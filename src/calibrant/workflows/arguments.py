@@ -19,7 +19,7 @@ ModelLike: TypeAlias = "Model | PathLike"
 
 def as_names(given: str | Collection[str]) -> list[str]:
     """Return one name, or several, as a list."""
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else [str(name) for name in given]
 
 
 def in_order_of(frame: Any, values: Any) -> Any:

@@ -135,6 +135,8 @@ def build(
     spectra = given.ascending()
     if not 1 <= max_factors <= MOST_FACTORS:
         raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
+    if seed < 0:
+        raise DataError(f"The seed is {seed}. Give 0 or more.")
     if scheduler is None:  # On a cluster, the GPUs are the workers'.
         mover(device)
     by_column = isinstance(folds, str) and folded(folds) in map(folded, spectra.columns)
@@ -154,9 +156,8 @@ def build(
         seed=seed,
         device=device,
     )
-    reasons = (
-        dict(exclude) if isinstance(exclude, Mapping) else dict.fromkeys(as_names(exclude), "")
-    )
+    stated = exclude if isinstance(exclude, Mapping) else dict.fromkeys(as_names(exclude), "")
+    reasons = {str(sample): reason for sample, reason in stated.items()}
     excluded = rows_of(spectra, reasons, "--exclude")
     kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, as_names(keep), "--keep")
     unit_of = dict.fromkeys(targets, units) if isinstance(units, str) else dict(units or {})

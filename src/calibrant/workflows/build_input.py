@@ -21,6 +21,14 @@ FEWEST_SAMPLES = 6
 FEWEST_GROUPS = 3
 
 
+def _distinct_columns(targets: Collection[str]) -> tuple[str, ...]:
+    """Refuse targets whose columns of predictions would share a name."""
+    taken = {"sample", *(f"{t}_{end}" for t in targets for end in ("lower", "upper", "flags"))}
+    if clashes := [target for target in targets if target in taken]:
+        raise DataError(f"Predictions need the column name '{clashes[0]}'. Rename that target.")
+    return tuple(dict.fromkeys(targets))
+
+
 def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...]]:
     """Return the spectra with any reference values given as arrays, and the targets' names."""
     if isinstance(target, str):
@@ -30,7 +38,7 @@ def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...
             raise DataError(
                 f"Name a target. The reference columns are: {listing(spectra.references)}."
             )
-        return spectra, tuple(dict.fromkeys(map(spectra.column_name, target)))
+        return spectra, _distinct_columns(list(map(spectra.column_name, target)))
     if not isinstance(target, Mapping) and not hasattr(target, "columns"):
         target = {getattr(target, "name", None) or "y": target}
     try:
@@ -40,11 +48,15 @@ def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...
     given = {name: y.ravel() if y.size == len(spectra) else y for name, y in given.items()}
     if any(y.ndim != 1 or np.isinf(y).any() for y in given.values()):
         raise DataError("Give each target as one finite value per spectrum, or several by name.")
-    return replace(spectra, references={**spectra.references, **given}), tuple(given)
+    return replace(spectra, references={**spectra.references, **given}), _distinct_columns(given)
 
 
 def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool) -> Chain:
-    first: Chain = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if ranges else ()
+    try:
+        ends = np.array(ranges, dtype=float).reshape(-1, 2).tolist()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Cannot use the ranges {ranges!r}. Give [(1100, 1800), ...].") from error
+    first: Chain = (Ranges(tuple(map(tuple, ends))),) if ends else ()
     if not absorbance:
         return first
     if spectra.signal == "absorbance":
@@ -91,7 +103,8 @@ def problem_of(
     if problem.group_count < FEWEST_GROUPS:
         raise DataError(
             f"{spectra.name}: the samples form {counted(problem.group_count, 'group')}, and "
-            f"cross-validation needs {FEWEST_GROUPS}. Add groups, or leave out --group."
+            f"cross-validation needs {FEWEST_GROUPS}. Groups that share a sample id or a copy of "
+            "a spectrum count as one. Add groups, or leave out --group."
         )
     if np.ptp(y[rows]) == 0:
         raise DataError(

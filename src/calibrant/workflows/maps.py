@@ -34,7 +34,8 @@ from calibrant.report.maps import (
 )
 from calibrant.report.page import Page, Verdict
 from calibrant.spectra import Source, find_column
-from calibrant.workflows.model import Model, load
+from calibrant.workflows.arguments import as_model
+from calibrant.workflows.model import Model
 from calibrant.workflows.results import Outcome
 
 Layers: TypeAlias = tuple[NDArray[np.float32], NDArray[np.uint8]]
@@ -229,7 +230,7 @@ def predict_maps(
     `scheduler` is the address of a Dask scheduler, whose workers then predict. The `options` are
     those of `read` that apply to a cube: axis_unit, signal, to_unit, to_signal and resample.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     cube = cube if isinstance(cube, Cube) else open_cube(cube)
     lines, pixels, channels = cube.shape
     mapper = _Mapper(model, replace(cube, names=None), options_from(options))
