@@ -21,7 +21,9 @@ def blocks(page):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the manual's commands are written for bash")
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path):
     """Blocks run in order in one folder; neighbouring Python blocks share their names."""
     scripts = []

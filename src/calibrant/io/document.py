@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -124,6 +125,18 @@ class Format(Generic[Content]):
             return msgspec.convert(document, self.content, dec_hook=_decode_array)
         except (msgspec.ValidationError, ValueError) as error:
             raise self.damaged(path, str(error)) from error
+
+    def load_checked(self, path: PathLike, reproduces: Callable[[Content], bool]) -> Content:
+        """Return the file's content if it `reproduces` what it recorded for its check spectrum."""
+        content = self.load(path)
+        try:
+            with np.errstate(all="ignore"):
+                agrees = reproduces(content)
+        except (ArithmeticError, AssertionError, IndexError, ValueError) as error:
+            raise self.damaged(path, "its parts do not fit together") from error
+        if not agrees:
+            raise self.damaged(path, "its check spectrum does not give the recorded values")
+        return content
 
     def damaged(self, path: PathLike, cause: str) -> DataError:
         return DataError(

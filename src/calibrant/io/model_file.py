@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.errors import DataError
 from calibrant.frozen import Array, Record
 from calibrant.io.document import Format
 from calibrant.io.output import PathLike
@@ -24,8 +23,8 @@ class Provenance(Record, frozen=True, kw_only=True):
     """The `Model.fingerprint` of the model that this one corrects or transfers."""
 
 
-class ModelFile(Record, frozen=True, kw_only=True):
-    """Calibrations of one or more targets, for spectra on one rising axis."""
+class SpectralFile(Record, frozen=True, kw_only=True):
+    """What models and libraries share: their origin, their rising axis, and a check on loading."""
 
     provenance: Provenance
     axis: Array
@@ -34,10 +33,15 @@ class ModelFile(Record, frozen=True, kw_only=True):
     has_axis: bool = True
     """False if built from a bare array, so that only the number of channels can be checked."""
     descending: bool = False
-    """True if the calibration's data ran from high to low, as a bare array then must."""
+    """True if the data ran from high to low, as a bare array then must."""
     check_spectrum: Array
     check_values: Array
-    """(targets, 2): the value and half-width that `check_spectrum` must give on loading."""
+    """What `check_spectrum` must give."""
+
+
+class ModelFile(SpectralFile, frozen=True, kw_only=True):
+    """Calibrations of one or more targets. The check values are each one's value and half-width."""
+
     calibrations: tuple[Calibration, ...]
 
 
@@ -49,17 +53,11 @@ def check_values(calibrations: tuple[Calibration, ...], spectrum: Array, axis: A
     return np.array([(estimate.value[0], estimate.half_width[0]) for estimate in estimates])
 
 
+def _reproduces(model: ModelFile) -> bool:
+    found = check_values(model.calibrations, model.check_spectrum, model.axis)
+    return bool(np.all(abs(found - model.check_values) <= 1e-4 * found[:, 1:] + 1e-9 * abs(found)))
+
+
 def load_model(path: PathLike) -> ModelFile:
     """Return a model file's content, once it has reproduced its check prediction."""
-    model = FORMAT.load(path)
-    try:
-        with np.errstate(all="ignore"):
-            found = check_values(model.calibrations, model.check_spectrum, model.axis)
-        agrees = np.all(
-            np.abs(found - model.check_values) <= 1e-4 * found[:, 1:] + 1e-9 * abs(found)
-        )
-    except (ArithmeticError, AssertionError, DataError, IndexError, ValueError) as error:
-        raise FORMAT.damaged(path, "its parts do not fit together") from error
-    if not agrees:
-        raise FORMAT.damaged(path, "its check spectrum does not give the recorded prediction")
-    return model
+    return FORMAT.load_checked(path, _reproduces)

@@ -6,6 +6,7 @@ their own precision, and folds that they cannot vouch for are done again on the 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -146,52 +147,57 @@ class _Problem:
             self.predicted[:, rows] = np.cumsum(parts, axis=0) + level
         self.supported[:], self.doubtful[:] = gains.supported, gains.doubtful
 
+    def _recentred(self, rows: Indices, values: Array) -> Array:
+        """Shift held-out `values` (folds, m, ...) halfway to their fold's own centre, in place.
+
+        Dropping rows H and re-centring takes G'G off the cross-products, where G is H shifted so.
+        Shifting G again gives the rows as their fold's model sees them.
+        """
+        real = (rows >= 0)[..., None]
+        size = real.sum(axis=1, keepdims=True)
+        values[rows < 0] = 0
+        share = (np.sqrt(len(self.y) / (len(self.y) - size)) - 1) / size
+        values += share * values.sum(axis=1, keepdims=True)
+        values[rows < 0] = 0
+        return values
+
     def _corrections(
         self, rows: Indices, held: Array, whole: pls.Operator, covariances: Array
     ) -> tuple[Array, pls.Operator]:
-        """Return the residual and metric of folds as the `whole` less their centred `held` rows."""
-        held[rows < 0] = 0
-        shift = 1 / (len(self.y) - (rows >= 0).sum(axis=1))[:, None, None]
-        single = rows.shape[1] == 1
-        stretched = held * (1 + shift) if single else held
-
-        def share(values: Array) -> Array:
-            # Re-centring moves each held-out value by their sum over the training count.
-            if single:
-                return np.asarray(values * stretched)
-            return np.asarray((values + shift * values.sum(axis=-1, keepdims=True)) @ held)
+        """Return the residual and metric of folds as the `whole` less their `held` rows."""
+        columns, combine = held.mT, np.multiply if rows.shape[1] == 1 else np.matmul
 
         def metric(directions: Array) -> Array:
             image: Array = whole(directions)
-            image -= share(directions @ held.mT)
+            image -= combine(directions @ columns, held)
             return image
 
-        return covariances - share((self.y[rows] * (rows >= 0)[..., None]).mT), metric
+        return covariances - self._recentred(rows, self.y[rows]).mT @ held, metric
 
     def _held_scores(self, rows: Indices, held: Array, factors: pls.Factors) -> Array:
-        scores: Array = factors.directions @ held.mT
-        training = len(self.y) - (rows >= 0).sum(axis=1)
-        scores += scores.sum(axis=-1, keepdims=True) / training[:, None, None]
-        return scores
+        return self._recentred(rows, held @ factors.directions.mT).mT
 
     def on_total_products(self) -> None:
         """Tall data: each fold is a low-rank correction to the total cross-products."""
-        n, p = self.x.shape
+        p = self.x.shape[1]
         total = column_products(self.x, self.mean)
         covariances = self.y.T @ self.x - self.y.sum(axis=0)[:, None] * self.mean
+
+        def whole(directions: Array) -> Array:
+            return (directions.reshape(-1, p) @ total).reshape(directions.shape)
+
+        def own(held: Array) -> Array:
+            return np.asarray(total.diagonal() - np.einsum("fmp,fmp->fp", held, held))
+
         for rows in self.folds.batches(max(4 * _BATCH // p, 64), 10**7 // p):
             held = self.x.take(rows, axis=0)
             held -= self.mean
             residual, metric = self._corrections(
-                rows, held, lambda d: (d[:, 0] @ total)[:, None], covariances
+                rows, self._recentred(rows, held), whole, covariances
             )
-
-            def own(rows: Indices = rows, held: Array = held) -> Array:
-                lost = held.sum(axis=1) ** 2 / (n - (rows >= 0).sum(axis=1, keepdims=True))
-                squares: Array = total.diagonal() - np.einsum("fmp,fmp->fp", held, held) - lost
-                return squares
-
-            factors, gains = self._on_products(residual, metric, own, total.diagonal())
+            factors, gains = self._on_products(
+                residual, metric, partial(own, held), total.diagonal()
+            )
             self._store(rows, self._held_scores(rows, held, factors), gains)
 
     def on_principal_axes(self) -> None:
@@ -204,7 +210,7 @@ class _Problem:
         covariances, floor = self.y.T @ x, rounding_level(diagonal.sum(), self.mean, len(x))
 
         def run(rows: Indices) -> None:
-            held = x[rows]
+            held = self._recentred(rows, x[rows])
             residual, metric = self._corrections(rows, held, diagonal.__mul__, covariances)
             factors = pls.advance(residual, self.count, metric, cheap_metric=True)
             scores = self._held_scores(rows, held, factors)

@@ -15,11 +15,15 @@ from calibrant.kernels.products import column_means
 from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
 from calibrant.search.options import Options
-from calibrant.validation.folds import make_folds, own_folds
+from calibrant.validation.folds import link, make_folds, own_folds
+from calibrant.validation.replicates import group_means
 
 Result = TypeVar("Result")
 
 _CACHE_BYTES = 400e6
+_SAME_SAMPLE = 0.005
+"""Groups that hold less than this share of the variance of y are samples, not batches."""
+
 _MOST_FOLD_MODELS = 20
 """Families that hold a whole model per fold merge more folds than this into ten."""
 
@@ -77,10 +81,13 @@ class Problem:
     y: Array
     groups: Indices
     options: Options = field(default_factory=Options)
+    scans: Indices | None = None
+    """A number that rows share if they are known to be scans of one sample."""
 
     def take(self, rows: Indices) -> Self:
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        return replace(self, rows=self.rows[rows], y=self.y[rows], groups=groups)
+        scans = None if self.scans is None else self.scans[rows]
+        return replace(self, rows=self.rows[rows], y=self.y[rows], groups=groups, scans=scans)
 
     def thinned(self, most: int) -> Self:
         """Return at most about `most` rows, for a quick comparison on default folds."""
@@ -110,8 +117,12 @@ class Problem:
 
     @cached_property
     def levels(self) -> Indices:
-        """Each row's number, shared only by true replicates: one group and one reference value."""
-        return np.unique(np.column_stack([self.groups, self.y]), axis=0, return_inverse=True)[1]
+        """Each row's sample. A group may be one sample's replicates, or a batch of many."""
+        within = self.y - group_means(self.y, self.groups)[self.groups]
+        if within.var() <= _SAME_SAMPLE * self.y.var():
+            return self.groups
+        same_value = list(zip(self.groups.tolist(), self.y.tolist(), strict=True))
+        return link(len(self.y), [same_value, [] if self.scans is None else self.scans.tolist()])
 
     @cached_property
     def values(self) -> Array:

@@ -83,7 +83,11 @@ def problem_of(
     excluded: Collection[int],
     options: Options,
 ) -> Problem:
-    """Return the rows that can calibrate `target`. Rows that share any of `keys` are one sample."""
+    """Return the rows that can calibrate `target`.
+
+    `keys` are the rows' ids, their fingerprints and then any groups. Rows that share any of
+    these stay in one fold.
+    """
     y = spectra.reference(target)
     if missing := int(np.isnan(y).sum()):
         warn(f"{target}: {counted(missing, 'spectrum has', 'spectra have')} no reference value.")
@@ -92,7 +96,7 @@ def problem_of(
     groups = link(rows.size, own)
     if rows.size >= FEWEST_SAMPLES:
         groups = _with_rescans(workspace.values, rows, y[rows], groups, target)
-    problem = Problem(workspace, rows, y[rows], groups, options)
+    problem = Problem(workspace, rows, y[rows], groups, options, link(rows.size, own[:2]))
     if not rows.size or problem.samples < FEWEST_SAMPLES:
         raise DataError(
             f"{spectra.name}: '{target}' has "
