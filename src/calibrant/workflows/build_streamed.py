@@ -126,7 +126,7 @@ def _piloted(
     spectra = replace(
         like, values=rows.values, axis=axis, ids=ids, references={target: rows.y}, labels={}
     )
-    keys = [ids, rows.keys.tolist(), fingerprints(rows.values)]
+    keys = [ids, fingerprints(rows.values), rows.keys.tolist()]
     problem = problem_of(Workspace(rows.values, axis), spectra, target, keys, (), options)
     with naming(like.name, ids):
         for chain in options.chains or [()]:
