@@ -9,6 +9,9 @@ Item = TypeVar("Item")
 Listener: TypeAlias = Callable[[str, int, int], None]
 """Called with the stage's label, the items done and the total."""
 
+JOB_THREADS = "calibrant-job"
+"""The name of threads whose work may be abandoned after Ctrl+C, since they write no file."""
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 

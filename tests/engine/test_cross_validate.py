@@ -275,3 +275,19 @@ def test_constant_spectra_predict_the_training_mean(method):
     with warnings.catch_warnings(action="ignore", category=calibrant.DataWarning):
         result = calibrant.cross_validate(np.full((6, 4), 0.1), y, method=method, folds=y)
     np.testing.assert_allclose(result.predicted[-1], (y.sum() - y) / 5)
+
+
+@pytest.mark.parametrize(("n", "p", "route"), [(60, 4000, "gram"), (5000, 50, "fold_products")])
+@pytest.mark.parametrize("noise", [1e-2, 1e-5])
+def test_large_data_near_the_origin_is_exact_with_or_without_centring(n, p, route, noise):
+    x, amounts = plain.bands(n, p, noise=noise)
+    y, labels = amounts[:, 0], np.random.default_rng(0).integers(4, size=n)
+    expected = plain.fold_by_fold(plain.nipals, x, y, labels, 20)
+    assert_exact(by_route(route, x, y, labels, 20)[0], expected, y)
+
+
+def test_a_notebook_shows_the_curve_and_its_table():
+    x, amounts = plain.bands(20, 10)
+    html = calibrant.cross_validate(x, amounts[:, :2], max_components=3)._repr_html_()
+    assert "<svg" in html
+    assert html.count("RMSECV_2") == 2

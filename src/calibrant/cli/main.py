@@ -1,7 +1,9 @@
 """The `calibrant` command. Each subcommand is a module that defines `command`."""
 
 import io
+import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,6 +62,18 @@ def _progress_bar() -> Iterator[None]:
         bar.stop()
 
 
+@contextmanager
+def _stopping_at_once() -> Iterator[None]:
+    """After Ctrl+C, do not wait for running array jobs, as Python would before it exits."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if any(thread.name.startswith(progress.JOB_THREADS) for thread in threading.enumerate()):
+            click.echo("\nAborted!", err=True)
+            os._exit(1)
+        raise
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -70,7 +84,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, as in files.
-        with warnings.catch_warnings(), _progress_bar():
+        with _stopping_at_once(), warnings.catch_warnings(), _progress_bar():
             warnings.simplefilter("default", DataWarning)
             warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
             try:

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-from calibrant.progress import track
+from calibrant.progress import JOB_THREADS, track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,11 +43,15 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], label: str = "
         return [work(item) for item in counted(items)]
     try:
         cores = max((library.num_threads for library in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+        pool, interrupted = ThreadPoolExecutor(cores, JOB_THREADS), False
+        with _blas().limit(limits=1):
             try:
                 futures = [pool.submit(copy_context().run, work, item) for item in items]
                 return [future.result() for future in counted(futures)]
+            except KeyboardInterrupt:
+                interrupted = True
+                raise
             finally:
-                pool.shutdown(cancel_futures=True)  # After an error or Ctrl-C, stop promptly.
+                pool.shutdown(wait=not interrupted, cancel_futures=True)
     finally:
         _cores_taken.release()

@@ -28,7 +28,7 @@ from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
 
-_FAINTEST_ON_GRAM = 2e-11
+_FAINTEST_ON_GRAM = 5e-11
 """Below this share of trace(XX') |r|³ / |y|, the Gram matrix gives |X'r|² too few digits."""
 
 

@@ -30,6 +30,7 @@ _FAINTEST = 1e-10
 _NEAR_ORIGIN = 100
 """Squared mean over variance, below which cross-products are first tried without centring."""
 
+_WORTH_SAVING = 200_000
 _BATCH = 36_000
 """Folds times dimension advanced together: enough to hide Python's overhead, and near the cache."""
 
@@ -61,14 +62,28 @@ class _Problem:
             self.supported[folds[part]] = to_numpy(fits.gains.supported)
             self.doubtful[folds[part]] = to_numpy(fits.gains.doubtful)
 
+    def _from_best_origin(self, route: Callable[[Array], None]) -> None:
+        """Centring copies the data. Near the origin it saves too few digits to be worth that."""
+        if self.x.size > _WORTH_SAVING and not self.scale and not self.device:
+            some = self.x[:: -(-len(self.x) // 12)] - self.mean
+            if self.mean @ self.mean < _NEAR_ORIGIN * np.vdot(some, some) / len(some):
+                route(np.zeros_like(self.mean))
+                if not self.doubtful.any():
+                    return
+        route(self.mean)
+
     def on_gram(self) -> None:
+        """Wide data: all folds work on one Gram matrix."""
+        self._from_best_origin(self._on_gram)
+
+    def _on_gram(self, origin: Array) -> None:
         n = len(self.x)
         if self.device:
-            centred = self.device(self.x) - self.device(self.mean)
+            centred = self.device(self.x) - self.device(origin)
             gram, y, most = centred @ centred.mT, self.device(self.y), 4_000_000 // n
         else:
-            gram, y, most = row_products(self.x, self.mean), self.y, max(_BATCH // n, 64)
-        floor = rounding_level(float(namespace(gram).linalg.trace(gram)), self.mean, n)
+            gram, y, most = row_products(self.x, origin), self.y, max(_BATCH // n, 64)
+        floor = rounding_level(0.0, self.mean, n)
         self.by_masks(
             lambda mask: pls.on_gram(gram, y, beside(mask, gram), self.count, floor),
             np.arange(len(self.folds)),
@@ -112,13 +127,7 @@ class _Problem:
 
     def on_fold_products(self) -> None:
         """Few folds of tall data: each fold's cross-products are the total less its own part."""
-        # Centring copies the data. Near the origin it saves too few digits to be worth that.
-        variance = self.x[:: -(-len(self.x) // 100)].var(axis=0).sum()
-        if not self.scale and self.mean @ self.mean < _NEAR_ORIGIN * variance:
-            self._on_fold_products(np.zeros_like(self.mean))
-            if not self.doubtful.any():
-                return
-        self._on_fold_products(self.mean)
+        self._from_best_origin(self._on_fold_products)
 
     def _on_fold_products(self, origin: Array) -> None:
         (n, p), count = self.x.shape, len(self.folds)

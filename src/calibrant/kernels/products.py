@@ -41,6 +41,8 @@ def _products(panels: Iterator[Array]) -> Array:
 
 def row_products(x: Array, mean: Array) -> Array:
     """Return the Gram matrix (n, n) of the centred rows."""
+    if not mean.any():
+        return x @ x.T
     parts = pieces(x.shape[1], max(_PANEL // len(x), 2 * len(x)))
     return _products((x[:, columns] - mean[columns]).T for columns in parts)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,18 @@ class CrossValidation(Frozen, Rows):
             reference=self.reference.reshape(n, -1)[:, response],
             predicted=self.predicted[factors - 1].reshape(n, -1)[:, response],
         )
+
+    def _repr_html_(self) -> str:
+        from calibrant.report.chart import PALETTE, Chart, Line
+
+        (across, settings), *errors = self.columns().items()
+        lines = [
+            Line(settings, values, label=name, colour=colour)
+            for (name, values), colour in zip(errors, cycle(PALETTE))
+        ]
+        log = self.penalties is not None
+        chart = Chart("RMSECV", across.capitalize(), "RMSECV", lines, log_x=log)
+        return f'<div style="max-width:480px">{chart._repr_svg_()}</div>{super()._repr_html_()}'
 
     def columns(self) -> Columns:
         errors = self.rmsecv.reshape(len(self.predicted), -1).T
