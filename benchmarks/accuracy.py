@@ -45,12 +45,12 @@ def geometric_mean(ratios):
     return float(np.exp(np.mean(np.log(ratios))))
 
 
-def tested(model, test, target):
-    """Return the RMSEP, and whether each reference value lies in its interval."""
-    test = with_reference(test, target)
-    found, reference = model.predict(test), test.reference(target)
-    inside = (found[f"{target}_lower"] <= reference) & (reference <= found[f"{target}_upper"])
-    return rms(found[target] - reference), inside
+def tested(built, test):
+    """Return the RMSEP, and whether each reference lies in its interval, whatever the verdict."""
+    test = with_reference(test, built.target).ascending()
+    estimate = built.calibration.predict(test.values, test.axis)
+    errors = estimate.value - test.reference(built.target)
+    return rms(errors), np.abs(errors) <= estimate.half_width
 
 
 def grid_baseline(train, test, target, group):
@@ -86,8 +86,10 @@ def given(names):
     for name, targets, group in regression_sets(names):
         result = calibrant.build(SPECTRA / name / "train.csv", targets, group=group)
         test = calibrant.read(SPECTRA / name / "test.csv")
-        for target, summary in result.summary()["targets"].items():
-            rmsep, covered = tested(result.model, test, target)
+        for built, (target, summary) in zip(
+            result.builds, result.summary()["targets"].items(), strict=True
+        ):
+            rmsep, covered = tested(built, test)
             baseline = baselines[name][target]["grid"]["rmsep"]
             ratios.setdefault(name, []).append(rmsep / baseline)
             inside.append(covered)
@@ -108,9 +110,10 @@ def resplit(names):
             order = np.random.default_rng(seed).permutation(groups.max() + 1)
             trains = order[groups] < order.size * share / len(both)
             train, test = both.take(trains), both.take(~trains)
-            model = calibrant.build(train, targets, group=group).model
-            for target in targets:
-                rmsep, covered = tested(model, test, target)
+            for built in calibrant.build(train, targets, group=group).builds:
+                target, (rmsep, covered) = built.target, tested(built, test)
+                if not built.found.usable:
+                    print(f"Counted, though called unusable: {name}, {target}, seed {seed}")
                 ratios.setdefault(name, []).append(
                     rmsep / grid_baseline(train, test, target, group)
                 )

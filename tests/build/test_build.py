@@ -393,3 +393,9 @@ def test_the_blank_of_a_dilution_series_is_no_outlier():
     y = np.r_[0, np.geomspace(0.1, 100, 23)]
     x = np.outer(y, rng.random(40)) / 100 + rng.normal(0, 1e-3, (24, 40))
     assert not outliers(calibrant.build(x, y, families="pls"))
+
+
+def test_a_whole_batch_of_another_kind_is_named_but_kept():
+    batch = np.arange(60) // 5
+    result = calibrant.build(X, Y + 12 * (batch == 2), group=batch, **QUICK)
+    assert [each["excluded"] for each in outliers(result).values()] == [False] * 5

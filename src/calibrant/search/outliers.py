@@ -4,6 +4,7 @@ Suspects are found with robust limits, then judged by models that never saw any 
 an outlier can neither hide another nor make a sound sample look wrong.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -210,7 +211,15 @@ def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int
         if len(charges) == len(suspects):
             break
         suspects = list(charges)
-    leaving = [row for row in charges if row not in keep]
+    # A batch is left out as a whole, so its samples cannot bear each other out in that way.
+    batches = Counter(
+        group for group, _ in {(problem.groups[r], problem.levels[r]) for r in charges}
+    )
+    leaving = [
+        row
+        for row in charges
+        if row not in keep and batches[problem.groups[row]] < _FEWEST_OF_A_KIND
+    ]
     if without(*leaving).rmsecv() > _HARM * whole.rmsecv(~np.isin(everyone, leaving)):
         leaving = [row for row in leaving if charges[row][1]]
     outliers = tuple(Outlier(row, reason, row in leaving) for row, (reason, _) in charges.items())
