@@ -50,6 +50,8 @@ _RANKED_ON = (
     "slope",
 )
 _SPECTRA_DRAWN = 30
+_MOST_TERMS = 30
+"""A longer equation would fill pages, and is printed only if it is the model itself."""
 
 
 def _name(built: Built) -> str:
@@ -253,14 +255,11 @@ def _equation(built: Built) -> Iterator[Section]:
         if saved
         else "This is the model that --single gives, not the one that was saved."
     )
-    text = f"{role} A is {spectrum}, at each channel. equation.csv has the same coefficients."
-    # Hundreds of terms would fill pages of a printed report.
-    code = (
-        [Code(f"{built.target} = {equation.intercept:.15g}{terms}")]
-        if saved or used.size <= 30
-        else []
-    )
-    yield Section("Linear equation", [text, *code], folded=True)
+    text = f"{role} It applies to A, {spectrum}; equation.csv has its {used.size} coefficients."
+    blocks: list[Block] = [text]
+    if saved or used.size <= _MOST_TERMS:
+        blocks.append(Code(f"{built.target} = {equation.intercept:.15g}{terms}"))
+    yield Section("Linear equation", blocks, folded=True)
 
 
 def _target_sections(built: Built, bands: Sequence[KnownBand] | None) -> list[Section]:

@@ -142,7 +142,7 @@ def _headline(builds: Sequence[Built]) -> str:
         others = " The model file holds the other targets." if len(failed) < len(builds) else ""
         return f"No usable model exists for {listing(failed)}.{others}"
     if len(builds) > 1:
-        return f"All {len(builds)} targets can be predicted from these spectra."
+        return f"These spectra predict {listing(built.target for built in builds)}."
     built, figures = builds[0], builds[0].calibration.figures
     # A narrow range far from zero needs more digits to tell its ends apart.
     digits = 3 + max(

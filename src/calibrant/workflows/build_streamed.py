@@ -132,7 +132,7 @@ def _piloted(
         for chain in options.chains or [()]:
             fit_chain(split_learning((*options.first, *chain))[0], rows.values, axis)
     pilot = calibrate(problem, target, like.unit, range(len(ids)) if keep_outliers else ())
-    return Accumulator(pilot, ids, rows.numbers, hashed(keys[1]), keep_outliers)
+    return Accumulator(pilot, ids, rows.numbers, hashed(keys[-1]), keep_outliers)
 
 
 def build_streamed(
