@@ -129,6 +129,10 @@ class Spectra(Frozen):
         """The names of all reference and label columns."""
         return tuple({**self.labels, **self.references})
 
+    def has_column(self, name: str) -> bool:
+        """Say whether a column has this name, whatever its letter case and spacing."""
+        return folded(name) in map(folded, self.columns)
+
     def column_name(self, name: str) -> str:
         """Return the data's own spelling of a column's name."""
         return find_column(name, self.columns, self.name)
@@ -145,9 +149,13 @@ class Spectra(Frozen):
             "which is not a reference value. Enter a number, or leave the cell empty."
         )
 
+    def reference_if_any(self, name: str) -> Array:
+        """Return a column's reference values, all missing if there is no such column."""
+        return self.reference(name) if self.has_column(name) else np.full(len(self), np.nan)
+
     def label(self, name: str) -> tuple[str, ...]:
         """Return a column as text; "sample" gives the ids unless a column has that name."""
-        if folded(name) == "sample" and "sample" not in map(folded, self.columns):
+        if folded(name) == "sample" and not self.has_column(name):
             return self.ids
         name = self.column_name(name)
         if name in self.labels:

@@ -11,9 +11,8 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import chi2_quantile, f_quantile, t_two_sided
 from calibrant.spectra import Spectra, folded
-from calibrant.validation.folds import link
+from calibrant.validation.folds import copy_keys, link
 from calibrant.validation.replicates import (
-    copy_keys,
     first_rows,
     group_means,
     known_means,

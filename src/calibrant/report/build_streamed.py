@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from calibrant.errors import counted, listing
 from calibrant.report.bands import bands_section
+from calibrant.report.build_verdict import FEW_SAMPLES, ROUGH_RPD, WORDS
 from calibrant.report.chart import GREY, PALETTE, Chart, Layer, Line, Points, Rule, titled
 from calibrant.report.definitions import definitions_section
 from calibrant.report.page import Facts, Mark, Section, Status, Table, Verdict, number
@@ -17,12 +18,12 @@ _MANY_EXCLUDED = 0.01
 
 def _doubts(result: Streamed) -> Iterator[str]:
     figures = result.calibration.figures
-    if result.guess_rmse < 2 * figures.expected_rmsep:
+    if result.guess_rmse < ROUGH_RPD * figures.expected_rmsep:
         yield (
             f"The expected error is {percent(figures.expected_rmsep / result.guess_rmse)} of "
             "that of guessing the mean."
         )
-    if figures.samples < 20:
+    if figures.samples < FEW_SAMPLES:
         yield f"With only {figures.samples} independent samples, the error is itself uncertain."
     if result.excluded > _MANY_EXCLUDED * result.rows:
         yield f"Over {percent(_MANY_EXCLUDED)} of the spectra were left out; the error may flatter."
@@ -41,18 +42,17 @@ def _remarks(result: Streamed) -> Iterator[str]:
 
 
 def streamed_verdict(results: Sequence[Streamed]) -> Verdict:
-    words: dict[Status, str] = {"fail": "unusable", "doubt": "with doubts", "pass": "usable"}
     rows, details, statuses = [], [], set()
     for result in results:
         own, doubted = result.calibration, any(_doubts(result))
         status: Status = "fail" if not result.usable else "doubt" if doubted else "pass"
         statuses.add(status)
-        mark = Mark(status, words[status])
+        mark = Mark(status, WORDS[status])
         rows.append((own.target, mark, str(own), result.rows, own.figures.expected_rmsep))
         details += [f"{own.target}: {remark}" for remark in _remarks(result)]
     failed = [result.calibration.target for result in results if not result.usable]
     return Verdict(
-        status=next(status for status in words if status in statuses),
+        status=next(status for status in WORDS if status in statuses),
         headline=f"No usable model exists for {listing(failed)}."
         if failed
         else f"A linear equation predicts {listing(row[0] for row in rows)} from these spectra.",

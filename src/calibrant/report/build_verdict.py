@@ -14,9 +14,11 @@ from calibrant.search.calibrate import usable_share
 from calibrant.search.options import FAMILIES
 from calibrant.wording import p_text, percent
 
-_ROUGH_RPD = 2.0
-_FEW_SAMPLES = 20
+ROUGH_RPD = 2.0
+FEW_SAMPLES = 20
 _FEW_GROUPS = 6
+# Worst first.
+WORDS: dict[Status, str] = {"fail": "unusable", "doubt": "with doubts", "pass": "usable"}
 
 
 def amount(value: float, built: Built, digits: int = 3) -> str:
@@ -33,12 +35,12 @@ def _validation_is_worse(built: Built) -> bool:
 
 def _doubts(built: Built) -> Iterator[str]:
     found, expected = built.found, built.calibration.figures.expected_rmsep
-    if found.guess_rmse < _ROUGH_RPD * expected:
+    if found.guess_rmse < ROUGH_RPD * expected:
         yield (
             f"The expected error is {percent(expected / found.guess_rmse)} of that of guessing the "
             "mean, so the model can sort samples roughly but not measure them."
         )
-    if found.problem.samples < _FEW_SAMPLES:
+    if found.problem.samples < FEW_SAMPLES:
         yield f"With only {found.problem.samples} samples, the expected error is itself uncertain."
     elif found.problem.group_count < _FEW_GROUPS:
         yield f"With only {found.problem.group_count} groups, the expected error is uncertain."
@@ -157,11 +159,10 @@ def _headline(builds: Sequence[Built]) -> str:
 
 def build_verdict(builds: Sequence[Built], audit: Audit) -> Verdict:
     statuses, tested = [status(built) for built in builds], any(built.test for built in builds)
-    words = {"pass": "usable", "doubt": "with doubts", "fail": "unusable"}
     rows = [
         (
             built.target,
-            Mark(own, words[own]),
+            Mark(own, WORDS[own]),
             str(built.calibration),
             built.calibration.figures.samples,
             built.calibration.figures.expected_rmsep,
@@ -183,7 +184,7 @@ def build_verdict(builds: Sequence[Built], audit: Audit) -> Verdict:
         for remark in _remarks(built)
     ]
     return Verdict(
-        status="fail" if "fail" in statuses else "doubt" if "doubt" in statuses else "pass",
+        status=next(own for own in WORDS if own in statuses),
         headline=_headline(builds),
         details=[*details, *findings(audit)[:2]],
         table=Table(header, rows),

@@ -17,6 +17,7 @@ from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import describe, split_learning
 from calibrant.search.options import FAMILIES
 from calibrant.search.problem import Problem, Trial
+from calibrant.validation.statistics import group_sums
 
 PARSIMONY_LEVEL = 0.25
 """A simpler model is as good unless a one-sided paired test rejects that at this level."""
@@ -62,18 +63,11 @@ class Pool:
         self._places = np.split(
             np.arange(self.trial_of.size), np.cumsum([k.size for k in kept])[:-1]
         )
-        self.squares = self.per_sample((self.predicted - problem.y) ** 2)
+        self.squares = group_sums((self.predicted - problem.y) ** 2, problem.groups)
         self._rounding = 1e-24 * np.sum(problem.y**2)  # Squared errors this small are ties.
 
     def family(self, place: int) -> str:
         return self.trials[int(self.trial_of[place])].family
-
-    def per_sample(self, values: Array) -> Array:
-        """Sum (..., rows) over each sample's replicates."""
-        groups = self.problem.groups
-        order = np.argsort(groups, kind="stable")
-        starts = np.searchsorted(groups[order], np.arange(self.problem.group_count))
-        return np.add.reduceat(values[..., order], starts, axis=-1)
 
     @property
     def once(self) -> Array:
@@ -112,7 +106,9 @@ class Pool:
             blend = np.zeros((len(counts), len(self.candidates)))
             np.put_along_axis(blend, np.take_along_axis(places, chosen, axis=1), shares, axis=1)
             blends.append(blend / shares.sum(axis=1, keepdims=True))
-            squares = self.per_sample((self._blended(blends[-1]) - self.problem.y) ** 2)
+            squares = group_sums(
+                (self._blended(blends[-1]) - self.problem.y) ** 2, self.problem.groups
+            )
             handicap = 1 + (voice != "linear") * _HANDICAP / np.sqrt(self.problem.evidence)
             errors.append(handicap**2 * (np.vecdot(squares, counts) + self._rounding))
         merits = (np.min(errors, axis=0) / errors) ** (_SHARPNESS / 2)

@@ -16,7 +16,7 @@ from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
 from calibrant.search.options import Options
 from calibrant.validation.folds import link, make_folds, own_folds
-from calibrant.validation.replicates import group_means
+from calibrant.validation.replicates import group_means, renumbered
 
 Result = TypeVar("Result")
 
@@ -85,7 +85,7 @@ class Problem:
     """A number that rows share if they are known to be scans of one sample."""
 
     def take(self, rows: Indices) -> Self:
-        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        groups = renumbered(self.groups[rows])
         scans = None if self.scans is None else self.scans[rows]
         return replace(self, rows=self.rows[rows], y=self.y[rows], groups=groups, scans=scans)
 

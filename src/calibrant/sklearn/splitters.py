@@ -15,8 +15,7 @@ from calibrant.frozen import Array, Indices
 from calibrant.kernels.partition import Partition
 from calibrant.sklearn.base import numbers, seed_of
 from calibrant.sklearn.columns import Channels, headings, sample_ids, spectra_of
-from calibrant.validation.folds import link, make_folds
-from calibrant.validation.replicates import copy_keys
+from calibrant.validation.folds import copy_keys, link, make_folds
 from calibrant.workflows.select import select
 
 

@@ -26,6 +26,16 @@ def fingerprints(values: Array) -> list[str]:
     return [hashlib.sha256((row + 0.0).tobytes()).hexdigest()[:16] for row in values]
 
 
+def copy_keys(values: Array) -> list[str]:
+    """Return keys for `link` that join exact copies. Only likely copies are read whole."""
+    probe = sum(values[:, place * (values.shape[1] - 1) // 4] for place in range(5))
+    _, kinds, counts = np.unique(probe, return_inverse=True, return_counts=True)
+    keys, rows = [""] * len(values), np.flatnonzero(counts[kinds] > 1)
+    for row, digest in zip(rows.tolist(), fingerprints(values[rows]), strict=True):
+        keys[row] = digest
+    return keys
+
+
 def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
     """Number the groups of rows that share a value in any of `keys`; "" links nothing.
 
@@ -50,7 +60,7 @@ def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
 
 def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:
     """Number the samples: rows that share any label, or are exact copies, are one sample."""
-    return link(len(values), [*labels, fingerprints(values)])
+    return link(len(values), [*labels, copy_keys(values)])
 
 
 def rescans(values: Array, rows: Indices, y: Array) -> Indices:

@@ -4,18 +4,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.group_spread import class_means
-from calibrant.validation.folds import fingerprints
 from calibrant.validation.statistics import Validation
-
-
-def copy_keys(values: Array) -> list[str]:
-    """Return keys for `link` that join exact copies. Only likely copies are read whole."""
-    probe = sum(values[:, place * (values.shape[1] - 1) // 4] for place in range(5))
-    _, kinds, counts = np.unique(probe, return_inverse=True, return_counts=True)
-    keys, rows = [""] * len(values), np.flatnonzero(counts[kinds] > 1)
-    for row, digest in zip(rows.tolist(), fingerprints(values[rows]), strict=True):
-        keys[row] = digest
-    return keys
 
 
 def first_rows(groups: Indices) -> Indices:

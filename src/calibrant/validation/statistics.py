@@ -87,6 +87,13 @@ def reference_limit(sec: float, n: int, factors: float, leverage: Array | float)
     return limit
 
 
+def group_sums(values: Array, groups: Indices) -> Array:
+    """Sum `values` (..., n) over the rows that share a number in `groups`."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.unique(groups[order], return_index=True)[1]
+    return np.add.reduceat(values[..., order], starts, axis=-1)
+
+
 def paired_p_value(errors: Array, other: Array, groups: Indices | None = None) -> Array:
     """Return the one-sided p-value that `errors` (..., n) are larger in square than `other`.
 
@@ -96,9 +103,7 @@ def paired_p_value(errors: Array, other: Array, groups: Indices | None = None) -
 
     excess = errors**2 - other**2
     if groups is not None:
-        order = np.argsort(groups, kind="stable")
-        starts = np.unique(groups[order], return_index=True)[1]
-        excess = np.add.reduceat(excess[..., order], starts, axis=-1)
+        excess = group_sums(excess, groups)
     n = excess.shape[-1]
     error = excess.std(axis=-1, ddof=1) / math.sqrt(n)
     p_value: Array = t_cdf(-excess.mean(axis=-1) / (error + 1e-150), n - 1)

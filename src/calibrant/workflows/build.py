@@ -21,7 +21,7 @@ from calibrant.search.built import Built, Named
 from calibrant.search.calibrate import Found, calibrate
 from calibrant.search.options import Options, chosen_families
 from calibrant.search.problem import Problem, Workspace
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Spectra
 from calibrant.validation.folds import Folds, fingerprints
 from calibrant.workflows.arguments import as_names, in_order_of
 from calibrant.workflows.build_input import (
@@ -139,7 +139,7 @@ def build(
         raise DataError(f"The seed is {seed}. Give 0 or more.")
     if scheduler is None:  # On a cluster, the GPUs are the workers'.
         mover(device)
-    by_column = isinstance(folds, str) and folded(folds) in map(folded, spectra.columns)
+    by_column = isinstance(folds, str) and spectra.has_column(folds)
     options = Options(
         families=chosen_families(
             families.split(",") if isinstance(families, str) else families,

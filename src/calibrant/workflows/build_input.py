@@ -14,7 +14,7 @@ from calibrant.preprocess.channels import Absorbance, Ranges
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
 from calibrant.search.ranking import ValidationSet
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Spectra
 from calibrant.validation.folds import fingerprints, link, rescans
 
 FEWEST_SAMPLES = 6
@@ -139,8 +139,7 @@ def validation_set(
 ) -> ValidationSet | None:
     """Return the validation spectra that have a reference value; `seen` are known fingerprints."""
     target, values = calibration.target, validation.values
-    there = folded(target) in map(folded, validation.columns)
-    reference = validation.reference(target) if there else np.full(len(validation), np.nan)
+    reference = validation.reference_if_any(target)
     rows = np.flatnonzero(~np.isnan(reference))
     if not rows.size:
         warn(f"{validation.name} has no reference value of {target}, so it cannot validate it.")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import msgspec
 
 from calibrant.io.model_file import Provenance
-from calibrant.io.output import Columns, write_table
 from calibrant.maintenance.audit import Audit
 from calibrant.maintenance.bands import KnownBand
 from calibrant.preprocess.chain import describe
@@ -21,15 +20,10 @@ from calibrant.search.built import Built
 from calibrant.search.ranking import validation_figures
 from calibrant.spectra import Source, Spectra
 from calibrant.workflows.model import Model
-from calibrant.workflows.results import Outcome
+from calibrant.workflows.results import Listing, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def _columns(rows: Sequence[dict[str, object]]) -> Columns:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows] for name in names}
 
 
 def _target_summary(built: Built) -> dict[str, Any]:
@@ -91,15 +85,13 @@ class Build(Outcome):
     def expected_rmsep(self) -> dict[str, float]:
         return {built.target: built.calibration.figures.expected_rmsep for built in self.builds}
 
-    def _ranking(self) -> Columns:
-        return _columns([row for built in self.builds for row in built.ranking])
+    def _ranking(self) -> Listing:
+        return Listing.of([row for built in self.builds for row in built.ranking])
 
     @property
     def ranking(self) -> "pd.DataFrame":
         """Per target, the chosen model and then the other candidates by RMSECV."""
-        import pandas as pd
-
-        return pd.DataFrame(dict(self._ranking()))
+        return self._ranking().to_frame()
 
     def verdict(self) -> Verdict:
         return build_verdict(self.builds, self.audit)
@@ -125,7 +117,7 @@ class Build(Outcome):
         return {"targets": targets, "audit": audit_summary(self.audit)}
 
     def _write_files(self, folder: Path) -> None:
-        write_table(self._ranking(), folder / "ranking.csv")
+        self._ranking().save(folder / "ranking.csv")
         terms: list[dict[str, object]] = []
         for built in self.builds:
             if built.found.usable and (equation := built.equation):
@@ -137,6 +129,6 @@ class Build(Outcome):
                 )
                 terms += [head | {"channel": channel, "coefficient": c} for channel, c in pairs]
         if terms:
-            write_table(_columns(terms), folder / "equation.csv")
+            Listing.of(terms).save(folder / "equation.csv")
         if self.model:
             self.model.save(folder / "model.json")

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-import numpy as np
-
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io.output import PathLike
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Spectra
 from calibrant.validation.replicates import known_means
 from calibrant.workflows.arguments import ModelLike, as_model
 from calibrant.workflows.model import Model
@@ -23,10 +21,7 @@ def opened(model: ModelLike) -> tuple[Model, Path | None]:
 
 def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
     """Return each group's mean over the rows that have a reference value; NaN if none has."""
-    there = folded(target) in map(folded, spectra.columns)
-    return known_means(
-        spectra.reference(target) if there else np.full(len(spectra), np.nan), groups
-    )
+    return known_means(spectra.reference_if_any(target), groups)
 
 
 def blank(model: Model) -> Spectra:

@@ -175,7 +175,7 @@ class Library:
             elif isinstance(claimed, str):
                 claims = list(spectra.label(claimed))
             else:
-                named = "claimed" in map(folded, spectra.columns)
+                named = spectra.has_column("claimed")
                 claims = list(spectra.label("claimed")) if named else None
             run.add(spectra, claims)
             done += len(spectra)

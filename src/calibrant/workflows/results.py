@@ -109,8 +109,9 @@ class Listing(Rows):
 
     @classmethod
     def of(cls, rows: Sequence[Mapping[str, Any]]) -> Self:
-        """Gather rows that all have the first one's keys."""
-        return cls({name: [row[name] for row in rows] for name in rows[0]})
+        """Gather rows; a cell is empty where its row lacks the key."""
+        names = dict.fromkeys(name for row in rows for name in row)
+        return cls({name: [row.get(name) for row in rows] for name in names})
 
     def columns(self) -> Columns:
         return self.table

@@ -16,8 +16,8 @@ from calibrant.models.pca import components_as_asked
 from calibrant.preprocess.chain import as_chain, fit_chain
 from calibrant.preprocess.step import Step
 from calibrant.spectra import Spectra
-from calibrant.validation.folds import fingerprints, link
-from calibrant.validation.replicates import copy_keys, first_rows, group_means
+from calibrant.validation.folds import copy_keys, fingerprints, link
+from calibrant.validation.replicates import first_rows, group_means
 from calibrant.wording import samples_at
 from calibrant.workflows.arguments import ModelLike, as_model, as_names
 from calibrant.workflows.results import Rows
