@@ -74,7 +74,7 @@ def pls(names, _):
             (spectra.values, spectra.axis, spectra.reference(TARGETS[name])),
             np.arange(len(spectra)) % 10,
         )
-        chains = [trial.candidates[0].steps for trial in own_search(*data)]
+        chains = [trial.chain for trial in own_search(*data)]
         trial = spectra.values, data[2][:, None], labels
         peer = min(
             engine.ikpls_settings(*spectra.values.shape),

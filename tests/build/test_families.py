@@ -15,7 +15,8 @@ from calibrant.models.kernel import KernelRidge
 from calibrant.models.linear import MLR, PCR, PLS, Ridge
 from calibrant.models.member import Transform
 from calibrant.models.network import Network
-from calibrant.preprocess.chain import Treatments, as_chain
+from calibrant.preprocess.chain import Treatments, as_chain, describe
+from calibrant.preprocess.channels import Ranges
 from calibrant.preprocess.regions import VIP, BestInterval, Relevance
 from calibrant.search.options import FAMILIES, Options
 from calibrant.search.problem import Problem, Workspace
@@ -140,3 +141,19 @@ def test_a_transform_goes_back_exactly_and_cannot_overflow(kind):
     transform = Transform.suiting(Y, kind)
     np.testing.assert_allclose(transform.back(transform.forward(Y)), Y)
     assert np.all(np.diff(transform.back(np.linspace(-30, 1e4, 999))) > 0)
+
+
+@pytest.mark.parametrize("offset", [0, 1e5])
+@pytest.mark.parametrize("first", [(), (Ranges(((2, 30),)),)])
+def test_preprocessings_that_share_a_gram_matrix_give_their_own_predictions(first, offset):
+    texts = ["raw", "snv", "d1:7", "snv+d1:7", "d1:7+snv", "snv+d1:7+snv", "snv+snv", "smooth:5"]
+    texts += ["snv+smooth:5", "snv+detrend+smooth:5", "detrend+snv+smooth:5", "snv+normalise"]
+    chains, values = [(*first, *as_chain(text)) for text in texts], X + offset
+    values[7] = offset  # A blank scan, to which SNV gives no scale.
+    options = Options(families=("pls",), max_factors=8, chains=tuple(chains))
+    problem = Problem(Workspace(values, AXIS), np.arange(50), Y, np.arange(50), options)
+    trials = Search(problem, chains, "y").trials()
+    assert sorted(describe(trial.chain) for trial in trials) == sorted(map(describe, chains))
+    for trial in trials:
+        plain = problem.refitted(trial.candidates[-1])
+        np.testing.assert_allclose(trial.predicted[-1], plain, atol=1e-6 * Y.std())

@@ -69,7 +69,7 @@ def inputs(tmp_path_factory, model_file, examples):
 
 SAVING, WRITING = "workflows.results:Outcome.report held", "io.output:write_csv held"
 CASES = {
-    "build, searching": "search.linear:pls_trials once build medium --target a --out out",
+    "build, searching": "search.sweep:_stacked_trials once build medium --target a --out out",
     "build, saving": f"{SAVING} build small --target a --families pls --out out",
     "streamed build": "kernels.moments:FoldMoments.add held build long --target a --stream "
     "--preprocess raw --out out",

@@ -171,21 +171,27 @@ def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def on_gram(gram: Tensor, y: Tensor, mask: Tensor, count: int, floor: float = 0.0) -> FoldFits:
-    """Fit in sample space, from Gram matrices (..., n, n) of roughly centred spectra.
+    """Fit in sample space, from Gram matrices (..., n, n) of roughly centred spectra."""
+    xp, flat = namespace(gram), (*gram.shape[:-2], -1, gram.shape[-1])
+
+    def lift(vectors: Tensor) -> Tensor:
+        return xp.reshape(xp.reshape(vectors, flat) @ gram, vectors.shape)
+
+    return on_samples(lift, xp.linalg.trace(gram), y, mask, count, floor)
+
+
+def on_samples(
+    lift: Operator, trace: Tensor, y: Tensor, mask: Tensor, count: int, floor: float = 0.0
+) -> FoldFits:
+    """Fit in sample space. `lift` multiplies by Gram matrices, whose traces are `trace` (...).
 
     `y` is (n, responses) and `mask` (folds, n). Held-out rows ride along in the scores, and
     removing the constant re-centres each fold exactly. `floor` is the data's `rounding_level`.
     """
-    xp = namespace(gram)
-    stack, n = gram.shape[:-2], gram.shape[-1]
+    xp = namespace(mask)
     start, means = _masked_responses(y, mask)
-    residual = xp.asarray(xp.broadcast_to(start, (*stack, *start.shape)), copy=True)
-    trace = xp.linalg.trace(gram)[..., None, None]
-    weights = mask[:, None, :]
-
-    def lift(vectors: Tensor) -> Tensor:
-        return xp.reshape(xp.reshape(vectors, (*stack, -1, n)) @ gram, vectors.shape)
-
+    residual = xp.asarray(xp.broadcast_to(start, (*trace.shape, *start.shape)), copy=True)
+    trace, weights = trace[..., None, None], mask[:, None, :]
     constant = xp.ones_like(residual[..., :1, :])
     factors = advance(residual, count, weights.__mul__, lift, constant, cheap_metric=True)
     y_squares = xp.sum(start**2, axis=(-2, -1))[:, None] + TINY

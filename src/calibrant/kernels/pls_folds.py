@@ -4,7 +4,7 @@ Every route returns held-out predictions (factors, n, responses). Routes on cros
 their own precision, and folds that they cannot vouch for are done again on the rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels import pls
-from calibrant.kernels.arrays import Tensor, beside, namespace, to_numpy
+from calibrant.kernels.arrays import Tensor, beside, to_numpy
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.products import (
@@ -288,37 +288,3 @@ def cross_validate_pls(
             problem.on_rows(doubtful)
     problem.predicted += y_mean
     return problem.predicted, int(problem.supported.max())
-
-
-def cross_validate_stack(
-    spectra: Sequence[Callable[[], Array]],
-    y: Array,
-    folds: Partition,
-    count: int,
-    device: Callable[[Array], Tensor] | None = None,
-) -> list[tuple[Array, int]]:
-    """Cross-validate several centred treatments of the same rows at once, on their Gram matrices.
-
-    Each treatment is a function, so that only one at a time need be in memory.
-    Returns each one's predictions (count, n) of `y` (n,), and the factors that it supports.
-    """
-    move, y = device or np.asarray, y[:, None]
-    n, moved = len(y), move(y)
-    grams = namespace(moved).empty((len(spectra), n, n), dtype=moved.dtype, device=moved.device)
-    for place, treat in enumerate(spectra):
-        x = move(treat())
-        grams[place, ...] = x @ x.mT
-    with np.errstate(all="ignore"):
-        fits = pls.on_gram(grams, moved, move(folds.training_mask()), count)
-        predicted = fits.held_out(folds.codes, np.arange(len(y)))
-    doubtful, supported = to_numpy(fits.gains.doubtful), to_numpy(fits.gains.supported)
-    results = []
-    for place, treat in enumerate(spectra):
-        own, most = predicted[place], int(supported[place].max())
-        if doubtful[place].any():
-            x = treat()
-            own, most = cross_validate_pls(
-                x, y, np.zeros(x.shape[1]), folds, count, route="rows", device=device
-            )
-        results.append((own[..., 0], most))
-    return results

@@ -23,6 +23,7 @@ AnyRecipe: TypeAlias = (
     GaussianProcess | KernelRidge | LocalPLS | MLR | Network | PCR | PLS | Ridge | Stepwise
 )
 AnyRegression: TypeAlias = Equation | KernelSum | Neighbourhoods | Neurons
+TransformKind: TypeAlias = Literal["sqrt", "log"]
 
 
 class Transform(Record, frozen=True):
@@ -31,12 +32,12 @@ class Transform(Record, frozen=True):
     Past `highest` the way back goes on straight, so that a wild spectrum cannot overflow.
     """
 
-    kind: Literal["sqrt", "log"]
+    kind: TransformKind
     origin: float
     highest: float
 
     @classmethod
-    def suiting(cls, y: Array, kind: Literal["sqrt", "log"]) -> "Transform":
+    def suiting(cls, y: Array, kind: TransformKind) -> "Transform":
         """Place the origin by the range of `y`, so that its unit and zero do not matter."""
         origin = y.min() - (0.1 if kind == "log" else 0.01) * np.ptp(y)
         return cls(kind, float(origin), float(y.max()))

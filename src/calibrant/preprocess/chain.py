@@ -1,6 +1,7 @@
 """The table of steps, and chains of them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias, cast, get_args
 
 import msgspec
@@ -46,6 +47,7 @@ _SPELLING = (
 )
 
 
+@lru_cache(maxsize=256)
 def _parse_step(text: str) -> AnyStep:
     name, *settings = (part.strip() for part in text.lower().split(":"))
     fixed: dict[str, object] = {"kind": name}
@@ -75,6 +77,11 @@ def as_chain(steps: str | Sequence[Step]) -> Chain:
 
 def describe(chain: Sequence[Step]) -> str:
     return " + ".join(map(str, chain)) or "raw"
+
+
+def identity(chain: Chain) -> tuple[bytes, ...]:
+    """Return a key that is equal for chains that do the same."""
+    return tuple(step.identity for step in chain)
 
 
 def fit_chain(

@@ -45,17 +45,24 @@ def _detrended(values: Array, axis: Array, degree: int) -> Array:
     return np.subtract(values, trend, out=trend)
 
 
+def standardised_rows(values: Array) -> tuple[Array, Array, Array]:
+    """Return the rows at a mean of 0 and an SD of 1, and each one's mean and multiplier."""
+    (n, p), treated = values.shape, np.empty(values.shape)
+    means, multipliers = np.empty(n), np.empty(n)
+    for rows in _cached_rows(values):
+        means[rows] = mean = np.add.reduce(values[rows], axis=1) / p
+        part = np.subtract(values[rows], mean[:, None], out=treated[rows])
+        spread = np.sqrt(np.vecdot(part, part) / max(p - 1, 1))
+        multipliers[rows, None] = inverse = _inverse(spread, 10 * EPSILON * np.abs(mean))
+        part *= inverse
+    return treated, means, multipliers
+
+
 class SNV(Step, frozen=True, tag="snv"):
     """Standard normal variate: each spectrum gets a mean of 0 and an SD (divisor p - 1) of 1."""
 
     def apply(self, values: Array, axis: Array) -> Array:
-        treated, p = np.empty(values.shape), axis.size
-        for rows in _cached_rows(values):
-            mean = np.add.reduce(values[rows], axis=1) / p
-            part = np.subtract(values[rows], mean[:, None], out=treated[rows])
-            spread = np.sqrt(np.vecdot(part, part) / max(p - 1, 1))
-            part *= _inverse(spread, 10 * EPSILON * np.abs(mean))
-        return treated
+        return standardised_rows(values)[0]
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         treated = self.apply(spectrum[None], axis)[0]

@@ -1,6 +1,7 @@
 """The whole search for one target."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from calibrant.models.linear import MLR, PCR, PLS, Latent, Stepwise
 from calibrant.preprocess.chain import Chain, apply_chain
 from calibrant.preprocess.linear_screen import LinearWavelengths
 from calibrant.search.assemble import Fitted, assemble
-from calibrant.search.choice import Pool
+from calibrant.search.choice import Choice, Pool, choose
 from calibrant.search.options import FAMILIES, default_chains
 from calibrant.search.outliers import Screening, screen
 from calibrant.search.problem import Problem, Trial
@@ -22,8 +23,6 @@ from calibrant.search.stages import Search
 from calibrant.validation.statistics import paired_p_value
 
 _LISTED = 16
-_TIE = 1.02
-"""A consensus must lower the expected error by this factor to be worth its complexity."""
 
 USABLE_SHARE = 0.85
 _LUCK = 25
@@ -96,10 +95,10 @@ def _listed(pool: Pool, used: Collection[int]) -> list[int]:
     return sorted(places, key=lambda place: pool.squares[place].sum())
 
 
-def _guessing_errors(problem: Problem) -> Array:
+def _guess_rmse(problem: Problem) -> float:
     y, folds = problem.y, problem.folds
     means = (y.sum() - np.bincount(folds.codes, y)) / (len(y) - folds.sizes)
-    return np.asarray(means[folds.codes] - y)
+    return float(np.sqrt(np.mean((means[folds.codes] - y) ** 2)))
 
 
 def _space(search: Search, members: Sequence[Fitted]) -> tuple[Chain, Latent]:
@@ -109,7 +108,7 @@ def _space(search: Search, members: Sequence[Fitted]) -> tuple[Chain, Latent]:
         return candidate.steps, candidate.recipe
     errors = search.leading[0].errors(search.problem.y)
     factors = int(np.argmax(errors <= 1.05 * errors.min())) + 1
-    return (candidate if len(members) == 1 else search.leading[0].candidates[0]).steps, PLS(factors)
+    return candidate.steps if len(members) == 1 else search.leading[0].chain, PLS(factors)
 
 
 def _within_linear_region(
@@ -128,68 +127,65 @@ def _within_linear_region(
     return replace(problem, options=options), [chain], edges
 
 
+def _preprocessings(problem: Problem, unit: str | None) -> Sequence[Chain]:
+    options = problem.options
+    if options.chains or options.families == ("mlr",):
+        own: Sequence[Chain] = options.chains or [()]
+    else:
+        own = default_chains(options.first, problem.values, problem.axis, unit)
+    return [(*options.first, *chain) for chain in own]
+
+
+def _entries(pool: Pool, choice: Choice, target: str) -> dict[int, Entry]:
+    """Fit the listed candidates to all rows. The keys are their places in the pool."""
+
+    def enter(place: int) -> Entry:
+        weight, trial = float(choice.weights[place]), pool.trials[pool.trial_of[place]]
+        fit = Fitted.of(pool.problem, pool.candidates[place], pool.predicted[place], weight)
+        return Entry(family=trial.family, fit=fit, trial=trial)
+
+    places = _listed(pool, sorted({*np.flatnonzero(choice.weights).tolist(), choice.single}))
+    return dict(zip(places, spread(enter, places, f"{target}: final fits"), strict=True))
+
+
+def _best_linear(entry: Entry, choice: Choice, groups: Indices, chosen: float) -> BestLinear | None:
+    """Compare the best single candidate with the choice, whose expected RMSEP is `chosen`."""
+    if not FAMILIES[entry.family].explainable:
+        return None
+    return BestLinear(
+        entry=entry,
+        expected_rmsep=chosen if choice.is_single else float(np.sqrt(np.mean(choice.alone**2))),
+        p_value=float(paired_p_value(choice.alone, choice.together, groups)),
+    )
+
+
 def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[int]) -> Found:
     """Search, choose and fit. `unit` is the axis's; rows in `keep` are never excluded."""
-    options, offered = problem.options, problem.rows
-    usual = (
-        [()]
-        if options.families == ("mlr",)
-        else default_chains(options.first, problem.values, problem.axis, unit)
-    )
-    chains: Sequence[Chain] = [(*options.first, *chain) for chain in options.chains or usual]
+    offered, chains, edges = problem.rows, _preprocessings(problem, unit), None
     screening = screen(problem, chains, keep)
-    excluded = [outlier.row for outlier in screening.outliers if outlier.excluded]
-    problem = problem.take(np.delete(np.arange(offered.size), excluded)) if excluded else problem
-    edges = None
-    if options.linear_wavelengths:
+    if excluded := [outlier.row for outlier in screening.outliers if outlier.excluded]:
+        problem = problem.take(np.delete(np.arange(offered.size), excluded))
+    if problem.options.linear_wavelengths:
         problem, chains, edges = _within_linear_region(problem, chains)
     search = Search(problem, chains, target)
     pool = Pool(search.trials(), problem)
-
-    has_equation = any(FAMILIES[trial.family].explainable for trial in pool.trials)
-    explainable = has_equation and not options.single
-    single = pool.single(pool.once, explainable)[0]
-    alone = pool.honest_squares(pool.single(pool.draws, explainable))
-    together = pool.honest_squares(pool.consensus(pool.draws))
-    simple = options.single or alone.mean() <= _TIE**2 * together.mean()
-    weights, squares = (single, alone) if simple else (pool.consensus(pool.once)[0], together)
-
-    def enter(place: int) -> Entry:
-        fit = Fitted.of(
-            problem, pool.candidates[place], pool.predicted[place], float(weights[place])
-        )
-        return Entry(family=pool.family(place), fit=fit, trial=pool.trials[pool.trial_of[place]])
-
-    places = _listed(pool, np.flatnonzero(weights + single).tolist())
-    entries = spread(enter, places, f"{target}: final fits")
-    members = [entry.fit for entry in entries if entry.fit.member.weight]
-    optimism = np.sqrt(squares.mean() / (np.mean((weights @ pool.predicted - problem.y) ** 2) or 1))
-    calibration, distances = assemble(
-        problem, target, members, _space(search, members), max(float(optimism), 1.0)
-    )
-    linear, entry = None, entries[places.index(int(single.argmax()))]
-    if FAMILIES[entry.family].explainable:
-        linear = BestLinear(
-            entry=entry,
-            expected_rmsep=calibration.figures.expected_rmsep
-            if simple
-            else float(np.sqrt(alone.mean())),
-            p_value=float(paired_p_value(np.sqrt(alone), np.sqrt(together), problem.groups)),
-        )
-    guess_rmse = float(np.sqrt(np.mean(_guessing_errors(problem) ** 2)))
-    tried = {
-        name: sum(len(t.candidates) for t in pool.trials if t.family == name) for name in FAMILIES
-    }
+    choice = choose(pool)
+    entries = _entries(pool, choice, target)
+    members = [entry.fit for entry in entries.values() if entry.fit.member.weight]
+    space = _space(search, members)
+    calibration, distances = assemble(problem, target, members, space, choice.optimism)
+    expected, guess_rmse = calibration.figures.expected_rmsep, _guess_rmse(problem)
+    tried = Counter(trial.family for trial in pool.trials for _ in trial.candidates)
     return Found(
         problem=problem,
         offered=offered,
         screening=screening,
         calibration=calibration,
         distances=distances,
-        entries=entries,
-        linear=linear,
-        tried={name: count for name, count in tried.items() if count},
+        entries=list(entries.values()),
+        linear=_best_linear(entries[choice.single], choice, problem.groups, expected),
+        tried={name: tried[name] for name in FAMILIES if name in tried},
         guess_rmse=guess_rmse,
-        usable=calibration.figures.expected_rmsep < usable_share(problem) * guess_rmse,
+        usable=expected < usable_share(problem) * guess_rmse,
         edges=edges,
     )

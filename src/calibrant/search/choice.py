@@ -7,7 +7,8 @@ corrects that without a refit (Tsamardinos, Greasidou and Borboudakis 2018, Mach
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -42,7 +43,29 @@ _UNREPEATED = 3
 _TOO_FEW = 10
 """Near this many samples, a bootstrap cannot see luck that the whole set shares."""
 
+_TIE = 1.02
+"""A consensus must lower the expected error by this factor to be worth its complexity."""
+
 _MOST_CELLS = 20_000_000
+
+
+@cache
+def _critical(count: int) -> float:
+    return float(t_quantile(1 - PARSIMONY_LEVEL, count - 1))
+
+
+def first_as_good(squares: Array, best: Array, counts: Array, tie: float) -> int:
+    """Return the first row of `squares` that is not significantly above `best`.
+
+    Both hold squared errors by sample, and a sample counts `counts` times. An excess of `tie` in
+    their sum always passes.
+    """
+    excess, size = squares - best, counts.sum()
+    mean = excess @ counts / size
+    variance = np.abs(excess**2 @ counts / size - mean**2) / (size - 1)
+    # One huge error swells the variance as much as the mean, and must not pass as a tie.
+    margin = np.minimum(_critical(counts.size) * np.sqrt(variance), 0.2 * best @ counts / size)
+    return int(np.argmax(mean <= np.maximum(margin, tie / size)))
 
 
 class Pool:
@@ -66,9 +89,6 @@ class Pool:
         self.squares = group_sums((self.predicted - problem.y) ** 2, problem.groups)
         self._rounding = 1e-24 * np.sum(problem.y**2)  # Squared errors this small are ties.
 
-    def family(self, place: int) -> str:
-        return self.trials[int(self.trial_of[place])].family
-
     @property
     def once(self) -> Array:
         """The counts of the data as it is."""
@@ -86,7 +106,7 @@ class Pool:
         alike = defaultdict(list)
         for place, trial in enumerate(self.trials):
             if not FAMILIES[trial.family].explainable:
-                fixed = split_learning(trial.candidates[0].steps)[0]
+                fixed = split_learning(trial.chain)[0]
                 alike[trial.family, describe(fixed)].append(place)
         return [np.array(places) for places in alike.values()]
 
@@ -121,20 +141,10 @@ class Pool:
         used = weights.any(axis=0)
         return np.asarray(weights[:, used] @ self.predicted[used])
 
-    @cached_property
-    def _critical(self) -> float:
-        return float(t_quantile(1 - PARSIMONY_LEVEL, self.problem.group_count - 1))
-
     def _first_as_good(self, among: Indices, best: int, counts: Array) -> int:
         """Return the first of `among` that is not significantly worse than `best`."""
-        excess, size = self.squares[among] - self.squares[best], counts.sum()
-        mean = excess @ counts / size
-        variance = np.abs(excess**2 @ counts / size - mean**2) / (size - 1)
-        # One huge error swells the variance as much as the mean, and must not pass as a tie.
-        margin = np.minimum(
-            self._critical * np.sqrt(variance), 0.2 * self.squares[best] @ counts / size
-        )
-        return int(among[np.argmax(mean <= margin + self._rounding / size)])
+        own, least = self.squares[among], self.squares[best]
+        return int(among[first_as_good(own, least, counts, self._rounding)])
 
     def fewest_factors(self, trial: int) -> int:
         """Return a trial's simplest candidate that is not significantly worse than its best."""
@@ -177,3 +187,34 @@ class Pool:
         n = self.problem.evidence
         allowance = 1 + _UNREPEATED / n + (_TOO_FEW / n) ** 2
         return np.asarray(allowance * (squares * unseen).sum(axis=0) / unseen.sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What was chosen from a pool, and what choosing costs."""
+
+    weights: Array
+    """(candidates,)"""
+    single: int
+    """The best single candidate: the choice itself, unless that is a consensus."""
+    is_single: bool
+    optimism: float
+    """The expected RMSEP over the RMSECV."""
+    alone: Array
+    together: Array
+    """Each row's honest error under the single candidate's rule, and under the consensus's."""
+
+
+def choose(pool: Pool) -> Choice:
+    """Choose a consensus, unless one candidate is asked for or does as well."""
+    problem = pool.problem
+    has_equation = any(FAMILIES[trial.family].explainable for trial in pool.trials)
+    explainable = has_equation and not problem.options.single
+    single = pool.single(pool.once, explainable)[0]
+    alone = pool.honest_squares(pool.single(pool.draws, explainable))
+    together = pool.honest_squares(pool.consensus(pool.draws))
+    is_single = problem.options.single or bool(alone.mean() <= _TIE**2 * together.mean())
+    weights, squares = (single, alone) if is_single else (pool.consensus(pool.once)[0], together)
+    crossed = np.mean((weights @ pool.predicted - problem.y) ** 2)
+    optimism = max(float(np.sqrt(squares.mean() / (crossed or 1))), 1.0)
+    return Choice(weights, int(single.argmax()), is_single, optimism, alone**0.5, together**0.5)

@@ -1,6 +1,5 @@
 """Trials of the families that give one equation."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,8 +7,6 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.kernels import pls
 from calibrant.kernels.devices import mover
-from calibrant.kernels.parallel import pieces
-from calibrant.kernels.pls_folds import cross_validate_stack
 from calibrant.kernels.regions import relevance
 from calibrant.models.linear import MLR, PCR, PLS, Ridge, Stepwise
 from calibrant.models.member import Candidate
@@ -24,11 +21,9 @@ PENALTIES = np.logspace(-1, -10, 19)
 _RECIPES = {"pls": PLS, "pcr": PCR, "stepwise": Stepwise}
 _MOST_STEPWISE = 10
 _ROUNDS = 4
-_STACKED = (10_000, 500_000)
-"""Preprocessings times folds times rows advanced at once: on a CPU, and on a GPU."""
 
 
-def _by_factors(family: str, chain: Chain, predicted: Array, supported: int) -> Trial:
+def by_factors(family: str, chain: Chain, predicted: Array, supported: int) -> Trial:
     counts, recipe = range(1, max(supported, 1) + 1), _RECIPES.get(family, PLS)
     return Trial(family, [Candidate(chain, recipe(k)) for k in counts], predicted[: len(counts)])  # type: ignore[arg-type]
 
@@ -50,37 +45,10 @@ def engine_trial(problem: Problem, family: str, chain: Chain) -> Trial:
         method, values, problem.axis, problem.y[:, None], folds, chain if learning else ()
     )
     if penalties is None:
-        return _by_factors(family, chain, predicted[..., 0], supported)
+        return by_factors(family, chain, predicted[..., 0], supported)
     return Trial(
         family, [Candidate(chain, Ridge(p)) for p in penalties.tolist()], predicted[..., 0]
     )
-
-
-def _stackable(problem: Problem, chain: Chain) -> bool:
-    """Say whether the Gram matrix is the way to cross-validate this preprocessing."""
-    n, on_gpu = len(problem.y), problem.options.device != "cpu"
-    small = n * len(problem.folds) <= _STACKED[on_gpu] and n <= max(
-        2 * problem.axis.size, 4000 * on_gpu
-    )
-    return small and not split_learning(chain)[1]
-
-
-def pls_batches(problem: Problem, chains: Sequence[Chain]) -> list[Sequence[Chain]]:
-    """Group the preprocessings that `pls_trials` can advance together."""
-    most = _STACKED[problem.options.device != "cpu"] // (len(problem.y) * len(problem.folds))
-    stacked = [chain for chain in chains if _stackable(problem, chain)]
-    alone = [[chain] for chain in chains if not _stackable(problem, chain)]
-    return [*alone, *(stacked[part] for part in pieces(len(stacked), most) if stacked)]
-
-
-def pls_trials(problem: Problem, chains: Sequence[Chain]) -> list[Trial]:
-    if not _stackable(problem, chains[0]):
-        return [engine_trial(problem, "pls", chains[0])]
-    # Most are never needed again, and fresh memory for each costs more than treating it twice.
-    treatments = [partial(problem.treat, chain) for chain in chains]
-    device = mover(problem.options.device)
-    results = cross_validate_stack(treatments, problem.y, problem.folds, problem.factors, device)
-    return [_by_factors("pls", chain, *each) for chain, each in zip(chains, results, strict=True)]
 
 
 def mlr_trial(problem: Problem, chain: Chain) -> Trial:
@@ -100,9 +68,10 @@ def fold_fits(problem: Problem, chain: Chain) -> tuple[pls.FoldFits, Array | Non
     return pls.emphasised(x, problem.y, mask, problem.factors, emphasis), emphasis
 
 
-def region_trial(problem: Problem, chain: Chain, fits: pls.FoldFits) -> Trial:
+def region_trial(problem: Problem, chain: Chain, fits: pls.FoldFits | None = None) -> Trial:
+    fits = fits or fold_fits(problem, chain)[0]
     predicted = fits.held_out(problem.few_folds.codes, np.arange(len(problem.y)))[..., 0]
-    return _by_factors("regions", chain, predicted, int(fits.gains.supported.max()))
+    return by_factors("regions", chain, predicted, int(fits.gains.supported.max()))
 
 
 def relevance_trials(problem: Problem, chain: Chain) -> list[Trial]:

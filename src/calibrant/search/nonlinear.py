@@ -1,6 +1,7 @@
 """Trials of the nonlinear families."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +9,11 @@ from calibrant.kernels.gaussian import kernel_scores
 from calibrant.kernels.ridge import cross_validate_ridge
 from calibrant.models.kernel import GaussianProcess, KernelRidge
 from calibrant.models.local import LocalPLS
-from calibrant.models.member import Candidate, Transform
+from calibrant.models.member import Candidate, Transform, TransformKind
 from calibrant.models.network import Network
 from calibrant.models.scores import Scores
 from calibrant.preprocess.chain import Chain
-from calibrant.search.linear import fold_fits, region_trial
+from calibrant.search.linear import engine_trial, fold_fits, region_trial
 from calibrant.search.problem import Problem, Trial
 
 # Lengths are multiples of the typical distance between two samples: gentle bends, then sharper.
@@ -64,6 +65,18 @@ def score_trials(problem: Problem, chain: Chain, families: Collection[str]) -> l
     return trials
 
 
-def transformed_back(trial: Trial, transform: Transform) -> Trial:
-    candidates = [Candidate(each.steps, each.recipe, transform) for each in trial.candidates]
-    return Trial("transform", candidates, transform.back(trial.predicted))
+def transform_trials(
+    kind: TransformKind, plain: Trial, curved: Sequence[Chain], problem: Problem
+) -> list[Trial]:
+    """Try PLS on a transformed y and, if that beats the `plain` trial, kernels on `curved`."""
+    transform = Transform.suiting(problem.y, kind)
+    changed = replace(problem, y=transform.forward(problem.y))
+
+    def back(trial: Trial) -> Trial:
+        candidates = [Candidate(each.steps, each.recipe, transform) for each in trial.candidates]
+        return Trial("transform", candidates, transform.back(trial.predicted))
+
+    trials = [back(engine_trial(changed, "pls", plain.chain))]
+    if trials[0].errors(problem.y).min() < plain.errors(problem.y).min():
+        trials += [back(kernel_trial(changed, chain, KERNEL_LENGTHS[0])) for chain in curved]
+    return trials

@@ -21,8 +21,7 @@ from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Chain, Treatments, split_learning
 from calibrant.search import linear, nonlinear
 from calibrant.search.assemble import fit_uncertainty
-from calibrant.search.problem import Problem
-from calibrant.search.stages import Job, run
+from calibrant.search.problem import Job, Problem
 
 FEWEST_SAMPLES = 15
 SUSPECT = 3.5
@@ -81,7 +80,7 @@ class _Probe:
         # Among many rows a kernel is slow, and the most treated spectra serve it well enough.
         curved = chains[-1:] if len(problem.y) > MOST_EXACT else chains
         jobs += [partial(nonlinear.kernel_trial, chain=c, multiple=length) for c in curved]
-        trials, best = run(problem, jobs, ""), []
+        trials, best = problem.run(jobs), []
         for own in (trials[: len(chains)], trials[len(chains) :]):
             predicted = np.concatenate([trial.predicted for trial in own])
             errors = np.abs(predicted - problem.y)

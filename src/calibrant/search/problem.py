@@ -1,10 +1,10 @@
 """One target's data, and the trials made on it."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from calibrant.kernels.parallel import spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.products import column_means
 from calibrant.models.member import Candidate
-from calibrant.preprocess.chain import Chain, Treatments, fit_chain, split_learning
+from calibrant.preprocess.chain import Chain, Treatments, fit_chain, identity, split_learning
 from calibrant.search.options import Options
 from calibrant.validation.folds import link, make_folds, own_folds
 from calibrant.validation.replicates import group_means, renumbered
@@ -21,6 +21,9 @@ from calibrant.validation.replicates import group_means, renumbered
 Result = TypeVar("Result")
 
 _CACHE_BYTES = 400e6
+_WORTH_SHARING = 60_000
+"""PLS on fewer values is mostly Python's own overhead, which threads only add to."""
+
 _SAME_SAMPLE = 0.005
 """Groups that hold less than this share of the variance of y are samples, not batches."""
 
@@ -68,8 +71,16 @@ class Trial:
         """Return each candidate's RMSECV."""
         return np.asarray(np.sqrt(np.mean((self.predicted - y) ** 2, axis=1)))
 
+    @property
+    def chain(self) -> Chain:
+        return self.candidates[0].steps
+
     def best(self, y: Array) -> Candidate:
         return self.candidates[int(self.errors(y).argmin())]
+
+
+def as_trials(found: Trial | list[Trial]) -> list[Trial]:
+    return found if isinstance(found, list) else [found]
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +159,7 @@ class Problem:
 
     def key(self, chain: Chain) -> Hashable:
         learns = bool(split_learning(chain)[1])
-        return self.rows.tobytes(), learns and self.y.tobytes(), *(step.identity for step in chain)
+        return self.rows.tobytes(), learns and self.y.tobytes(), identity(chain)
 
     def treat(self, chain: Chain) -> Array:
         """Return the centred spectra under `chain`, fitted on all the rows."""
@@ -160,6 +171,14 @@ class Problem:
         """Return `treat(chain)`, kept for other trials and targets."""
         return self.workspace.shared(self.key(chain), partial(self.treat, chain))
 
+    def run(self, jobs: Iterable["Job"], label: str = "", light: bool = False) -> list[Trial]:
+        """Return the trials of all `jobs`, in order. `light` jobs are of plain PLS."""
+        if light and self.values.size < _WORTH_SHARING:
+            done = [job(self) for job in jobs]
+        else:
+            done = self.workspace.run(list(jobs), self, label)
+        return [trial for each in done for trial in as_trials(each)]
+
     def refitted(self, candidate: Candidate) -> Array:
         """Return held-out predictions (n,) by the plain way: a whole new fit for each fold."""
         predicted = np.empty(len(self.y))
@@ -167,3 +186,6 @@ class Problem:
             member = candidate.fit(self.values[training], self.axis, self.y[training])
             predicted[held] = member.predict(Treatments(self.values[held], self.axis))
         return predicted
+
+
+Job: TypeAlias = Callable[[Problem], Trial | list[Trial]]
