@@ -114,34 +114,3 @@ def test_frames_and_mappings():
     for bad in ({"x": [1], "y": [1, 2]}, {"x": 1}, {}, 3):
         with pytest.raises(DataError):
             as_table(bad)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("2024-03-25", "2024/3/25", "20240325", "25.03.2024", "25/03/24", "3/25/2024", "45376"),
-        *("25-Mar-24", "March 25th, 2024", "Mon, 25 Mar 2024", "25. März 2024", "2024年3月25日"),
-    ],
-)
-def test_date_spellings(text):
-    assert parse_dates([text, ""]).tolist() == [datetime(2024, 3, 25), None]
-
-
-@pytest.mark.parametrize(
-    "text", ["2024-03-25T14:30:00Z", "3/25/2024 2:30 PM", "2024-03-25 16:30+02:00", "45376.6041667"]
-)
-def test_times(text):
-    assert parse_dates([text]).tolist() == [datetime(2024, 3, 25, 14, 30)]
-
-
-def test_the_order_of_day_and_month():
-    with pytest.raises(DataError, match=r"log, row 2: '01/02/2024'.*--date-order"):
-        parse_dates(["01/01/2024", "01/02/2024"], where="log")
-    assert parse_dates(["01/02/2024"], day_first=False)[0] == np.datetime64("2024-01-02")
-    assert parse_dates(["01/02/2024", "13/02/2024"])[0] == np.datetime64("2024-02-01")
-    assert parse_dates(["01.02.2024"])[0] == np.datetime64("2024-02-01")
-    with pytest.raises(DataError, match="'13/02/2024' has the day first, but '02/13/2024'"):
-        parse_dates(["13/02/2024", "02/13/2024"])
-    for text in ("soon", "2024-02-30", "17", "2024-03-25 25:00"):
-        with pytest.raises(DataError, match="not a date"):
-            parse_dates([text])

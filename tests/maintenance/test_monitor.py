@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,10 @@ def test_a_bias_that_moves_twice_is_corrected_from_its_latest_level():
     assert shift.samples.bias == pytest.approx(7, abs=0.6)
 
 
+def test_errors_of_exactly_zero_after_an_alarm_end_the_search_for_the_shift():
+    assert charted([0.0] * 15 + [5, 5, 0, 0, 0]).shift.start == 15
+
+
 def test_a_sound_model_is_mostly_left_alone_and_a_shifted_one_is_not():
     sep = model()["protein"].figures.expected_rmsep
 
@@ -100,7 +105,7 @@ def test_a_correction_removes_the_bias_and_records_its_parent(tmp_path):
     old, new = model().predict(later), child.predict(later)
     assert abs(np.mean(new["protein"] - later.reference("protein"))) < 0.1
     assert np.all(new["protein_upper"] - new["protein"] > old["protein_upper"] - old["protein"])
-    again = calibrant.monitor(child, checks(50, bias=0.6, last=20), since="2025-01-31")
+    again = calibrant.monitor(child, checks(50, bias=0.6, last=20), since=date(2025, 1, 31))
     assert (again.recommendation, len(again.timeline.ids)) == ("leave", 20)
 
 
@@ -117,6 +122,12 @@ def test_a_changed_instrument_calls_for_a_transfer_without_any_reference_value()
     assert "since simulated-check-031" in repr(result)
     assert calibrant.monitor(model(), data).model is None
     assert calibrant.monitor(model(), checks(instrument=MOVED, bias=3), correct=True).model
+
+
+def test_the_latest_spectra_are_named_if_outside_though_too_few_for_an_alarm():
+    result = calibrant.monitor(model(), checks(12, last=3, instrument=replace(FIRST, noise=4e-4)))
+    assert (result.recommendation, result.verdict().status) == ("leave", "doubt")
+    assert "outside the calibration: simulated-check-012" in repr(result)
 
 
 def test_a_faint_common_change_is_still_put_down_to_the_instrument():
@@ -165,6 +176,7 @@ def test_run_numbers_and_times_of_day_order_the_checks():
     data = checks(6)
     runs = replace(data, labels={}, references={**data.references, "run": [6, 5, 4, 3, 2, 1]})
     assert calibrant.monitor(model(), runs, date="run").timeline.ids == data.ids[::-1]
+    assert calibrant.monitor(model(), runs, date="run", since=2).timeline.ids == data.ids[4::-1]
     times = tuple(f"2025-01-01 {hour}:00" for hour in range(10, 16))
     hourly = replace(data, ids=("QC",) * 6, labels={"date": times})
     assert calibrant.monitor(model(), hourly).timeline.dates == times

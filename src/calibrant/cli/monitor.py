@@ -26,7 +26,9 @@ def _errors(texts: tuple[str, ...]) -> float | dict[str, float] | None:
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--date", metavar="COL", help="Dates or run numbers; by default a column 'date'.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 03/04/25.")
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates like 03/04/25."
+)
 @click.option("--since", metavar="DATE", help="Leave out earlier checks.")
 @click.option("--sep", metavar="[COL=]X", multiple=True, help="The SEP, in place of the model's.")
 @click.option("--correct", is_flag=True, help="Correct a bias even where more is recommended.")

@@ -1,14 +1,18 @@
 """Dates and times, however a spreadsheet or an instrument spells them."""
 
 import re
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import DataError
 from calibrant.io.cells import is_missing
+
+ORDERS = {"dmy": "day", "mdy": "month", "ymd": "year"}
+"""The orders of a date's parts, each with what it puts first."""
 
 _MONTHS = (
     "jan ene gen", "feb fév fev", "mar mär mrz", "apr avr abr", "may mai mag mei", "jun juin giu",
@@ -20,23 +24,39 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+", re.IGNORECASE)
+_FILLERS = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de)\b|[年月日]")
+_PART = re.compile(r"\d+|[^\W\d]+")
+_DOTTED = re.compile(r"\d+\.\s?\d+\.")
+_ISO = re.compile(r"(?:19|20)\d\d-?\d\d-?\d\d(?:$|[T ]\d\d)")
+_SPREADSHEET = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
-_SPREADSHEET_DAYS = (20_000, 80_000)
+SPREADSHEET_DAYS = (20_000, 80_000)
 """Day numbers from 1954 to 2119; smaller numbers count runs, not days."""
 
 
 def _month(word: str) -> int:
+    if word.isdecimal():
+        return int(word)
     for number, starts in enumerate(_MONTHS, 1):
         if word.casefold().startswith(tuple(starts.split())):
             return number
     raise ValueError(word)
 
 
-def _day(year: str, month: int, day: int) -> datetime:
+def _day(parts: Sequence[str], order: str) -> datetime:
+    """Return the day that three `parts` spell. Their own form overrules `order`."""
+    first, second, _ = parts
+    if not first.isdecimal():
+        order = "mdy"
+    elif len(first) == 4:
+        order = "ymd"
+    elif not second.isdecimal() and order == "mdy":
+        order = "dmy"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
     if len(year) not in (2, 4):
         raise ValueError(year)
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    return datetime(century + int(year), month, day)
+    return datetime(century + int(year), _month(month), int(day))
 
 
 def _time(found: re.Match[str]) -> timedelta:
@@ -52,67 +72,79 @@ def _time(found: re.Match[str]) -> timedelta:
     )
 
 
-def _parse(text: str, day_first: bool) -> datetime:
-    if re.fullmatch(r"\d{5}(?:[.,]\d+)?", text):
+def _machine_written(text: str) -> datetime | None:
+    """Return an ISO 8601 date or a spreadsheet's day number, if `text` is one."""
+    if _ISO.match(text):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    elif _SPREADSHEET.fullmatch(text):
         days = float(text.replace(",", "."))
-        if _SPREADSHEET_DAYS[0] <= days <= _SPREADSHEET_DAYS[1]:
+        if SPREADSHEET_DAYS[0] <= days <= SPREADSHEET_DAYS[1]:
             return _SPREADSHEET_DAY_ZERO + timedelta(seconds=round(days * 86400))
-    if re.fullmatch(r"(?:19|20)\d{6}(?:T\d{4,6}Z?)?", text):
-        return datetime.fromisoformat(text).replace(tzinfo=None)
-    time = timedelta()
-    if found := _TIME.search(text):
-        text, time = text[: found.start()], _time(found)
-    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de)\b|[年月日]", " ", _WEEKDAY.sub("", text))
-    first, second, third = re.findall(r"\d+|[^\W\d]+", text)
-    if len(first) == 4 and first.isdecimal():
-        return _day(first, int(second) if second.isdecimal() else _month(second), int(third)) + time
-    if not first.isdecimal():
-        return _day(third, _month(first), int(second)) + time
-    if not second.isdecimal():
-        return _day(third, _month(second), int(first)) + time
-    day, month = (first, second) if day_first else (second, first)
-    return _day(third, int(month), int(day)) + time
+    return None
 
 
-def _attempt(text: str, day_first: bool) -> datetime | None:
-    try:
-        return _parse(text, day_first)
-    except (ValueError, OverflowError):
-        return None
+def _readings(text: str) -> dict[str, datetime]:
+    """Return the date under each order in which `text` is one."""
+    if moment := _machine_written(text):
+        return dict.fromkeys(ORDERS, moment)
+    time = _TIME.search(text)
+    day = _WEEKDAY.sub("", text[: time.start()] if time else text)
+    parts, found = _PART.findall(_FILLERS.sub(" ", day)), {}
+    for order in ORDERS:
+        with suppress(ValueError, OverflowError):
+            found[order] = _day(parts, order) + (_time(time) if time else timedelta())
+    return found
+
+
+def _span(dates: Sequence[datetime]) -> timedelta:
+    return max(dates) - min(dates)
+
+
+def _evident_order(
+    readings: dict[str, dict[str, datetime]], refusal: Callable[[str, str], DataError]
+) -> str:
+    """Return the order that the dates themselves show."""
+    dates = {
+        order: [each[order] for each in readings.values() if order in each] for order in ORDERS
+    }
+    whole = [order for order in ("dmy", "mdy") if len(dates[order]) == len(readings)]
+    if not whole:
+        day, month = (next(t for t in readings if o not in readings[t]) for o in ("mdy", "dmy"))
+        raise refusal(
+            day, f"has the day first, but '{month}' has the month first. Write all in one way."
+        )
+    remedy = "Write the dates like 2024-03-25, or tell monitor with --date-order"
+    # Read with the day first, the days of 25-03-01 to 25-03-31 would be thirty years.
+    if len(dates["ymd"]) == len(readings) > 0 and 4 * _span(dates["ymd"]) < _span(dates[whole[0]]):
+        text = next(t for t, each in readings.items() if each["ymd"] != each[whole[0]])
+        raise refusal(text, f"could have the year first. {remedy} ymd or {whole[0]}.")
+    for text, each in readings.items():
+        if each[whole[0]] != each[whole[-1]] and not _DOTTED.match(text):
+            raise refusal(text, f"could have the day or the month first. {remedy} dmy or mdy.")
+    return whole[0]
 
 
 def parse_dates(
-    cells: Sequence[str], *, day_first: bool | None = None, where: str = "The dates"
+    cells: Sequence[str], *, order: str | None = None, where: str = "The dates"
 ) -> NDArray[np.datetime64]:
     """Return text as datetime64[s], with NaT for an empty cell and zoned times in UTC.
 
     One date such as 25/03/2024 settles the order of day and month for all; with points, as in
-    01.02.2024, the day comes first. Where nothing settles it, `day_first` must.
+    01.02.2024, the day comes first. Where nothing settles it, `order` must be one of `ORDERS`.
     """
     texts = [cell.strip() for cell in cells]
-    distinct = [text for text in dict.fromkeys(texts) if not is_missing(text)]
-    orders = (True, False) if day_first is None else (day_first,)
-    readings = [{text: _attempt(text, order) for text in distinct} for order in orders]
-    for text in distinct:
-        if not any(reading[text] for reading in readings):
-            order = (
-                "" if day_first is None else f" with the {'day' if day_first else 'month'} first"
-            )
-            raise DataError(
-                f"{where}, row {texts.index(text) + 1}: '{text}' is not a date{order}. "
-                "Write it as year-month-day, such as 2024-03-25."
-            )
-    whole = [reading for reading in readings if all(reading.values())]
-    if not whole:
-        one, other = (next(t for t, date in reading.items() if not date) for reading in readings)
-        raise DataError(
-            f"{where}: '{other}' has the day first, but '{one}' has the month first. "
-            "Write all dates in one way."
-        )
-    for text in distinct:
-        if whole[0][text] != whole[-1][text] and not re.match(r"\d+\.\s?\d+\.", text):
-            raise DataError(
-                f"{where}, row {texts.index(text) + 1}: '{text}' could have the day or the month "
-                "first. Say which with --date-order dmy or --date-order mdy."
-            )
-    return np.array([whole[0].get(text) for text in texts], dtype="datetime64[s]")
+    readings = {text: _readings(text) for text in dict.fromkeys(texts) if not is_missing(text)}
+
+    def refusal(text: str, cause: str) -> DataError:
+        return DataError(f"{where}, row {texts.index(text) + 1}: '{text}' {cause}")
+
+    allowed = {order} if order else {"dmy", "mdy"}
+    for text, each in readings.items():
+        if allowed.isdisjoint(each):
+            how = f" with the {ORDERS[order]} first" if order else ""
+            raise refusal(text, f"is not a date{how}. Write it as year-month-day, like 2024-03-25.")
+    order = order or _evident_order(readings, refusal)
+    dates = [readings[text][order] if text in readings else None for text in texts]
+    return np.array(dates, dtype="datetime64[s]")

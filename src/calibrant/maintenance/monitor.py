@@ -1,7 +1,7 @@
 """Watching one calibration in routine use: its errors, its spectra, and what to do."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -14,14 +14,15 @@ from calibrant.maintenance.decompose import decompose
 from calibrant.maintenance.monitor_charts import (
     ACTION,
     Ewma,
+    after_last,
     change_point,
     short_term_sd,
     smooth,
 )
 from calibrant.maintenance.widen import widened
-from calibrant.models.calibration import Calibration, Estimate
+from calibrant.models.calibration import Calibration
 from calibrant.validation.folds import link
-from calibrant.validation.replicates import group_means, renumbered
+from calibrant.validation.replicates import group_means, renumbered, sample_means
 from calibrant.validation.statistics import Validation
 
 Action: TypeAlias = Literal["leave", "correct the bias", "transfer", "recalibrate"]
@@ -37,6 +38,8 @@ FALSE_ALARMS = 0.05
 
 _STATED_DF = 20
 """What the model's stated error is worth against the checks' own scatter."""
+_CALM, _MOSTLY = 0.35, 0.6
+"""The moving share of outside spectra raises an alarm past the second, until below the first."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +82,8 @@ class Distances(Frozen):
     """The larger of leverage and nearest-neighbour distance."""
     outside: Array
     """The EWMA of the share of spectra that are beyond a limit."""
+    latest_outside: Indices
+    """The points beyond a limit since that share was last low; none if it is low now."""
     left_at: int | None
     """Since this point, most spectra have been outside."""
     common: float
@@ -130,23 +135,20 @@ class Watch(Frozen):
 def _shift(checks: Validation, samples: Indices, ewma: Ewma, sd: float) -> Shift | None:
     if ewma.alarm is None:
         return None
-    errors, start, bias = checks.errors, 0, 0.0
+    errors, start, bias, found = checks.errors, 0, 0.0, False
     # A bias that has moved again since it began is taken from its latest level.
     while (alarm := ewma.alarm) is not None:
         deviations = np.clip(errors[start:] - bias, -ACTION * sd, ACTION * sd)
         step = change_point(deviations, ewma.excursion, alarm)
-        if bias and (not step or errors.size - start - step < FEWEST):
+        if found and (not step or errors.size - start - step < FEWEST):
             break
-        start += step
+        start, found = start + step, True
         bias = float(np.median(errors[start:]))
         ewma = Ewma.of(errors[start:] - bias, sd, samples[start:].tolist())
     away = np.abs(errors[start:] - bias)
     kept = start + np.flatnonzero(away <= max(ACTION * sd, 2 * float(np.median(away))))
-    codes = renumbered(samples[kept])
-    reference, predicted = (
-        group_means(v[kept], codes) for v in (checks.reference, checks.predicted)
-    )
-    return Shift(start=start, samples=Validation(reference=reference, predicted=predicted))
+    since = Validation(reference=checks.reference[kept], predicted=checks.predicted[kept])
+    return Shift(start=start, samples=sample_means(since, renumbered(samples[kept])))
 
 
 def chart_errors(
@@ -160,10 +162,8 @@ def chart_errors(
     rows = np.flatnonzero(np.isfinite(reference))
     if rows.size < FEWEST:
         return None
-    checks, samples = (
-        Validation(reference=reference[rows], predicted=predicted[rows]),
-        samples[rows],
-    )
+    checks = Validation(reference=reference[rows], predicted=predicted[rows])
+    samples = samples[rows]
     # Each sample's latest check: its repeats say nothing of the scatter among samples.
     latest = np.sort(rows.size - 1 - np.unique(samples[::-1], return_index=True)[1])
     own, df = (0.0, 0.0) if fixed else short_term_sd(checks.errors[latest])
@@ -190,37 +190,36 @@ def _common_share(calibration: Calibration, values: Array, axis: Array) -> float
     return float((total @ total - squares) / ((len(values) - 1) * excess))
 
 
-def _chart_distances(
-    calibration: Calibration, estimate: Estimate, values: Array, axis: Array, points: Indices,
-    samples: Indices,
-) -> Distances:  # fmt: skip
-    ratios = group_means(estimate.distances.T / calibration.domain.limits, points)
-    residual, scores = ratios[:, 1], ratios[:, [0, 2]].max(axis=1)
-    beyond = ratios.max(axis=1) > 1
-    outside = smooth(beyond.astype(float))
-    # As for the errors, an alarm stands until the average is well back.
-    calm = np.flatnonzero(outside < 0.35)
-    start = int(calm[-1]) + 1 if calm.size else 0
-    left_at, common = None, 0.0
-    if np.any(outside[start:] > 0.6):
-        left_at = max(start - 1, 0)
-        recent = (left_at + np.flatnonzero(beyond[left_at:]))[-RECENT:]
-        if np.median(residual[recent]) > 1:
-            common = _common_share(calibration, values[np.isin(points, recent)], axis)
+def _creep(residual: Array, samples: Indices) -> tuple[float, Ewma | None]:
+    """Return the first checks' typical residual and, if they are enough, the chart against it."""
     logs = np.log(np.maximum(residual, 1e-3))
     first = logs[: min(RECENT, logs.size // 2)]
-    creep = None
-    if first.size >= 2 * FEWEST:
-        # The baseline is itself uncertain, and a change under a tenth does not matter.
-        sd = max(short_term_sd(logs)[0] * math.sqrt(1 + 9 / first.size), 0.1)
-        creep = Ewma.of(logs - first.mean(), sd, samples.tolist())
+    if first.size < 2 * FEWEST:
+        return math.exp(first.mean()), None
+    # The baseline is itself uncertain, and a change under a tenth does not matter.
+    sd = max(short_term_sd(logs)[0] * math.sqrt(1 + 9 / first.size), 0.1)
+    return math.exp(first.mean()), Ewma.of(logs - first.mean(), sd, samples.tolist())
+
+
+def _chart_distances(
+    ratios: Array, samples: Indices, common_share: Callable[[Indices], float]
+) -> Distances:
+    """Chart the checks' leverage, residual and neighbour distance (n, 3) over their limits."""
+    residual, beyond = ratios[:, 1], ratios.max(axis=1) > 1
+    outside = smooth(beyond.astype(float))
+    start = after_last(outside < _CALM)
+    since = max(start - 1, 0) if start < outside.size else start
+    latest = since + np.flatnonzero(beyond[since:])
+    left, recent = bool(np.any(outside[start:] > _MOSTLY)), latest[-RECENT:]
+    baseline, creep = _creep(residual, samples)
     return Distances(
         residual=residual,
-        scores=scores,
+        scores=ratios[:, [0, 2]].max(axis=1),
         outside=outside,
-        left_at=left_at,
-        common=common,
-        baseline=math.exp(first.mean()),
+        latest_outside=latest,
+        left_at=since if left else None,
+        common=common_share(recent) if left and np.median(residual[recent]) > 1 else 0.0,
+        baseline=baseline,
         creep=creep,
     )
 
@@ -243,10 +242,15 @@ def watch(
     # An id that comes back with another reference value is a new sample under an old name.
     samples = link(len(ids), [list(zip(ids, map(str, reference.tolist()), strict=True))])
     stated = sep or calibration.figures.expected_rmsep
+    ratios = group_means(estimate.distances.T / calibration.domain.limits, points)
+
+    def common_share(checks: Indices) -> float:
+        return _common_share(calibration, values[np.isin(points, checks)], axis)
+
     return Watch(
         calibration=calibration,
         predicted=predicted,
         reference=reference,
         errors=chart_errors(predicted, reference, samples, stated, fixed=sep is not None),
-        distances=_chart_distances(calibration, estimate, values, axis, points, samples),
+        distances=_chart_distances(ratios, samples, common_share),
     )

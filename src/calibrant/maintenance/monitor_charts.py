@@ -23,9 +23,14 @@ ACTION = 3.0
 """The Shewhart limit, in standard deviations."""
 
 
-def smooth(values: Array, start: float = 0.0) -> Array:
-    """Return the EWMA of `values`."""
-    steps = accumulate(values.tolist(), lambda old, new: old + WEIGHT * (new - old), initial=start)
+def after_last(happened: Mask) -> int:
+    """Return the point after the last at which something `happened`; 0 if it never did."""
+    return int(np.flatnonzero(happened).max(initial=-1)) + 1
+
+
+def smooth(values: Array) -> Array:
+    """Return the EWMA of `values`, from zero."""
+    steps = accumulate(values.tolist(), lambda old, new: old + WEIGHT * (new - old), initial=0.0)
     return np.array(list(steps)[1:])
 
 
@@ -69,8 +74,7 @@ class Ewma(Frozen):
     @property
     def excursion(self) -> int:
         """The point since which the average has stayed on one side of the centre line."""
-        other_side = np.flatnonzero(self.values * self.values[-1] <= 0)
-        return int(other_side[-1]) + 1 if other_side.size else 0
+        return after_last(self.values * self.values[-1] <= 0)
 
     @property
     def alarm(self) -> int | None:
@@ -78,9 +82,7 @@ class Ewma(Frozen):
 
         An alarm stands until the average is back within a third of its limit.
         """
-        side = np.sign(self.values[-1]) * self.values
-        calm = np.flatnonzero(side < self.limit / 3)
-        start = int(calm[-1]) + 1 if calm.size else 0
+        start = after_last(np.sign(self.values[-1]) * self.values < self.limit / 3)
         beyond = np.flatnonzero(self.beyond[start:])
         return start + int(beyond[0]) if beyond.size else None
 

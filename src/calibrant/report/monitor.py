@@ -9,7 +9,19 @@ from calibrant.errors import counted, listing
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.maintenance.monitor import FALSE_ALARMS, FEWEST, RECENT, Action, Errors, Watch
 from calibrant.maintenance.monitor_charts import ACTION, WEIGHT, WIDTH
-from calibrant.report.chart import GREY, INK, ORANGE, RED, Chart, Layer, Line, Points, Rule, titled
+from calibrant.report.chart import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Chart,
+    Layer,
+    Line,
+    Points,
+    Rule,
+    titled,
+)
 from calibrant.report.page import Block, Facts, Mark, Section, Status, Table, Verdict, number
 from calibrant.wording import percent
 
@@ -34,14 +46,12 @@ class Timeline:
             title, x_label, y_label, layers, caption=caption, wide=True, x_ticks=ticks, log_y=log
         )
 
-    def points(self, rows: Indices, y: Array, beyond: Mask, label: str) -> list[Layer]:
-        layers: list[Layer] = []
-        for chosen, style in ((~beyond, {}), (beyond, {"colour": RED, "shape": 1})):
+    def points(self, rows: Indices, y: Array, beyond: Mask, label: str) -> Iterator[Points]:
+        kinds = (~beyond, label, BLUE), (beyond, "beyond the limit", RED)
+        for shape, (chosen, text, colour) in enumerate(kinds):
             if chosen.any():
                 names = [self.name(row) for row in rows[chosen].tolist()]
-                text = "beyond the limit" if style else label
-                layers.append(Points(rows[chosen] + 1, y[chosen], names, label=text, **style))  # type: ignore[arg-type]
-        return layers
+                yield Points(rows[chosen] + 1, y[chosen], names, shape, label=text, colour=colour)
 
 
 def _error_findings(errors: Errors, timeline: Timeline) -> Iterator[str]:
@@ -82,6 +92,12 @@ def _findings(watch: Watch, timeline: Timeline) -> Iterator[str]:
         )
         since = timeline.name(distances.left_at)
         yield f"most spectra since {since} lie outside the calibration. {cause}"
+    elif distances.latest_outside.size:
+        names = listing(map(timeline.name, distances.latest_outside[::-1]), 4)
+        yield (
+            f"several of the latest spectra lie outside the calibration: {names}. They are too few "
+            "for an alarm. Do not rely on their results, and scan more checks soon."
+        )
     elif distances.creeping:
         yield "the spectral residual is rising, though most spectra are still inside the limits."
     if watch.errors:

@@ -293,7 +293,7 @@ _MONITOR = Task(
         Field(
             "date_order",
             "Order in dates",
-            choices={"dmy": "Day, month, year", "mdy": "Month, day, year"},
+            choices={"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year first"},
         ),
         Field("sep", "SEP", place="more"),
     ),

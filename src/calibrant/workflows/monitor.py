@@ -1,6 +1,7 @@
 """Check samples over time, and what to do about the model."""
 
-from collections.abc import Mapping
+import datetime
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import DataError, counted, listing, naming, warn
-from calibrant.frozen import Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.cells import is_missing
-from calibrant.io.dates import parse_dates
+from calibrant.io.dates import ORDERS, SPREADSHEET_DAYS, parse_dates
 from calibrant.io.model_file import Provenance
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.monitor import ACTIONS, FALSE_ALARMS, FEWEST, Action, Watch, watch
@@ -30,7 +31,6 @@ from calibrant.workflows.results import Listing
 _DATE_NAMES = ("date", "datetime", "date time", "date_time", "timestamp")
 _ONE_VISIT = np.timedelta64(10, "m")
 """Scans of one sample that follow one another so closely are one check."""
-_DAY_FIRST = {None: None, "dmy": True, "mdy": False}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -137,7 +137,7 @@ class Monitoring(Derivation):
             self.model.save(folder / "model.json")
 
 
-def _times(spectra: Spectra, column: str, day_first: bool | None) -> NDArray[Any]:
+def _times(spectra: Spectra, column: str, order: str | None) -> NDArray[Any]:
     """Return a column's dates, or its run numbers."""
     where = f"{spectra.name}, column '{column}'"
     cells = spectra.label(column)
@@ -145,9 +145,19 @@ def _times(spectra: Spectra, column: str, day_first: bool | None) -> NDArray[Any
         names = samples_at(spectra.ids, undated)
         raise DataError(f"{where} has no date for {names}. Give every check its date.")
     numbers = spectra.references.get(column)
-    if numbers is not None and numbers.max() < 20_000 and all("." not in cell for cell in cells):
+    # "1.3" may be a day and a month.
+    if numbers is not None and numbers.max() < SPREADSHEET_DAYS[0] and "." not in "".join(cells):
         return numbers
-    return parse_dates(cells, day_first=day_first, where=where)
+    return parse_dates(cells, order=order, where=where)
+
+
+def _from(since: str, times: NDArray[Any], order: str | None) -> Mask:
+    """Say which of the dates or run numbers are at `since` or later."""
+    if times.dtype.kind != "f":
+        return np.asarray(times >= parse_dates([since], order=order, where="--since"))
+    if not since.isdecimal():
+        raise DataError("The checks have run numbers, not dates. Give --since a number too.")
+    return times >= int(since)
 
 
 def _date_texts(times: NDArray[Any]) -> tuple[str, ...]:
@@ -173,41 +183,44 @@ def _stated_errors(model: Model, sep: float | Mapping[str, float] | None) -> dic
     return {model[name].target: float(value) for name, value in sep.items()}
 
 
-def _in_order(
-    spectra: Spectra, date: str | None, day_first: bool | None, since: str | None
-) -> tuple[Spectra, Indices, report.Timeline]:
-    """Sort the spectra by time, and number the checks: repeat scans of one visit are one check."""
+def _checks(ids: Sequence[str], times: NDArray[Any] | None) -> tuple[Indices, report.Timeline]:
+    """Number each row's check in order of time. The scans of one visit are one check."""
+    order = np.arange(len(ids)) if times is None else np.argsort(times, kind="stable")
+    names = np.array(ids)[order]
+    goes_on, keys = names[1:] == names[:-1], []
+    if times is not None:
+        times = times[order]
+        goes_on &= np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT)
+        keys.append(list(zip(names.tolist(), times.astype(float).tolist(), strict=True)))
+    checks = link(len(ids), [np.cumsum(np.append(False, ~goes_on)).tolist(), *keys])
+    first = first_rows(checks)
+    dates = () if times is None else _date_texts(times[first])
+    return checks[np.argsort(order)], report.Timeline(tuple(names[first].tolist()), dates)
+
+
+def _dated(
+    spectra: Spectra, date: str | None, order: str | None, since: str | None
+) -> tuple[Spectra, NDArray[Any] | None]:
+    """Return the spectra from `since` on, and their times if there is a `date` column."""
+    if order not in (None, *ORDERS):
+        raise DataError(f"The date order '{order}' is unknown. Give one of {listing(ORDERS)}.")
     if date is None:
         if since:
             raise DataError("--since needs dates. Name their column with --date.")
-        ids = np.array(spectra.ids)
-        points = np.cumsum(np.append(False, ids[1:] != ids[:-1]))
-        return spectra, points, report.Timeline(tuple(ids[first_rows(points)].tolist()))
-    times = _times(spectra, date, day_first)
-    order = np.argsort(times, kind="stable")
-    if since:
-        numbered = times.dtype.kind == "f" and since.isdecimal()
-        if times.dtype.kind == "f" and not numbered:
-            raise DataError(f"Column '{date}' holds run numbers. Give --since a number too.")
-        first = (
-            int(since)
-            if numbered
-            else parse_dates([since], day_first=day_first, where="--since")[0]
-        )
-        order = order[times[order] >= first]
-        if not order.size:
-            raise DataError(f"{spectra.name} has no check since {since}. Give an earlier date.")
-    spectra, times = spectra.take(order), times[order]
-    ids = np.array(spectra.ids)
-    soon = np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT)
-    visits = np.cumsum(np.append(False, ~(soon & (ids[1:] == ids[:-1]))))
-    points = link(len(ids), [visits.tolist(), list(zip(spectra.ids, times.tolist(), strict=True))])
-    first_of = first_rows(points)
-    return (
-        spectra,
-        points,
-        report.Timeline(tuple(ids[first_of].tolist()), _date_texts(times[first_of])),
-    )
+        return spectra, None
+    times = _times(spectra, date, order)
+    if not since:
+        return spectra, times
+    if not (kept := _from(since, times, order)).any():
+        raise DataError(f"{spectra.name} has no check since {since}. Give an earlier date.")
+    return spectra.take(kept), times[kept]
+
+
+def _warn_of_copies(model: Model, values: Array, ids: Sequence[str]) -> None:
+    seen = [mark for each in model.content.calibrations for mark in each.fingerprints]
+    if (copies := np.isin(fingerprints(values), seen)).any():
+        names = samples_at(ids, copies, 8)
+        warn(f"These checks are exact copies of calibration spectra, and flatter it: {names}.")
 
 
 def monitor(
@@ -215,8 +228,8 @@ def monitor(
     data: SpectraLike,
     *,
     date: str | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
-    since: str | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    since: str | int | datetime.date | None = None,
     sep: float | Mapping[str, float] | None = None,
     correct: bool = False,
     resample: bool = False,
@@ -230,7 +243,7 @@ def monitor(
         targets; they may be missing for some checks, or for all.
     date, date_order
         The column of dates or run numbers (by default one named "date", or else the rows' order),
-        and "dmy" or "mdy" where its dates do not show which comes first.
+        and "dmy", "mdy" or "ymd" where its dates do not show which comes first.
     since
         Leave out earlier checks, such as those from before the last correction.
     sep
@@ -240,11 +253,11 @@ def monitor(
     """
     model, path = opened(model)
     spectra = as_spectra(data)
-    if date_order not in _DAY_FIRST:
-        raise DataError(f"The date order '{date_order}' is unknown. Give dmy or mdy.")
     found = (name for name in spectra.columns if folded(name) in _DATE_NAMES)
     date = spectra.column_name(date) if date else next(found, None)
-    spectra, points, timeline = _in_order(spectra, date, _DAY_FIRST[date_order], since)
+    since = str(since) if since else None
+    spectra, times = _dated(spectra, date, date_order, since)
+    points, timeline = _checks(spectra.ids, times)
     if len(timeline.ids) < FEWEST:
         raise DataError(
             f"{spectra.name} holds {counted(len(timeline.ids), 'check')} "
@@ -252,23 +265,17 @@ def monitor(
             "repeat scans of one sample count once, unless --date tells them apart."
         )
     values, stated = model.values_of(spectra, resample), _stated_errors(model, sep)
-    seen = {mark for each in model.content.calibrations for mark in each.fingerprints}
-    if (copies := np.array([mark in seen for mark in fingerprints(values)])).any():
-        names = samples_at(spectra.ids, copies, 8)
-        warn(f"These checks are exact copies of calibration spectra, and flatter it: {names}.")
+    _warn_of_copies(model, values, spectra.ids)
+    watches = {}
     with naming(spectra.name, spectra.ids):
-        watches = {
-            c.target: watch(
-                c,
-                values,
-                model.axis,
-                known_references(spectra, c.target, points),
-                points,
-                timeline.ids,
-                stated.get(c.target),
+        for each in model.content.calibrations:
+            reference, own_sep = (
+                known_references(spectra, each.target, points),
+                stated.get(each.target),
             )
-            for c in model.content.calibrations
-        }
+            watches[each.target] = watch(
+                each, values, model.axis, reference, points, timeline.ids, own_sep
+            )
     given = {
         "date": date,
         "date order": date_order,
