@@ -19,7 +19,6 @@ from calibrant import DataError
 from calibrant.kernels import moments
 from calibrant.preprocess.chain import Treatments
 from calibrant.search import streamed
-from calibrant.workflows import build_streamed as workflow
 from calibrant.workflows.build_streamed import build_streamed
 from tests.scale.cases import spectra, write_csv
 
@@ -28,7 +27,7 @@ CHAIN = {"preprocess": "snv+d1:7"}
 
 @pytest.fixture(autouse=True)
 def small_subsample(monkeypatch):
-    monkeypatch.setattr(workflow, "SUBSAMPLE", 600)
+    monkeypatch.setattr(streamed, "SUBSAMPLE", 600)
 
 
 def in_chunks(data, rows=1000):
@@ -92,7 +91,7 @@ def test_small_data_gets_the_folds_and_the_error_of_build(examples):
     options = {"families": "pls", "single": True, "keep_outliers": True}
     whole = calibrant.build(train, "fat", **options, **CHAIN).builds[0].found
     expected = whole.members[0].trial.errors(whole.problem.y)
-    assert np.allclose(result.results[0].curves[0].rmsecv[:15], expected[:15], rtol=1e-6)
+    assert np.allclose(result.builds[0].curves[0].rmsecv[:15], expected[:15], rtol=1e-6)
     assert result.model["fat"].figures.samples == whole.problem.samples
     assert result.expected_rmsep["fat"] >= whole.calibration.figures.expected_rmsep * (1 - 1e-9)
 
@@ -108,7 +107,7 @@ def test_error_intervals_and_flags_hold_on_new_samples():
     )
     assert 0.935 < np.mean((found["a_lower"] < y) & (y < found["a_upper"])) < 0.965
     assert np.mean(np.array(found["a_flags"]) != "") < 0.03
-    assert result.results[0].excluded == 0
+    assert result.builds[0].excluded == 0
     spiked = new.values[0] + 0.2 * (np.arange(40) == 20)
     assert "spectral residual" in result.model.predict(spiked)["a_flags"][0]
 
@@ -138,7 +137,7 @@ def test_replicates_of_noise_give_no_model(linked_by, copies):
     result = build_streamed(in_chunks(data, 50), "y", group=group, preprocess="raw")
     assert result.model is None
     assert not result.passed
-    assert result.results[0].calibration.figures.samples == 40
+    assert result.builds[0].calibration.figures.samples == 40
 
 
 def test_gross_errors_and_bad_spectra_are_named_and_left_out():

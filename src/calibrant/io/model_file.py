@@ -1,6 +1,7 @@
 """The model file."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +22,12 @@ class Provenance(Record, frozen=True, kw_only=True):
     options: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     parent: str | None = None
     """The `Model.fingerprint` of the model that this one corrects or transfers."""
+
+    @classmethod
+    def of(cls, inputs: Iterable[Source], options: Mapping[str, Any]) -> Self:
+        """Record a build, without the options that are None."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(inputs=tuple(inputs), options=given)
 
 
 class SpectralFile(Record, frozen=True, kw_only=True):

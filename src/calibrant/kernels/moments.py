@@ -88,17 +88,17 @@ class FoldMoments:
         self.products = np.zeros((folds, self.origin.size, self.origin.size))
 
     @property
-    def sizes(self) -> Array:
-        return self.products[:, 0, 0]
+    def rows(self) -> int:
+        return int(self.products[:, 0, 0].sum())
 
-    def _rows(self, x: Array, y: Array) -> Array:
+    def _extended(self, x: Array, y: Array) -> Array:
         rows = np.column_stack([np.ones(len(y)), x, y])
         rows -= self.origin
         return rows
 
     def add(self, x: Array, y: Array, folds: Indices) -> None:
         """Take in rows `x` (n, p) and `y` (n,), which belong to `folds` (n,)."""
-        rows = self._rows(x, y)
+        rows = self._extended(x, y)
         for fold in np.unique(folds):
             own = rows[folds == fold]
             self.products[fold] += own.T @ own
@@ -135,4 +135,4 @@ class FoldMoments:
 
     def predicted(self, weights: Array, x: Array, y: Array) -> Array:
         """Return each row's prediction by its own `weights` (n, p + 2)."""
-        return np.asarray(y + np.vecdot(self._rows(x, y), weights))
+        return np.asarray(y + np.vecdot(self._extended(x, y), weights))

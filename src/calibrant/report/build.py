@@ -1,6 +1,7 @@
 """The sections of a calibration report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -31,6 +32,9 @@ from calibrant.report.wavelengths import edge_section
 from calibrant.search.built import Built
 from calibrant.search.options import FAMILIES
 from calibrant.search.outliers import FEWEST_SAMPLES
+from calibrant.search.ranking import ValidationSet
+from calibrant.search.streamed import AnyBuilt
+from calibrant.spectra import Spectra
 from calibrant.validation.replicates import first_rows, group_means
 from calibrant.validation.statistics import Validation
 from calibrant.wording import percent
@@ -54,8 +58,68 @@ _MOST_TERMS = 30
 """A longer equation would fill pages, and is printed only if it is the model itself."""
 
 
-def _name(built: Built) -> str:
+_Series: TypeAlias = tuple[str, str, Validation, Sequence[str]]
+"""A label, a colour, predictions and their samples' ids."""
+
+
+def _name(built: AnyBuilt) -> str:
     return titled(built.target, built.calibration.unit)
+
+
+def factors_chart(built: AnyBuilt, layers: Sequence[Layer], caption: str = "") -> Chart:
+    up = titled("RMSECV", built.calibration.unit)
+    return Chart("RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True)
+
+
+def accuracy_blocks(
+    built: AnyBuilt, facts: Mapping[str, float], others: Sequence[_Series] = ()
+) -> list[Block]:
+    """Return the usual figures and further `facts`, then the charts of the predictions."""
+    figures = built.calibration.figures
+    usual = {
+        "Expected RMSEP": figures.expected_rmsep,
+        "RMSECV": figures.rmsecv,
+        "SEC": figures.sec,
+        "Bias": figures.bias,
+    }
+    series = [("Cross-validated", PALETTE[0], built.crossed, built.ids), *others]
+
+    def points(up: str) -> Iterator[Points]:
+        for shape, (label, colour, own, names) in enumerate(series):
+            yield Points(own.reference, getattr(own, up), names, shape, label=label, colour=colour)
+
+    ends, across = [figures.lowest, figures.highest], f"Reference {_name(built)}"
+    predicted: list[Layer] = [Line(ends, ends, dashed=True, colour=GREY), *points("predicted")]
+    return [
+        Facts([(label, number(value, 3)) for label, value in {**usual, **facts}.items()]),
+        Chart("Predicted against reference", across, f"Predicted {_name(built)}", predicted),
+        Chart("Residuals", across, f"Error in {_name(built)}", [Rule(y=0), *points("errors")]),
+    ]
+
+
+def vector_sections(
+    built: AnyBuilt, like: Spectra, bands: Sequence[KnownBand] | None = None
+) -> Iterator[Section]:
+    """Yield the regression vector of a usable model, for spectra `like` these."""
+    calibration, axis = built.calibration, built.found.problem.axis
+    if built.usable:
+        yield bands_section(
+            calibration.gradient(axis),
+            axis,
+            built.target,
+            has_axis=like.has_axis,
+            spectrum=calibration.typical_spectrum,
+            bands=bands,
+            unit=like.unit,
+            signal=like.signal,
+        )
+
+
+def by_target(sections: Mapping[str, list[Section]]) -> list[Section]:
+    """Put each target's sections under its name, unless it is the only one."""
+    if len(sections) == 1:
+        return next(iter(sections.values()))
+    return [Section(target, own) for target, own in sections.items()]
 
 
 def _spectra(built: Built) -> Section:
@@ -97,62 +161,26 @@ def _choice(built: Built) -> Section:
         caption = (
             "The best preprocessing of each linear family; a dot marks the count listed below."
         )
-        up = titled("RMSECV", built.calibration.unit)
-        charts = [
-            Chart(
-                "RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True
-            )
-        ]
+        charts = [factors_chart(built, layers, caption)]
     return Section(
         "Why this model" if found.usable else "The search", [*choice_text(built), *charts]
     )
 
 
 def _accuracy(built: Built) -> Section:
-    figures, crossed, test = built.calibration.figures, built.crossed, built.test
-    series: list[tuple[str, Validation, Sequence[str]]] = [("Cross-validated", crossed, built.ids)]
-    facts = [
-        ("Expected RMSEP", figures.expected_rmsep),
-        ("RMSECV", figures.rmsecv),
-        ("SEC", figures.sec),
-        ("Bias", figures.bias),
-        ("RPD", crossed.rpd),
-    ]
-    colours, tables = [PALETTE[0]], []
-    if test:
-        series.append(("Validation", test.validation(), test.ids))
-        colours.append(ORANGE)
-        facts.append(("Validation RMSEP", test.validation().rmse))
-        tables = [_validation_table(built)]
+    facts, tables = {"RPD": built.crossed.rpd}, []
+    others: list[_Series] = []
+    if test := built.test:
+        others.append(("Validation", ORANGE, test.validation(), test.ids))
+        facts["Validation RMSEP"] = test.validation().rmse
+        tables = [_validation_table(test)]
     if len(built.left_out):
-        series.append(("Excluded", built.left_out, [n.sample for n in built.named if n.excluded]))
-        colours.append(RED)
-
-    def points(up: str) -> Iterator[Points]:
-        for shape, (colour, (label, own, names)) in enumerate(zip(colours, series, strict=True)):
-            yield Points(own.reference, getattr(own, up), names, shape, label=label, colour=colour)
-
-    ends, across = [figures.lowest, figures.highest], f"Reference {_name(built)}"
-    diagonal = Line(ends, ends, dashed=True, colour=GREY)
-    return Section(
-        "Accuracy",
-        [
-            Facts([(label, number(value, 3)) for label, value in facts]),
-            Chart(
-                "Predicted against reference",
-                across,
-                f"Predicted {_name(built)}",
-                [diagonal, *points("predicted")],
-            ),
-            Chart("Residuals", across, f"Error in {_name(built)}", [Rule(y=0), *points("errors")]),
-            *tables,
-        ],
-    )
+        excluded = [each.sample for each in built.named if each.excluded]
+        others.append(("Excluded", RED, built.left_out, excluded))
+    return Section("Accuracy", [*accuracy_blocks(built, facts, others), *tables])
 
 
-def _validation_table(built: Built) -> Table:
-    test = built.test
-    assert test is not None
+def _validation_table(test: ValidationSet) -> Table:
     inside = np.abs(test.estimate.value - test.reference) <= test.estimate.half_width
     rows = []
     for new_only in (False, True) if 0 < test.overlap.sum() < test.overlap.size else (False,):
@@ -262,53 +290,35 @@ def _equation(built: Built) -> Iterator[Section]:
     yield Section("Linear equation", blocks, folded=True)
 
 
-def _target_sections(built: Built, bands: Sequence[KnownBand] | None) -> list[Section]:
-    found, spectra, calibration = built.found, built.spectra, built.calibration
-    samples = found.problem.levels
-    vector = bands_section(
-        calibration.gradient(spectra.axis),
-        spectra.axis,
-        built.target,
-        has_axis=spectra.has_axis,
-        spectrum=calibration.typical_spectrum,
-        bands=bands,
-        unit=spectra.unit,
-        signal=spectra.signal,
+def _linearity(built: Built) -> Iterator[Section]:
+    found, spectra, samples = built.found, built.spectra, built.found.problem.levels
+    yield linearity_section(
+        group_means(found.problem.y, samples),
+        group_means(found.held_out, samples),
+        names=[built.ids[row] for row in first_rows(samples).tolist()],
+        x_label=f"Reference {_name(built)}",
+        y_label=f"Cross-validated {_name(built)}",
     )
-    return [
-        _spectra(built),
-        _choice(built),
-        _accuracy(built),
-        *([vector] if found.usable else []),
-        _outliers(built),
-        linearity_section(
-            group_means(found.problem.y, samples),
-            group_means(found.held_out, samples),
-            names=[built.ids[row] for row in first_rows(samples).tolist()],
-            x_label=f"Reference {_name(built)}",
-            y_label=f"Cross-validated {_name(built)}",
-        ),
-        *(
-            [
-                edge_section(
-                    found.edges,
-                    built.target,
-                    names=built.ids,
-                    unit=spectra.unit,
-                    signal=spectra.signal,
-                )
-            ]
-            if found.edges
-            else []
-        ),
-        _ranking(built),
-        *_equation(built),
-    ]
+    if found.edges:
+        yield edge_section(
+            found.edges, built.target, names=built.ids, unit=spectra.unit, signal=spectra.signal
+        )
 
 
 def build_sections(
     builds: Sequence[Built], audit: Audit, bands: Sequence[KnownBand] | None
 ) -> list[Section]:
-    each = [_target_sections(built, bands) for built in builds]
-    own = [Section(b.target, s) for b, s in zip(builds, each, strict=True)] if each[1:] else each[0]
-    return [*own, audit_section(audit), definitions_section()]
+    sections = {
+        built.target: [
+            _spectra(built),
+            _choice(built),
+            _accuracy(built),
+            *vector_sections(built, built.spectra, bands),
+            _outliers(built),
+            *_linearity(built),
+            _ranking(built),
+            *_equation(built),
+        ]
+        for built in builds
+    }
+    return [*by_target(sections), audit_section(audit), definitions_section()]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from calibrant.errors import counted, listing
 from calibrant.kernels.distributions import f_quantile
@@ -12,17 +13,64 @@ from calibrant.report.page import Mark, Status, Table, Verdict, number
 from calibrant.search.built import Built
 from calibrant.search.calibrate import usable_share
 from calibrant.search.options import FAMILIES
+from calibrant.search.streamed import AnyBuilt
 from calibrant.wording import p_text, percent
 
-ROUGH_RPD = 2.0
-FEW_SAMPLES = 20
+_ROUGH_RPD = 2.0
+_FEW_SAMPLES = 20
 _FEW_GROUPS = 6
 # Worst first.
-WORDS: dict[Status, str] = {"fail": "unusable", "doubt": "with doubts", "pass": "usable"}
+_WORDS: dict[Status, str] = {"fail": "unusable", "doubt": "with doubts", "pass": "usable"}
 
 
-def amount(value: float, built: Built, digits: int = 3) -> str:
+def _amount(value: float, built: AnyBuilt, digits: int = 3) -> str:
     return f"{number(value, digits)} {built.calibration.unit or ''}".rstrip()
+
+
+@dataclass(frozen=True)
+class Review:
+    """One target, with the doubts and remarks that only its kind of build can raise."""
+
+    built: AnyBuilt
+    doubts: Sequence[str]
+    remarks: Sequence[str]
+    validation_rmsep: float | None = None
+
+    def _all_doubts(self) -> Iterator[str]:
+        figures, guess = self.built.calibration.figures, self.built.guess_rmse
+        if guess < _ROUGH_RPD * figures.expected_rmsep:
+            yield (
+                f"The expected error is {percent(figures.expected_rmsep / guess)} of that of "
+                "guessing the mean, so the model can sort samples roughly but not measure them."
+            )
+        if figures.samples < _FEW_SAMPLES:
+            yield f"With only {figures.samples} samples, the expected error is itself uncertain."
+        elif (groups := self.built.found.problem.group_count) < _FEW_GROUPS:
+            yield f"With only {groups} groups, the expected error is uncertain."
+        yield from self.doubts
+
+    @property
+    def status(self) -> Status:
+        return "fail" if not self.built.usable else "doubt" if any(self._all_doubts()) else "pass"
+
+    def details(self) -> Iterator[str]:
+        built = self.built
+        yield from self._all_doubts() if built.usable else [_why_unusable(built)]
+        if built.missing:
+            yield f"{counted(built.missing, 'spectrum has', 'spectra have')} no reference value."
+        yield from self.remarks
+
+
+def _why_unusable(built: AnyBuilt) -> str:
+    found, figures = built.found, built.calibration.figures
+    return (
+        f"The best of {sum(found.tried.values())} candidates is expected to err by "
+        f"{_amount(figures.expected_rmsep, built)}, and always answering the mean errs by "
+        f"{_amount(built.guess_rmse, built)}. With {figures.samples} samples, only an "
+        f"error below {_amount(usable_share(found.problem) * built.guess_rmse, built)} is both "
+        "useful and beyond luck. Check that the reference values belong to these spectra, add "
+        "samples over a wider range, or leave out noisy regions with --range."
+    )
 
 
 def _validation_is_worse(built: Built) -> bool:
@@ -34,16 +82,6 @@ def _validation_is_worse(built: Built) -> bool:
 
 
 def _doubts(built: Built) -> Iterator[str]:
-    found, expected = built.found, built.calibration.figures.expected_rmsep
-    if found.guess_rmse < ROUGH_RPD * expected:
-        yield (
-            f"The expected error is {percent(expected / found.guess_rmse)} of that of guessing the "
-            "mean, so the model can sort samples roughly but not measure them."
-        )
-    if found.problem.samples < FEW_SAMPLES:
-        yield f"With only {found.problem.samples} samples, the expected error is itself uncertain."
-    elif found.problem.group_count < _FEW_GROUPS:
-        yield f"With only {found.problem.group_count} groups, the expected error is uncertain."
     if built.instability:
         yield built.instability
     if _validation_is_worse(built):
@@ -55,17 +93,6 @@ def _doubts(built: Built) -> Iterator[str]:
 
 def _remarks(built: Built) -> Iterator[str]:
     found, figures = built.found, built.calibration.figures
-    if not found.usable:
-        yield (
-            f"The best of {sum(found.tried.values())} candidates is expected to err by "
-            f"{amount(figures.expected_rmsep, built)}, and always answering the mean errs by "
-            f"{amount(found.guess_rmse, built)}. With {found.problem.samples} samples, only an "
-            f"error below {amount(usable_share(found.problem) * found.guess_rmse, built)} is both "
-            "useful and beyond luck. Check that the reference values belong to these spectra, add "
-            "samples over a wider range, or leave out noisy regions with --range."
-        )
-    else:
-        yield from _doubts(built)
     if out := [each.sample for each in built.named if each.excluded]:
         yield (
             f"Left out of the fit: {listing(dict.fromkeys(out))}. RMSECV is "
@@ -74,8 +101,6 @@ def _remarks(built: Built) -> Iterator[str]:
         )
     if kept := [each.sample for each in built.named if not each.excluded]:
         yield f"Doubtful, but kept in the fit: {listing(dict.fromkeys(kept))}."
-    if built.missing:
-        yield f"{counted(built.missing, 'spectrum has', 'spectra have')} no reference value."
     if built.test and (overlap := int(built.test.overlap.sum())):
         yield (
             f"{overlap} of the {len(built.test.ids)} validation spectra are also in the "
@@ -115,7 +140,7 @@ def choice_text(built: Built) -> list[str]:
             clear = "significant" if linear.p_value < 0.05 else "not significant"
             texts.append(
                 f"The best single linear equation is {linear.entry.fit.member.candidate}. Its "
-                f"expected error is {amount(linear.expected_rmsep, built)}, {percent(loss)} more. "
+                f"expected error is {_amount(linear.expected_rmsep, built)}, {percent(loss)} more. "
                 f"On the same samples that difference is {clear} (paired test, "
                 f"{p_text(linear.p_value)}). Build with --single to get it."
             )
@@ -135,12 +160,8 @@ def choice_text(built: Built) -> list[str]:
     return texts
 
 
-def status(built: Built) -> Status:
-    return "fail" if not built.found.usable else "doubt" if any(_doubts(built)) else "pass"
-
-
-def _headline(builds: Sequence[Built]) -> str:
-    if failed := [built.target for built in builds if not built.found.usable]:
+def _headline(builds: Sequence[AnyBuilt]) -> str:
+    if failed := [built.target for built in builds if not built.usable]:
         others = " The model file holds the other targets." if len(failed) < len(builds) else ""
         return f"No usable model exists for {listing(failed)}.{others}"
     if len(builds) > 1:
@@ -152,40 +173,41 @@ def _headline(builds: Sequence[Built]) -> str:
     )
     return (
         f"These spectra predict {built.target} from {number(figures.lowest, digits)} to "
-        f"{amount(figures.highest, built, digits)}, with an expected error (RMSEP) of "
-        f"{amount(figures.expected_rmsep, built)}."
+        f"{_amount(figures.highest, built, digits)}, with an expected error (RMSEP) of "
+        f"{_amount(figures.expected_rmsep, built)}."
+    )
+
+
+def verdict_on(reviews: Sequence[Review], more: Sequence[str] = ()) -> Verdict:
+    """Return the verdict on all targets; `more` details follow their own."""
+    header, rows = ["Target", "Verdict", "Model", "Samples", "Expected RMSEP"], []
+    if any(review.validation_rmsep is not None for review in reviews):
+        header.append("Validation RMSEP")
+    for review in reviews:
+        own, mark = review.built.calibration, Mark(review.status, _WORDS[review.status])
+        figures = own.figures.samples, own.figures.expected_rmsep, review.validation_rmsep
+        rows.append((own.target, mark, str(own), *figures)[: len(header)])
+    details = [
+        f"{review.built.target}: {detail}" if len(reviews) > 1 else detail
+        for review in reviews
+        for detail in review.details()
+    ]
+    return Verdict(
+        status=min((review.status for review in reviews), key=list(_WORDS).index),
+        headline=_headline([review.built for review in reviews]),
+        details=[*details, *more],
+        table=Table(header, rows),
     )
 
 
 def build_verdict(builds: Sequence[Built], audit: Audit) -> Verdict:
-    statuses, tested = [status(built) for built in builds], any(built.test for built in builds)
-    rows = [
-        (
-            built.target,
-            Mark(own, WORDS[own]),
-            str(built.calibration),
-            built.calibration.figures.samples,
-            built.calibration.figures.expected_rmsep,
-            *([built.test.validation().rmse if built.test else None] if tested else []),
+    reviews = [
+        Review(
+            built,
+            list(_doubts(built)),
+            list(_remarks(built)),
+            built.test.validation().rmse if built.test else None,
         )
-        for built, own in zip(builds, statuses, strict=True)
-    ]
-    header = [
-        "Target",
-        "Verdict",
-        "Model",
-        "Samples",
-        "Expected RMSEP",
-        *["Validation RMSEP"] * tested,
-    ]
-    details = [
-        f"{built.target}: {remark}" if len(builds) > 1 else remark
         for built in builds
-        for remark in _remarks(built)
     ]
-    return Verdict(
-        status=next(own for own in WORDS if own in statuses),
-        headline=_headline(builds),
-        details=[*details, *findings(audit)[:2]],
-        table=Table(header, rows),
-    )
+    return verdict_on(reviews, findings(audit)[:2])

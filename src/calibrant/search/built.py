@@ -65,6 +65,14 @@ class Built:
     def target(self) -> str:
         return self.calibration.target
 
+    @property
+    def usable(self) -> bool:
+        return self.found.usable
+
+    @property
+    def guess_rmse(self) -> float:
+        return self.found.guess_rmse
+
     @cached_property
     def ids(self) -> list[str]:
         """Of the rows that were fitted."""

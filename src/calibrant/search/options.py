@@ -36,6 +36,8 @@ FAMILIES = {
     "network": Family("neural network", "network", False),
 }
 
+MOST_FACTORS = 100
+
 # MSC and EMSC give all but the same spectra as "snv" and "detrend+snv", at ten times the cost.
 _SCATTER = ("raw", "snv", "snv+detrend", "detrend+snv")
 _NARROWEST, _WIDEST = 7, 31
@@ -59,13 +61,20 @@ class Options:
     seed: int = 0
     device: str = "cpu"
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_factors <= MOST_FACTORS:
+            raise DataError(f"Cannot try {self.max_factors} factors. Give 1 to {MOST_FACTORS}.")
+        if self.seed < 0:
+            raise DataError(f"The seed is {self.seed}. Give 0 or more.")
+
 
 def chosen_families(names: Iterable[str] | None, single: bool, named: bool) -> tuple[str, ...]:
     """Return the families to search; `named` says that MLR's wavelengths were given."""
     if names is None:
         automatic = (n for n, f in FAMILIES.items() if n != "mlr" and (f.explainable or not single))
         return ("mlr",) if named else tuple(automatic)
-    wanted = {name.strip().lower() for name in names} - {""}
+    listed = names.split(",") if isinstance(names, str) else names
+    wanted = {name.strip().lower() for name in listed} - {""}
     if (unknown := wanted - set(FAMILIES)) or not wanted:
         raise DataError(
             f"There is no family '{min(unknown, default='')}'. Choose from {', '.join(FAMILIES)}."

@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,20 +18,21 @@ from numpy.typing import NDArray
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels import moments
-from calibrant.kernels.distributions import t_quantile
 from calibrant.kernels.moments import Fits, FoldMoments
-from calibrant.models.calibration import Calibration
+from calibrant.models.calibration import Calibration, Figures, Uncertainty
 from calibrant.models.linear import PCR, PLS, Equation, Ridge
 from calibrant.models.member import Candidate, Member
-from calibrant.preprocess.chain import apply_chain
+from calibrant.preprocess.chain import apply_chain, describe
 from calibrant.search.assemble import Fitted, assemble
-from calibrant.search.calibrate import USABLE_SHARE, Found
-from calibrant.search.choice import PARSIMONY_LEVEL
+from calibrant.search.built import Built, Named, WrittenEquation, written
+from calibrant.search.calibrate import Found, usable_share
+from calibrant.search.choice import first_as_good
 from calibrant.search.linear import PENALTIES
 from calibrant.search.outliers import GROSS, UNLIKE
 from calibrant.validation.statistics import Validation
 
 FAMILIES = ("pls", "pcr", "ridge")
+SUBSAMPLE = 3000
 MOST_PRODUCT_BYTES = 2 * 1024**3
 _MOST_NAMED = 1000
 _COUNTED_EXACTLY = 100_000
@@ -42,6 +44,50 @@ def hashed(keys: Sequence[str]) -> NDArray[np.uint64]:
     """Return a number for each key that is the same on every computer and in every run."""
     digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() for key in keys)
     return np.frombuffer(b"".join(digests), "<u8")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Raw spectra that all have one target's reference value."""
+
+    values: Array
+    y: Array
+    ids: Any
+    keys: Any
+    """What names a row's sample: its group, or else its id. Both are arrays of text."""
+    numbers: Indices
+    """Places in the stream."""
+
+    def take(self, rows: Any) -> "Batch":
+        return Batch(*(column[rows] for column in vars(self).values()))
+
+
+class Subsample:
+    """The first pass: the rows with the lowest random draws so far, in the order of the stream."""
+
+    def __init__(self, seed: int) -> None:
+        self.seen = 0
+        self._rng, self._ceiling = np.random.default_rng(seed), 1.0
+        self._parts: list[Batch] = []
+        self._draws: list[Array] = []
+
+    def add(self, batch: Batch) -> None:
+        draws = self._rng.random(len(batch.y))
+        self.seen += draws.size
+        if (low := draws < self._ceiling).any() or not self._parts:
+            self._parts.append(batch.take(low))
+            self._draws.append(draws[low])
+            if sum(map(len, self._draws)) > 2 * SUBSAMPLE:
+                self.drawn()
+
+    def drawn(self) -> Batch:
+        draws = np.concatenate(self._draws)
+        kept = np.sort(np.argsort(draws)[:SUBSAMPLE])
+        columns = zip(*(vars(part).values() for part in self._parts), strict=True)
+        self._parts, self._draws = [Batch(*map(np.concatenate, columns)).take(kept)], [draws[kept]]
+        if draws.size > SUBSAMPLE:
+            self._ceiling = draws[kept].max()
+        return self._parts[0]
 
 
 class _Census:
@@ -64,21 +110,36 @@ class _Census:
         return round(smallest.size * (2**64 - 1) / self._ceiling)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Curve(Frozen):
-    """One family's candidates, simplest first, cross-validated on all rows."""
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One family's candidates, simplest first, cross-validated on all `rows`."""
 
+    family: str
     candidates: Sequence[Candidate]
-    factors: Array
-    rmsecv: Array
+    fits: Fits
+    rows: int
+
+    @property
+    def factors(self) -> Array:
+        return self.fits.factors[: len(self.candidates)]
+
+    @property
+    def squares(self) -> Array:
+        """(candidates, folds): the sums of the held-out errors' squares."""
+        return self.fits.squares.T[: len(self.candidates)]
+
+    @property
+    def rmsecv(self) -> Array:
+        return np.asarray(np.sqrt(self.squares.sum(axis=1) / self.rows))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Streamed(Frozen):
-    """What streaming found for one target."""
+    """What streaming found for one target. It answers to the same names as `Built`."""
 
     calibration: Calibration
-    pilot: Found
+    found: Found
+    """By the pilot."""
     curves: Sequence[Curve]
     crossed: Validation
     """The subsample's predictions by the models of all rows but their fold's."""
@@ -87,30 +148,59 @@ class Streamed(Frozen):
     rows: int
     missing: int
     guess_rmse: float
-    usable: bool
     excluded: int
-    named: Sequence[tuple[str, str]]
-    """The first of the excluded spectra, each an id and a reason."""
+    named: Sequence[Named]
+    """The first of the excluded spectra."""
+
+    @property
+    def target(self) -> str:
+        return self.calibration.target
+
+    @property
+    def usable(self) -> bool:
+        # Luck passes for skill only among few samples, and then the pilot has met them all.
+        limit = usable_share(self.found.problem) * self.guess_rmse
+        return self.calibration.figures.expected_rmsep < limit
+
+    @property
+    def equation(self) -> WrittenEquation:
+        own = self.calibration
+        return written(own.members[0], own.typical_spectrum, self.found.problem.axis)
+
+    @property
+    def ranking(self) -> list[dict[str, Any]]:
+        """The chosen model, then the other candidates by RMSECV."""
+        chosen = self.calibration.members[0].candidate
+        tried = [
+            each
+            for curve in self.curves
+            for each in zip(curve.candidates, curve.factors, curve.rmsecv, strict=True)
+        ]
+        tried.sort(key=lambda each: (each[0] is not chosen, each[2]))
+        return [
+            {
+                "target": self.target,
+                "rank": rank,
+                "family": candidate.recipe.family,
+                "preprocessing": describe(candidate.steps),
+                "model": candidate.model,
+                "factors": factors,
+                "RMSECV": rmsecv,
+            }
+            for rank, (candidate, factors, rmsecv) in enumerate(tried, 1)
+        ]
+
+
+AnyBuilt: TypeAlias = Built | Streamed
 
 
 class Accumulator:
-    """The second pass.
+    """The second pass, after a `pilot` on the rows `drawn`."""
 
-    `ids`, `numbers` (places in the stream) and `hashes` (of the sample's key) describe the rows
-    that the pilot was offered.
-    """
-
-    def __init__(
-        self,
-        pilot: Found,
-        ids: Sequence[str],
-        numbers: Indices,
-        hashes: NDArray[np.uint64],
-        keep_outliers: bool,
-    ) -> None:
+    def __init__(self, pilot: Found, drawn: Batch, keep_outliers: bool) -> None:
         problem, calibration = pilot.problem, pilot.calibration
-        self.pilot, self.numbers, self.keep_outliers = pilot, numbers, keep_outliers
-        self.ids = [ids[row] for row in problem.rows.tolist()]
+        self.pilot, self.numbers, self.keep_outliers = pilot, drawn.numbers, keep_outliers
+        self.ids = drawn.ids[problem.rows].tolist()
         self.steps = calibration.members[0].candidate.steps
         self.treated = apply_chain(self.steps, problem.values, problem.axis)[0]
         folds, channels = len(problem.folds), self.treated.shape[1]
@@ -120,10 +210,10 @@ class Accumulator:
                 f"{MOST_PRODUCT_BYTES >> 30} GB. Use --range, or fewer --folds."
             )
         self.moments = FoldMoments(folds, self.treated.mean(axis=0), float(problem.y.mean()))
-        self.known, first = np.unique(hashes[problem.rows], return_index=True)
+        self.known, first = np.unique(hashed(drawn.keys[problem.rows]), return_index=True)
         self.known_folds = problem.folds.codes[first]
         self.charges = {
-            int(numbers[each.row]): each.reason
+            int(drawn.numbers[each.row]): each.reason
             for each in pilot.screening.outliers
             if each.excluded
         }
@@ -132,20 +222,21 @@ class Accumulator:
         self.judge = replace(calibration, domain=domain)
         self.census, self.lowest, self.highest = _Census(), np.inf, -np.inf
         self.excluded = 0
-        self.named: list[tuple[str, str]] = []
+        self.named: list[Named] = []
 
     def _folds(self, hashes: NDArray[np.uint64]) -> Indices:
         """Samples that the pilot met keep their fold, where copies were joined; the rest hash."""
         place = np.searchsorted(self.known, hashes).clip(max=self.known.size - 1)
-        drawn = (hashes % len(self.moments.sizes)).astype(np.intp)
+        drawn = (hashes % len(self.moments.products)).astype(np.intp)
         return np.where(self.known[place] == hashes, self.known_folds[place], drawn)
 
-    def _sound(self, values: Array, y: Array, ids: Sequence[str], numbers: Indices) -> Mask:
+    def _sound(self, batch: Batch) -> Mask:
         """Judge rows by the pilot, which never saw them; its own rows were judged before."""
+        y, numbers = batch.y, batch.numbers
         if self.keep_outliers:
             return np.ones(len(y), dtype=bool)
         with np.errstate(all="ignore"):
-            estimate = self.judge.predict(values, self.pilot.problem.axis)
+            estimate = self.judge.predict(batch.values, self.pilot.problem.axis)
             standard = estimate.half_width / 2 + 1e-6 * self.pilot.problem.y.std()
             sizes = np.abs(estimate.value - y) / standard
             unlike = estimate.distances[1] / self.judge.domain.limits[1]
@@ -159,64 +250,41 @@ class Accumulator:
                 if unlike[row] <= UNLIKE
                 else f"bad spectrum: its residual is {unlike[row]:.0f} times the limit"
             )
-            self.named.append((ids[row], self.charges.get(int(numbers[row]), reason)))
+            number = int(numbers[row])
+            self.named.append(Named(number, batch.ids[row], self.charges.get(number, reason), True))
         return sound
 
-    def add(
-        self,
-        values: Array,
-        y: Array,
-        ids: Sequence[str],
-        numbers: Indices,
-        hashes: NDArray[np.uint64],
-    ) -> None:
-        """Take in raw spectra that all have a reference value."""
-        sound = self._sound(values, y, ids, numbers)
-        treated = apply_chain(self.steps, values, self.pilot.problem.axis)[0]
+    def add(self, batch: Batch) -> None:
+        sound, y, hashes = self._sound(batch), batch.y, hashed(batch.keys)
+        treated = apply_chain(self.steps, batch.values, self.pilot.problem.axis)[0]
         if not sound.all():
             treated, y, hashes = treated[sound], y[sound], hashes[sound]
         self.moments.add(treated, y, self._folds(hashes))
         self.census.add(hashes)
         self.lowest, self.highest = y.min(initial=self.lowest), y.max(initial=self.highest)
 
-    def _fitted(self, family: str) -> tuple[list[Candidate], Fits]:
-        whole = self.moments.centred(self.moments.products.sum(axis=0))
+    def _curve(self, family: str) -> Curve:
+        whole, rows = self.moments.centred(self.moments.products.sum(axis=0)), self.moments.rows
         if family == "ridge":
             penalties = PENALTIES * (whole.xx.trace() or 1.0)
             fits = self.moments.fits(partial(moments.ridge_slopes, penalties=penalties))
-            return [Candidate(self.steps, Ridge(p)) for p in penalties.tolist()], fits
-        count = min(self.pilot.problem.factors, whole.xy.size)
-        slopes = moments.pls_slopes if family == "pls" else moments.pcr_slopes
-        fits, recipe = (
-            self.moments.fits(partial(slopes, count=count)),
-            PLS if family == "pls" else PCR,
-        )
+            ridges = [Candidate(self.steps, Ridge(penalty)) for penalty in penalties.tolist()]
+            return Curve(family, ridges, fits, rows)
+        slopes, recipe = (moments.pls_slopes, PLS) if family == "pls" else (moments.pcr_slopes, PCR)
+        most = min(self.pilot.problem.factors, whole.xy.size)
+        fits = self.moments.fits(partial(slopes, count=most))
         counts = range(1, max(int(fits.factors[-1]), 1) + 1)
-        return [Candidate(self.steps, recipe(k)) for k in counts], fits
+        return Curve(family, [Candidate(self.steps, recipe(k)) for k in counts], fits, rows)
 
-    def finished(self, missing: int, unit: str | None) -> Streamed:
-        problem, target = self.pilot.problem, self.pilot.calibration.target
-        tried = [self._fitted(family) for family in problem.options.families]
-        places = [(own, fits, place) for own, fits in tried for place in range(len(own))]
-        own, fits, place = places[_simplest(np.array([f.squares[:, i] for _, f, i in places]))]
-        rows, factors = int(self.moments.sizes.sum()), float(fits.factors[place])
+    def _figures(self, curve: Curve, place: int) -> Figures:
+        problem, fits, rows = self.pilot.problem, curve.fits, curve.rows
         # The pilot may have found that samples with different keys are one.
         samples = min(self.census.count() - (self.known.size - problem.samples), rows)
-        press, bias = float(fits.squares[:, place].sum()), float(fits.sums[place] / rows)
-        rmsecv = (press / rows) ** 0.5
+        factors, rmsecv = float(curve.factors[place]), float(curve.rmsecv[place])
+        press, bias = float(curve.squares[place].sum()), float(fits.sums[place] / rows)
         # What the pilot's choice cost it applies in so far as it saw the same samples.
         dearer = max(self.pilot.calibration.figures.expected_rmsep - rmsecv, 0)
-        expected = rmsecv + dearer * problem.samples / samples
-
-        weights = fits.weights[:, place]
-        member = Member(own[place], Equation(factors, *self.moments.equation(weights[0])))
-        held_out = self.moments.predicted(weights[1 + problem.folds.codes], self.treated, problem.y)
-        crossed = Validation(reference=problem.y, predicted=held_out)
-        fit = Fitted(member, member.regression.predict(self.treated), held_out)
-        space = self.steps, PLS(int(np.clip(round(factors), 1, problem.factors)))
-        draft = assemble(problem, target, [fit], space, expected / (crossed.rmse or 1.0))[0]
-        figures = replace(
-            draft.figures,
+        return Figures(
             samples=samples,
             factors=factors,
             lowest=float(self.lowest),
@@ -226,41 +294,56 @@ class Accumulator:
             press=press,
             sdv=(abs(press - rows * bias**2) / (rows - 1)) ** 0.5,
             bias=bias,
-            expected_rmsep=expected,
+            expected_rmsep=rmsecv + dearer * problem.samples / samples,
         )
-        # The SD's line was drawn across the subsample's range, which all rows widen.
-        sds = draft.uncertainty.sd_lowest, draft.uncertainty.sd_highest
-        shares = (np.array([self.lowest, self.highest]) - problem.y.min()) / np.ptp(problem.y)
+
+    def _over_all_rows(self, drawn: Uncertainty) -> Uncertainty:
+        """Extend the SD's line from the subsample's range to that of all rows."""
+        y, sds = self.pilot.problem.y, (drawn.sd_lowest, drawn.sd_highest)
+        shares = (np.array([self.lowest, self.highest]) - y.min()) / np.ptp(y)
         low, high = np.maximum(sds[0] + shares * (sds[1] - sds[0]), min(sds) / 2).tolist()
-        uncertainty = replace(draft.uncertainty, sd_lowest=low, sd_highest=high)
+        return replace(drawn, sd_lowest=low, sd_highest=high)
+
+    def finished(self, missing: int, unit: str | None) -> Streamed:
+        problem = self.pilot.problem
+        curves = [self._curve(family) for family in problem.options.families]
+        curve, place = _simplest(curves)
+        figures, weights = self._figures(curve, place), curve.fits.weights[:, place]
+        equation = Equation(figures.factors, *self.moments.equation(weights[0]))
+        held_out = self.moments.predicted(weights[1 + problem.folds.codes], self.treated, problem.y)
+        crossed = Validation(reference=problem.y, predicted=held_out)
+        draft, _ = assemble(
+            problem,
+            self.pilot.calibration.target,
+            [
+                Fitted(
+                    Member(curve.candidates[place], equation),
+                    equation.predict(self.treated),
+                    held_out,
+                )
+            ],
+            (self.steps, PLS(int(np.clip(round(figures.factors), 1, problem.factors)))),
+            figures.expected_rmsep / (crossed.rmse or 1.0),
+        )
+        uncertainty = self._over_all_rows(draft.uncertainty)
         guesses = self.moments.fits(lambda own: (np.zeros((1, own.xy.size)), np.zeros(1)))
-        guess_rmse = float(np.sqrt(guesses.squares.sum() / rows))
         return Streamed(
             calibration=replace(draft, unit=unit, figures=figures, uncertainty=uncertainty),
-            pilot=self.pilot,
-            curves=[
-                Curve(
-                    candidates=own,
-                    factors=fits.factors[: len(own)],
-                    rmsecv=np.sqrt(fits.squares.sum(axis=0) / rows)[: len(own)],
-                )
-                for own, fits in tried
-            ],
+            found=self.pilot,
+            curves=curves,
             crossed=crossed,
             ids=self.ids,
-            rows=rows,
+            rows=curve.rows,
             missing=missing,
-            guess_rmse=guess_rmse,
-            # Luck passes the limit only among few samples, and those the pilot has judged.
-            usable=expected < USABLE_SHARE * guess_rmse and (self.pilot.usable or samples > 1000),
+            guess_rmse=float(np.sqrt(guesses.squares.sum() / curve.rows)),
             excluded=self.excluded,
             named=self.named,
         )
 
 
-def _simplest(squares: Array) -> int:
-    """Return the first candidate as good as the best, from squared errors (candidates, folds)."""
-    best, folds = squares[squares.sum(axis=1).argmin()], squares.shape[1]
-    excess = squares - best
-    noise = t_quantile(1 - PARSIMONY_LEVEL, folds - 1) * excess.std(axis=1, ddof=1) / folds**0.5
-    return int(np.argmax(excess.mean(axis=1) <= noise.clip(_TIE * best.mean(), 0.2 * best.mean())))
+def _simplest(curves: Sequence[Curve]) -> tuple[Curve, int]:
+    """Return the first candidate that is as good as the best, by its place in its curve."""
+    squares = np.vstack([curve.squares for curve in curves])
+    best = squares[squares.sum(axis=1).argmin()]
+    places = [(curve, place) for curve in curves for place in range(len(curve.candidates))]
+    return places[first_as_good(squares, best, np.ones(best.size), _TIE * best.sum())]

@@ -16,7 +16,7 @@ from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.io.table import TableLike
 from calibrant.kernels.devices import mover
 from calibrant.maintenance.audit import audit
-from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain, split_learning
+from calibrant.preprocess.chain import Chain, as_chain, fit_chain
 from calibrant.search.built import Built, Named
 from calibrant.search.calibrate import Found, calibrate
 from calibrant.search.options import Options, chosen_families
@@ -25,15 +25,16 @@ from calibrant.spectra import Spectra
 from calibrant.validation.folds import Folds, fingerprints
 from calibrant.workflows.arguments import as_names, in_order_of
 from calibrant.workflows.build_input import (
+    check_treatable,
     first_steps,
     problem_of,
+    recorded,
     rows_of,
+    units_by_target,
     validation_set,
     with_targets,
 )
 from calibrant.workflows.build_result import Build
-
-MOST_FACTORS = 100
 
 
 def _on_calibration_axis(tested: Spectra, given: Spectra, first: Chain) -> Spectra:
@@ -50,10 +51,8 @@ def _search(
 ) -> Sequence[Found]:
     searches = []
     for target, problem in problems.items():
-        rows, options = problem.rows.tolist(), problem.options
-        with naming(spectra.name, [spectra.ids[row] for row in rows]):
-            for chain in options.chains or [()]:
-                fit_chain(split_learning((*options.first, *chain))[0], problem.values, spectra.axis)
+        rows = problem.rows.tolist()
+        check_treatable(problem, spectra)
         protected = {place for place, row in enumerate(rows) if row in kept}
         searches.append(partial(calibrate, target=target, unit=spectra.unit, keep=protected))
     if scheduler is None:
@@ -90,7 +89,7 @@ def build(
     absorbance: bool = False,
     wavelengths: Sequence[float] = (),
     linear_wavelengths: bool = False,
-    max_factors: int = 25,
+    max_factors: int = Options.max_factors,
     folds: Folds = None,
     exclude: Collection[str] | Mapping[str, str] = (),
     keep: Collection[str] = (),
@@ -133,19 +132,11 @@ def build(
     """
     given, targets = with_targets(as_spectra(data), in_order_of(data, target))
     spectra = given.ascending()
-    if not 1 <= max_factors <= MOST_FACTORS:
-        raise DataError(f"Cannot try {max_factors} factors. Give 1 to {MOST_FACTORS}.")
-    if seed < 0:
-        raise DataError(f"The seed is {seed}. Give 0 or more.")
     if scheduler is None:  # On a cluster, the GPUs are the workers'.
         mover(device)
     by_column = isinstance(folds, str) and spectra.has_column(folds)
     options = Options(
-        families=chosen_families(
-            families.split(",") if isinstance(families, str) else families,
-            single,
-            len(wavelengths) > 0,
-        ),
+        families=chosen_families(families, single, len(wavelengths) > 0),
         single=single,
         first=first_steps(spectra, ranges, absorbance),
         chains=tuple(map(as_chain, as_names(preprocess))),
@@ -160,8 +151,7 @@ def build(
     reasons = {str(sample): reason for sample, reason in stated.items()}
     excluded = rows_of(spectra, reasons, "--exclude")
     kept = set(range(len(spectra))) if keep_outliers else rows_of(spectra, as_names(keep), "--keep")
-    unit_of = dict.fromkeys(targets, units) if isinstance(units, str) else dict(units or {})
-    unit_of = {spectra.column_name(name): unit for name, unit in unit_of.items()}
+    unit_of = units_by_target(spectra, targets, units)
     known_bands = None if bands is None else read_bands(bands)
 
     seen = fingerprints(spectra.values)
@@ -196,30 +186,17 @@ def build(
             warn(built.instability)
         builds.append(built)
 
-    recorded = {
-        "targets": list(targets),
-        "group": group if isinstance(group, str | None) else "given as labels",
-        "families": list(options.families),
-        "single": single,
-        "first steps": describe(options.first) if options.first else None,
-        "preprocessings": [describe(chain) for chain in options.chains] or None,
-        "wavelengths": list(options.wavelengths) or None,
-        "linear wavelengths": linear_wavelengths,
-        "most factors": int(max_factors),
-        "folds": folds if isinstance(folds, int | str | None) else "given as labels",
+    settings = recorded(targets, group, folds, options) | {
         "kept": "all outliers" if keep_outliers else as_names(keep) or None,
         "excluded": {
             each.target: {n.sample: n.reason for n in each.named if n.excluded} for each in builds
         },
-        "seed": int(seed),
     }
     return Build(
         data=given,
         builds=tuple(builds),
         audit=audited,
         bands=known_bands,
-        provenance=Provenance(
-            inputs=given.sources, options={k: v for k, v in recorded.items() if v is not None}
-        ),
+        provenance=Provenance.of(given.sources, settings),
         test_sources=tested.sources if tested else (),
     )

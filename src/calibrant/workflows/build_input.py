@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.errors import DataError, counted, listing, warn
+from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices
 from calibrant.models.calibration import Calibration
-from calibrant.preprocess.chain import Chain
+from calibrant.preprocess.chain import Chain, describe, fit_chain, split_learning
 from calibrant.preprocess.channels import Absorbance, Ranges
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
@@ -63,6 +63,38 @@ def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorba
         raise DataError(f"{spectra.name} already holds absorbance. Leave that option out.")
     # No fraction reaches 2, and the two scales differ only by an offset in absorbance.
     return (*first, Absorbance(100.0 if np.median(spectra.values[:100]) > 2 else 1.0))
+
+
+def units_by_target(
+    spectra: Spectra, targets: Sequence[str], units: Mapping[str, str] | str | None
+) -> dict[str, str]:
+    given = dict.fromkeys(targets, units) if isinstance(units, str) else units or {}
+    return {spectra.column_name(name): unit for name, unit in given.items()}
+
+
+def recorded(targets: Sequence[str], group: Any, folds: Any, options: Options) -> dict[str, Any]:
+    """Return what a model's provenance says of its search, with `group` and `folds` as given."""
+    return {
+        "targets": list(targets),
+        "group": group if isinstance(group, str | None) else "given as labels",
+        "families": list(options.families),
+        "single": options.single,
+        "first steps": describe(options.first) if options.first else None,
+        "preprocessings": [describe(chain) for chain in options.chains] or None,
+        "wavelengths": list(options.wavelengths) or None,
+        "linear wavelengths": options.linear_wavelengths,
+        "most factors": int(options.max_factors),
+        "folds": folds if isinstance(folds, int | str | None) else "given as labels",
+        "seed": int(options.seed),
+    }
+
+
+def check_treatable(problem: Problem, spectra: Spectra) -> None:
+    """Refuse a spectrum that the user's preprocessing cannot treat now, while its id is known."""
+    options = problem.options
+    with naming(spectra.name, [spectra.ids[row] for row in problem.rows.tolist()]):
+        for chain in options.chains or [()]:
+            fit_chain(split_learning((*options.first, *chain))[0], problem.values, problem.axis)
 
 
 def rows_of(spectra: Spectra, ids: Collection[str], option: str) -> set[int]:

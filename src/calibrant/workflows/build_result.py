@@ -1,5 +1,6 @@
-"""What `build` returns."""
+"""What `build` returns, and the part of it that a streamed build shares."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +16,10 @@ from calibrant.preprocess.chain import describe
 from calibrant.report.audit import audit_summary
 from calibrant.report.build import build_sections
 from calibrant.report.build_verdict import build_verdict
-from calibrant.report.page import Page, Verdict
+from calibrant.report.page import Page, Section, Verdict
 from calibrant.search.built import Built
 from calibrant.search.ranking import validation_figures
+from calibrant.search.streamed import AnyBuilt
 from calibrant.spectra import Source, Spectra
 from calibrant.workflows.model import Model
 from calibrant.workflows.results import Listing, Outcome
@@ -26,22 +28,28 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _target_summary(built: Built) -> dict[str, Any]:
-    found, figures = built.found, built.calibration.figures
-    summary = {
-        "usable": found.usable,
+def target_summary(built: AnyBuilt, spectra: int) -> dict[str, Any]:
+    """Return what summary.json says of a target in any build, which fitted this many `spectra`."""
+    return {
+        "usable": built.usable,
         "model": str(built.calibration),
         "unit": built.calibration.unit,
-        **msgspec.structs.asdict(figures),
-        "spectra": len(found.problem.y),
+        **msgspec.structs.asdict(built.calibration.figures),
+        "spectra": spectra,
         "missing_references": built.missing,
-        "rmse_of_guessing": found.guess_rmse,
+        "rmse_of_guessing": built.guess_rmse,
+        "outliers": [
+            {"sample": n.sample, "reason": n.reason, "excluded": n.excluded} for n in built.named
+        ],
+    }
+
+
+def _full_summary(built: Built) -> dict[str, Any]:
+    found = built.found
+    summary = target_summary(built, len(found.problem.y)) | {
         "candidates_tried": found.tried,
         "members": [
             {"model": str(m.candidate), "weight": m.weight} for m in built.calibration.members
-        ],
-        "outliers": [
-            {"sample": n.sample, "reason": n.reason, "excluded": n.excluded} for n in built.named
         ],
         "rmsecv_with_excluded": built.rmsecv_with_excluded,
     }
@@ -63,22 +71,24 @@ def _target_summary(built: Built) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Build(Outcome):
+class Calibrated(Outcome):
     """A search's result: `model`, `ranking`, `expected_rmsep` and `report(path)`."""
 
     conditional_files: ClassVar[tuple[str, ...]] = ("model.json", "equation.csv")
 
     data: Spectra
-    builds: tuple[Built, ...]
-    audit: Audit
-    bands: Sequence[KnownBand] | None
+    builds: Sequence[AnyBuilt]
     provenance: Provenance
-    test_sources: tuple[Source, ...]
+    test_sources: tuple[Source, ...] = ()
+
+    @abstractmethod
+    def _sections(self) -> list[Section]:
+        """The report's sections."""
 
     @cached_property
     def model(self) -> Model | None:
         """The model of every target that has a usable one; None if no target has."""
-        usable = [built.calibration for built in self.builds if built.found.usable]
+        usable = [built.calibration for built in self.builds if built.usable]
         return Model.of(usable, self.data, self.provenance) if usable else None
 
     @property
@@ -93,9 +103,6 @@ class Build(Outcome):
         """Per target, the chosen model and then the other candidates by RMSECV."""
         return self._ranking().to_frame()
 
-    def verdict(self) -> Verdict:
-        return build_verdict(self.builds, self.audit)
-
     def page(self) -> Page:
         settings = [
             (name.capitalize(), ", ".join(map(str, value)) if isinstance(value, list) else value)
@@ -107,20 +114,16 @@ class Build(Outcome):
         return Page(
             title=f"Calibration of {', '.join(built.target for built in self.builds)}",
             verdict=self.verdict(),
-            sections=build_sections(self.builds, self.audit, self.bands),
-            sources=(*self.data.sources, *self.test_sources),
+            sections=self._sections(),
+            sources=(*self.provenance.inputs, *self.test_sources),
             settings=settings,
         )
-
-    def summary(self) -> dict[str, Any]:
-        targets = {built.target: _target_summary(built) for built in self.builds}
-        return {"targets": targets, "audit": audit_summary(self.audit)}
 
     def _write_files(self, folder: Path) -> None:
         self._ranking().save(folder / "ranking.csv")
         terms: list[dict[str, object]] = []
         for built in self.builds:
-            if built.found.usable and (equation := built.equation):
+            if built.usable and (equation := built.equation):
                 head = {"target": built.target, "spectrum": describe(equation.steps)}
                 pairs = zip(
                     ["intercept", *equation.axis],
@@ -132,3 +135,22 @@ class Build(Outcome):
             Listing.of(terms).save(folder / "equation.csv")
         if self.model:
             self.model.save(folder / "model.json")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Build(Calibrated):
+    """The result of a search with all spectra in memory."""
+
+    builds: tuple[Built, ...]
+    audit: Audit
+    bands: Sequence[KnownBand] | None
+
+    def verdict(self) -> Verdict:
+        return build_verdict(self.builds, self.audit)
+
+    def _sections(self) -> list[Section]:
+        return build_sections(self.builds, self.audit, self.bands)
+
+    def summary(self) -> dict[str, Any]:
+        targets = {built.target: _full_summary(built) for built in self.builds}
+        return {"targets": targets, "audit": audit_summary(self.audit)}
