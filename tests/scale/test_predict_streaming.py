@@ -49,7 +49,7 @@ def test_rows_are_written_before_later_files_are_read(
     command, model_file, long_file, tmp_path, monkeypatch
 ):
     written = []
-    monkeypatch.setattr(output, "write_csv", lambda part, *_, **__: written.append(len(part["a"])))
+    monkeypatch.setattr(output, "_blocks", lambda part: written.append(len(part["a"])) or ())
     (bad := tmp_path / "bad.csv").write_text("")
     assert command("predict", model_file, long_file, bad).exit_code == 2
     assert written == [2000, 2000]

@@ -1,5 +1,6 @@
 """The `calibrant` command. Each subcommand is a module that defines `command`."""
 
+import gc
 import io
 import os
 import sys
@@ -75,6 +76,14 @@ def _stopping_at_once() -> Iterator[None]:
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Run as a process of its own, in which modules are not worth searching for garbage."""
+        gc.set_threshold(100_000)
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            gc.freeze()  # Python would search them several times more as it exits.
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

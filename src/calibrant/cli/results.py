@@ -69,17 +69,17 @@ def deliver(table: "Columns", out: Path | None) -> None:
     if out:
         write_table(table, out)
     else:
-        write_csv(table, sys.stdout)
+        write_csv([table], sys.stdout)
 
 
 def deliver_parts(parts: Iterable["Columns"], out: Path | None) -> None:
     """Deliver a table that comes part by part: all of it or, after an error, nothing."""
-    from calibrant.io.output import write_csv_parts, write_table_parts
+    from calibrant.io.output import write_csv_whole, write_table_parts
 
     if out:
         write_table_parts(parts, out)
     else:
-        write_csv_parts(parts, sys.stdout)
+        write_csv_whole(parts, sys.stdout)
 
 
 def show(verdict: "Verdict") -> None:

@@ -16,12 +16,13 @@ Cell: TypeAlias = str | float
 """Text as it was written, or a number that the file stored as one."""
 
 MISSING = frozenset(("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "none", "-", "–", "—"))
+FORMULA = re.compile(r"'*[-=+@\t\r]")
+"""Text that a spreadsheet would run. In a CSV file it is led by an apostrophe."""
 
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．", "--   0123456789.")
-_GUARDED = re.compile(r"'+[-=+@\t\r]")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -43,7 +44,7 @@ def as_text(cell: Cell) -> str:
     cell = cell.strip().replace("\u00a0", " ")
     if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2:
         return cell[2:-1]  # How exports make a spreadsheet keep leading zeros.
-    return cell[1:] if _GUARDED.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def is_blank(cell: Cell) -> bool:

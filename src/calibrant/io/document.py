@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +65,11 @@ def _checksum(content: Any) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
+def indented(content: Any) -> str:
+    """Return JSON to read by eye. The standard library's own indenting is several times slower."""
+    return msgspec.json.format(json.dumps(content), indent=1) + "\n"
+
+
 def _nests_deeper(value: Any, allowed: int) -> bool:
     if not isinstance(value, dict | list):
         return False
@@ -99,7 +103,7 @@ class Format(Generic[Content]):
         document = self._document(content)
         document["checksum"] = _checksum(document)
         with whole_file(path) as scratch:
-            scratch.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+            scratch.write_text(indented(document), encoding="utf-8")
 
     def load(self, path: PathLike) -> Content:
         """Return the file's content, or refuse a foreign, newer or damaged file by name."""
@@ -172,14 +176,3 @@ class Format(Generic[Content]):
         root["properties"].update(envelope)
         root["required"] += list(envelope)
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
-
-
-def plain(value: Any) -> Any:
-    """Return `value` as what strict JSON can hold: NaN and infinities become None."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

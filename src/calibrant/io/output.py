@@ -1,25 +1,30 @@
 """Writing results, so that nothing is lost or left half-written."""
 
-import csv
 import math
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias, cast
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.errors import DataError, listing
+from calibrant.io.cells import FORMULA
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Columns: TypeAlias = Mapping[str, Sequence[Any] | NDArray[Any]]
+Column: TypeAlias = Sequence[Any] | NDArray[Any]
+Columns: TypeAlias = Mapping[str, Column]
 """A table as its named columns. NaN and None are empty cells."""
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_BLOCK_CELLS = 50_000
 _XLSX_ROWS, _XLSX_COLUMNS = 1_048_576, 16_384
 
 
@@ -29,11 +34,8 @@ def _staging(target: Path) -> Iterator[Path]:
     try:
         home = target if target.is_dir() else target.parent
         home.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".calibrant-", dir=home))
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=".calibrant-", dir=home) as scratch:
+            yield Path(scratch)
     except OSError as error:
         raise DataError(
             f"Cannot write {target}: {error.strerror or error}. "
@@ -83,77 +85,62 @@ def whole_folder(path: PathLike, force: bool, stale: Iterable[str] = ()) -> Iter
             (scratch / name).replace(folder / name)
 
 
-def _cells(column: Sequence[Any] | NDArray[Any]) -> list[Any]:
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f" and not np.isnan(column).any():
-        return list(column.tolist())
-    cells = (cell.item() if isinstance(cell, np.generic) else cell for cell in column)
+def _blocks(table: Columns) -> Iterator[list[Column]]:
+    """Yield the columns some rows at a time, since cells take far more memory than arrays."""
+    rows = 16 + _BLOCK_CELLS // max(len(table), 1)
+    for start in range(0, max(map(len, table.values()), default=0), rows):
+        yield [column[start : start + rows] for column in table.values()]
+
+
+def _cells(column: Column) -> list[Any]:
+    """Return Python's own values, and None for NaN."""
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
     return [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
 
 
-def _as_text(cell: Any) -> Any:
-    """Lead with an apostrophe where a spreadsheet would run the text as a formula."""
-    if not (isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)):
-        return cell
-    try:
-        float(cell)
-    except ValueError:
-        return "'" + cell
-    return cell
+def _field(cell: Any) -> str:
+    if not isinstance(cell, str):
+        return "" if cell is None else str(cell)
+    if FORMULA.match(cell):
+        try:
+            float(cell)
+        except ValueError:
+            cell = "'" + cell
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def write_csv(table: Columns, stream: TextIO, *, header: bool = True) -> None:
-    """Write a table at full precision."""
-    writer = csv.writer(stream, lineterminator="\n")
-    if header:
-        writer.writerow(map(_as_text, table))
-    for start in range(0, max(map(len, table.values()), default=0), 2000):
-        block = [column[start : start + 2000] for column in table.values()]
-        columns = (
-            _cells(c) if getattr(c, "dtype", None) == np.float64 else map(_as_text, _cells(c))
-            for c in block
-        )
-        writer.writerows(zip(*columns, strict=True))
+def _holds_floats(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind == "f"
 
 
-class _Exact(float):
-    """XlsxWriter formats numbers to 16 digits, one short of what a float needs."""
-
-    def __format__(self, spec: str) -> str:
-        return float.__repr__(self)
-
-
-def _check_sheet(table: Columns, path: PathLike) -> None:
-    if len(table) > _XLSX_COLUMNS or any(len(c) >= _XLSX_ROWS for c in table.values()):
-        raise DataError(f"{path}: the table is too large for a worksheet. Write a .csv.")
-
-
-def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
-    """Write tables as the sheets of one XLSX file, with text stored as text."""
-    import xlsxwriter
-
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
-    with whole_file(path) as scratch, xlsxwriter.Workbook(scratch, options) as book:
-        bold = book.add_format({"bold": True, "bottom": 1})
-        for title, table in sheets.items():
-            _check_sheet(table, path)
-            sheet = book.add_worksheet(title)
-            sheet.freeze_panes(1, 1)
-            for place, name in enumerate(table):
-                sheet.set_column(place, place, max(12, len(name) + 2))
-                sheet.write_string(0, place, name, bold)
-            for row, cells in enumerate(zip(*map(_cells, table.values()), strict=True), 1):
-                for place, cell in enumerate(cells):
-                    if isinstance(cell, int | float) and math.isfinite(cell):
-                        sheet.write(row, place, _Exact(cell) if type(cell) is float else cell)
-                    elif cell is not None and cell != "":
-                        sheet.write_string(row, place, str(cell))
+def _fields(columns: list[Column]) -> Iterator[Iterable[str]]:
+    """Yield the text of each column, or of several neighbouring columns of numbers, by row."""
+    for floats, group in groupby(columns, _holds_floats):
+        run = list(group)
+        if floats and not np.isinf(numbers := np.array(run)).any():
+            # As JSON, numbers keep every digit, and are spelt ten times as fast as by `repr`.
+            text = msgspec.json.encode(numbers.T.tolist()).decode()
+            yield text[2:-2].replace("null", "").split("],[")
+        else:
+            yield from (map(_field, _cells(column)) for column in run)
 
 
-def write_csv_parts(parts: Iterable[Columns], stream: TextIO) -> None:
-    """Write a table's parts to a stream once all exist, so that half cannot pass for the whole."""
+def write_csv(parts: Iterable[Columns], stream: TextIO) -> None:
+    """Write consecutive parts of a table at full precision."""
+    for place, part in enumerate(parts):
+        if not place:
+            stream.write(",".join(map(_field, part)) + "\n")
+        for columns in _blocks(part):
+            lines = map(",".join, zip(*_fields(columns), strict=True))
+            stream.write("\n".join([line or '""' for line in lines]) + "\n")
+
+
+def write_csv_whole(parts: Iterable[Columns], stream: TextIO) -> None:
+    """Write the parts only once all exist, so that half a table cannot pass for the whole."""
     with tempfile.SpooledTemporaryFile(2**23, "w+", encoding="utf-8", newline="") as spool:
         try:
-            _write_parts(parts, cast("TextIO", spool))
+            write_csv(parts, cast("TextIO", spool))
         except OSError as error:
             raise DataError(
                 f"Cannot keep the table in {tempfile.gettempdir()}: {error.strerror or error}. "
@@ -163,24 +150,59 @@ def write_csv_parts(parts: Iterable[Columns], stream: TextIO) -> None:
         shutil.copyfileobj(spool, stream)
 
 
-def _write_parts(parts: Iterable[Columns], stream: TextIO) -> None:
-    for place, part in enumerate(parts):
-        write_csv(part, stream, header=not place)
+class _Exact(float):
+    """XlsxWriter formats numbers to 16 digits, one short of what a float needs."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self)
+
+
+def _write_rows(sheet: Any, part: Columns, first: int) -> None:
+    rows = (row for block in _blocks(part) for row in zip(*map(_cells, block), strict=True))
+    for row, cells in enumerate(rows, first):
+        for place, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, place, cell)
+            elif isinstance(cell, int | float) and math.isfinite(cell):
+                sheet.write_number(row, place, _Exact(cell) if type(cell) is float else cell)
+            elif cell is not None and cell != "":
+                sheet.write_string(row, place, str(cell))
+
+
+def _write_sheets(sheets: Mapping[str, Iterable[Columns]], path: PathLike) -> None:
+    from xlsxwriter import Workbook
+
+    with whole_file(path) as scratch, Workbook(scratch, {"constant_memory": True}) as book:
+        bold = book.add_format({"bold": True, "bottom": 1})
+        for title, parts in sheets.items():
+            sheet, filled = book.add_worksheet(title), 1
+            sheet.freeze_panes(1, 1)
+            for part in parts:
+                rows = max(map(len, part.values()), default=0)
+                if len(part) > _XLSX_COLUMNS or filled + rows > _XLSX_ROWS:
+                    raise DataError(
+                        f"{path}: the table is too large for a worksheet. Write a .csv."
+                    )
+                for place, name in enumerate(part if filled == 1 else ()):
+                    sheet.set_column(place, place, max(12, len(name) + 2))
+                    sheet.write_string(0, place, name, bold)
+                _write_rows(sheet, part, filled)
+                filled += rows
+
+
+def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:
+    """Write tables as the sheets of one XLSX file, with text stored as text."""
+    _write_sheets({title: [table] for title, table in sheets.items()}, path)
 
 
 def write_table_parts(parts: Iterable[Columns], path: PathLike) -> None:
     """Write consecutive parts of a table as CSV or XLSX, by the file's ending."""
     ending = Path(path).suffix.lower()
     if ending == ".xlsx":
-        table: dict[str, list[Any]] = {}
-        for part in parts:
-            for name, column in part.items():
-                table.setdefault(name, []).extend(_cells(column))
-            _check_sheet(table, path)
-        write_workbook({"Results": table}, path)
+        _write_sheets({"Results": parts}, path)
     elif ending == ".csv":
         with whole_file(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-            _write_parts(parts, file)
+            write_csv(parts, file)
     else:
         raise DataError(f"Cannot write a table to {path}. Give a name ending in .csv or .xlsx.")
 

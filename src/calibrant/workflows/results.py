@@ -1,6 +1,6 @@
 """What workflows return. Front ends need to know only these two shapes."""
 
-import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from calibrant.io.document import plain
+import numpy as np
+
+from calibrant.io.document import indented
 from calibrant.io.output import Columns, PathLike, whole_folder, write_table
 from calibrant.version import VERSION
 
@@ -16,6 +18,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from calibrant.report.page import Page, Verdict
+
+
+def _plain(value: Any) -> Any:
+    """Return `value` as what strict JSON can hold: NaN and infinities become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Outcome(ABC):
@@ -56,11 +69,11 @@ class Outcome(ABC):
         """Write all that the command writes. Earlier results are replaced only with `force`."""
         verdict = self.verdict()
         head = {"version": VERSION, "status": verdict.status, "verdict": verdict.headline}
-        text = json.dumps(plain(head | self.summary()), indent=1)
+        text = indented(_plain(head | self.summary()))
         with whole_folder(folder, force, self.conditional_files) as scratch:
             self._write_files(scratch)
             self.report(scratch / "report.html")
-            (scratch / "summary.json").write_text(text + "\n", encoding="utf-8")
+            (scratch / "summary.json").write_text(text, encoding="utf-8")
 
     def __repr__(self) -> str:
         verdict = self.verdict()

@@ -1,9 +1,11 @@
+import csv
+
 import numpy as np
 import openpyxl
 import pytest
 
 import calibrant
-from calibrant.io.output import whole_file, whole_folder, write_table
+from calibrant.io.output import whole_file, whole_folder, write_table, write_table_parts
 from calibrant.report.chart import Chart, Line, Points
 from calibrant.report.page import Page, Section, Table, Verdict, number
 
@@ -72,3 +74,36 @@ def test_a_crowded_chart_stays_small_and_keeps_its_stray_point():
 def test_numbers_are_rounded_for_reading():
     values = [0.0123456, 1234567.0, -2.5, 3, 1e-9, float("nan"), 0.0]
     assert list(map(number, values)) == ["0.01235", "1234567", "-2.500", "3", "1.00e-09", "–", "0"]
+
+
+def test_csv_is_what_the_standard_reader_expects(tmp_path, monkeypatch):
+    monkeypatch.setattr("calibrant.io.output._BLOCK_CELLS", 0)
+    bits = np.random.default_rng(0).integers(2**63 - 2**52, size=(2, 40))
+    numbers = bits.view(float) * [[1], [-1]]
+    gaps, unbounded = np.tile([np.nan, 0.1], 20), np.tile([np.inf, np.nan, -np.inf, 1e-7], 10)
+    texts = ["a,b", 'say "x"', "two\nlines", "null", "],[", "", None, " µ "] * 5
+    table = {"a,": numbers[0], "b": gaps, "c": numbers[1], "t": texts, "d": unbounded}
+    write_table(table | {"n": np.arange(40), "l": list(gaps)}, path := tmp_path / "a.csv")
+    with path.open(newline="", encoding="utf-8") as file:
+        written = {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
+    assert written.pop("t") == [text or "" for text in texts]
+    assert written.pop("n") == list(map(str, range(40)))
+    assert written.pop("l") == written["b"] == ["", "0.1"] * 20
+    for name, cells in written.items():
+        np.testing.assert_array_equal([float(cell or "nan") for cell in cells], table[name])
+
+
+def test_an_empty_cell_alone_is_still_a_row(tmp_path):
+    write_table({"a": np.array([np.nan, 1])}, tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == 'a\n""\n1.0\n'
+
+
+def test_a_workbook_in_parts_and_too_large_a_one(tmp_path, monkeypatch):
+    parts = [{"a": [1.5, None], "b": ["x", True]}, {"a": np.array([np.inf]), "b": [2]}]
+    write_table_parts(parts, path := tmp_path / "a.xlsx")
+    rows = [("a", "b"), (1.5, "x"), (None, True), ("inf", 2)]
+    assert list(openpyxl.load_workbook(path).active.values) == rows
+    monkeypatch.setattr("calibrant.io.output._XLSX_ROWS", 3)
+    with pytest.raises(calibrant.DataError, match="too large"):
+        write_table_parts(parts, tmp_path / "b.xlsx")
+    assert list(tmp_path.iterdir()) == [path]
