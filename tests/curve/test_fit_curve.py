@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from calibrant.errors import DataError, DataWarning
-from calibrant.kernels.polynomial import term_test
 from calibrant.workflows.curve import compare_designs, fit_curve
 
 pytestmark = pytest.mark.filterwarnings("ignore::calibrant.errors.DataWarning")
@@ -49,7 +48,8 @@ def test_a_weighted_interval_uses_the_weight_at_each_concentration(degree):
     found = curve.inverse(60)
     expected = [optimize.brentq(edge, 5, 100, (side,)) for side in (1, 0)]
     assert [found.lower, found.upper] == pytest.approx(expected, rel=1e-8)
-    assert curve.evidence.mandel_f == pytest.approx(term_test(X, y, 2, X**-2).t ** 2)
+    line, square = (sm.WLS(y, np.vander(X, size), X**-2).fit() for size in (2, 3))
+    assert curve.evidence.mandel_f == pytest.approx(square.compare_f_test(line)[0])
 
 
 @given(
@@ -143,6 +143,14 @@ def test_the_two_component_noise_is_estimated():
     x = np.geomspace(0.1, 1000, 2000)
     y = x + np.hypot(0.5, 0.04 * x) * np.random.default_rng(0).normal(size=x.size)
     assert fit_curve(x, y, weights="two-component").two_component == pytest.approx((0.5, 0.04), 0.1)
+
+
+def test_three_points_give_one_two_component_curve_in_any_unit():
+    x, y = np.array([1.0, 5, 9]), np.array([3.1, 10.8, 19.2])
+    values = [
+        fit_curve(x, y * u, weights="two-component").inverse(4 * u).value for u in range(1, 9)
+    ]
+    assert values == pytest.approx([values[0]] * 8)
 
 
 def test_zero_and_the_weights():

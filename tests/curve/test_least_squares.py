@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from numpy.testing import assert_allclose
 
 from calibrant.kernels.least_squares import least_squares
 
@@ -9,44 +10,44 @@ from calibrant.kernels.least_squares import least_squares
 def problem():
     rng = np.random.default_rng(0)
     design = rng.normal(size=(12, 3)) * [1, 1e6, 1e-6]
-    return design, rng.normal(size=(12, 2)), rng.uniform(0.1, 9, 12)
+    return design, rng.normal(size=(2, 12)), rng.uniform(0.1, 9, 12)
 
 
-def test_matches_statsmodels(problem):
+@pytest.mark.parametrize("last", [0, 1, 2])
+def test_each_nested_fit_matches_statsmodels(problem, last):
+    design, (y, _), weights = problem
+    fit, own = least_squares(design, y, weights), design[:, : last + 1]
+    peer = sm.WLS(y, own, weights).fit(method="qr")
+    root = fit.root[: last + 1, : last + 1]
+    assert_allclose(fit.coefficients[: last + 1, last], peer.params)
+    assert_allclose(fit.sd[last] ** 2 * root @ root.T, peer.cov_params())
+    assert_allclose(fit.t_values(fit.sd)[last], peer.tvalues[last])
+    assert_allclose([fit.rss[last], fit.df[last]], [peer.ssr, peer.df_resid])
+    assert_allclose(fit.leverage[:, last], (np.linalg.qr(peer.model.wexog)[0] ** 2).sum(axis=1))
+    assert_allclose(
+        fit.log_determinant[last], np.linalg.slogdet(own.T @ (own * weights[:, None]))[1]
+    )
+
+
+def test_a_stack_equals_single_fits(problem):
     design, responses, weights = problem
-    fit = least_squares(design, responses[:, 0], weights)
-    peer = sm.WLS(responses[:, 0], design, weights).fit(method="qr")
-    np.testing.assert_allclose(fit.coefficients, peer.params)
-    np.testing.assert_allclose(fit.covariance, peer.cov_params())
-    np.testing.assert_allclose(fit.standard_errors, peer.bse)
-    np.testing.assert_allclose(fit.residuals, peer.resid)
-    q = np.linalg.qr(design * np.sqrt(weights)[:, None])[0]
-    np.testing.assert_allclose(fit.leverage, (q**2).sum(axis=1))
-    expected = np.linalg.slogdet(design.T @ (design * weights[:, None]))[1]
-    assert fit.log_determinant == pytest.approx(expected)
-    assert (fit.df, fit.rank) == (9, 3)
-
-
-def test_many_responses_and_stacks_equal_single_fits(problem):
-    design, responses, weights = problem
-    many = least_squares(design, responses, weights)
-    stack = least_squares(design[None], responses.T, np.stack([weights, weights]))
-    for k in range(2):
-        one = least_squares(design, responses[:, k], weights)
-        np.testing.assert_allclose(many.standard_errors[:, k], one.standard_errors)
-        np.testing.assert_allclose(stack.standard_errors[k], one.standard_errors)
+    stack = least_squares(design, responses, weights)
+    for place, y in enumerate(responses):
+        one = least_squares(design, y, weights)
+        assert_allclose(stack.coefficients[place], one.coefficients)
+        assert_allclose(stack.sd[place], one.sd)
 
 
 def test_a_zero_weight_drops_its_row(problem):
-    design, responses, weights = problem
+    design, (y, _), weights = problem
     weights[0] = 0
-    fit = least_squares(design, responses[:, 0], weights)
-    rest = least_squares(design[1:], responses[1:, 0], weights[1:])
-    np.testing.assert_allclose(fit.covariance, rest.covariance)
+    fit, rest = least_squares(design, y, weights), least_squares(design[1:], y[1:], weights[1:])
+    assert_allclose(fit.coefficients, rest.coefficients)
+    assert_allclose(fit.sd, rest.sd)
 
 
-def test_a_repeated_column_is_diagnosed_and_shared():
+def test_a_repeated_column_is_left_out():
     x = np.arange(1.0, 6)
     fit = least_squares(np.column_stack([x, x]), 2 * x)
-    assert (fit.rank, fit.condition) == (1, np.inf)
-    np.testing.assert_allclose(fit.coefficients, [1, 1])
+    assert_allclose(fit.coefficients[:, 1], [2, 0])
+    assert (fit.df[1], np.isnan(fit.t_values(1)[1])) == (4, True)

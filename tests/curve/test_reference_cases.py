@@ -19,11 +19,12 @@ def by_kernel(rows, model, quantity):
     else:
         design = np.vander(rows["x"].to_numpy(float), model["degree"] + 1, increasing=True)
     fit = least_squares(design, y)
+    sd = np.sqrt(fit.rss[-1] / fit.df[-1])
     return {
-        "coefficients": fit.coefficients,
-        "coefficient_se": fit.standard_errors,
-        "residual_sd": np.sqrt(fit.variance),
-        "r_squared": 1 - fit.rss / (y.var() * y.size),
+        "coefficients": fit.coefficients[:, -1],
+        "coefficient_se": sd * np.linalg.norm(fit.root, axis=1),
+        "residual_sd": sd,
+        "r_squared": 1 - fit.rss[-1] / fit.rss[0],
     }[quantity]
 
 

@@ -9,7 +9,6 @@ from scipy.integrate import quad
 
 import calibrant
 from calibrant import DataError, nonlinearity
-from calibrant.kernels.polynomial import term_test
 
 A = [1, 2, 4, 8, 16], [1.02, 1.95, 3.86, 7.35, 13.45]
 CAO = (
@@ -50,7 +49,7 @@ def test_term_check_values(data, z, slope, square, t_slope, t_square, p_value):
 
 
 def test_mandel_and_cubic_check_values():
-    assert term_test(*np.array(A)).t ** 2 == approx(471.038, abs=5e-4)
+    assert nonlinearity(*A).terms[1].t ** 2 == approx(471.038, abs=5e-4)
     assert nonlinearity(*CAO).terms[2].t == approx(-1.28196, abs=5e-6)
     assert nonlinearity(*ANSCOMBE_2).p_value < 1e-20
 

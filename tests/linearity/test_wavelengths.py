@@ -174,7 +174,7 @@ def test_selection_check_values():
     assert widths == approx([0.195996, 0.182444, 0.202806, 0.222877], abs=5.1e-7)
 
 
-def test_selection_takes_the_selective_channels_and_estimates_from_them():
+def test_selection_takes_the_selective_channels():
     rng = np.random.default_rng(5)
     y, other = rng.random((2, 60))
     values = np.column_stack([y + other, 2 * y + 1, other, 3 - 2 * y, 0 * y])
@@ -183,4 +183,3 @@ def test_selection_takes_the_selective_channels_and_estimates_from_them():
     assert selection.selected.tolist() == [False, True, False, True, False]
     fit = smf.ols("v ~ y", pd.DataFrame({"v": values[:, 0], "y": y})).fit()
     assert selection.weights[0] == approx(fit.params["y"] ** 2 / fit.scale)
-    assert np.std(selection.estimate(values) - y) == approx(0.005 / 2**0.5, rel=0.25)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from calibrant.curve.choice import Rivals, choose
-from calibrant.curve.evidence import Evidence, evidence_of, refitted, relative_errors
+from calibrant.curve.evidence import Statistics, relative_errors
 from calibrant.curve.fits import Fits
 from calibrant.curve.limits import Blanks, Limits, limits_in_force, limits_of
 from calibrant.curve.method import INTERCEPT_ALPHA, Choice, Method
@@ -46,8 +46,8 @@ class Curves:
     """With `owners`, the curve and the point that each of `rows` went into."""
 
     @cached_property
-    def evidence(self) -> Evidence:
-        return evidence_of(self.fits)
+    def evidence(self) -> Statistics:
+        return Statistics(self.fits)
 
     @cached_property
     def limits(self) -> Limits:
@@ -109,10 +109,10 @@ def _unsound(fits: Fits) -> dict[int, str]:
     points, slope = fits.standards, fits.slope(fits.rows[:, 0], fits.centre)
     rise = np.abs(slope) * np.where(fits.terms[:, 0], points.high - points.low, np.abs(fits.centre))
     if fits.method.through_origin == "if-justified":
-        free = refitted(fits)
-        for curve in np.flatnonzero(~(free.p_values[:, 0] >= INTERCEPT_ALPHA)).tolist():
-            t, p = free.t_values[curve, 0], free.p_values[curve, 0]
-            cause = f"the intercept, {free.coefficients[curve, 0]:.4g}, is significant"
+        free = Statistics(fits)
+        for curve in np.flatnonzero(~(free.intercept_p >= INTERCEPT_ALPHA)).tolist():
+            t, p = free.intercept_t[curve], free.intercept_p[curve]
+            cause = f"the intercept, {free.intercept[curve]:.4g}, is significant"
             cause = (
                 "too few standards test the intercept"
                 if np.isnan(p)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrant.curve import noise as noises
-from calibrant.curve.fits import Fits, fit, padded, solve, terms_of, weights_of
+from calibrant.curve.fits import Fits, fit, solve, terms_of, weights_of
 from calibrant.curve.method import MANDEL_ALPHA, Method
 from calibrant.curve.stack import Stack, Standards, quiet
-from calibrant.frozen import Array, Mask
+from calibrant.frozen import Array, Indices, Mask
 
 TIE = 2.0
 """Scores closer than this do not tell weights apart."""
@@ -31,16 +31,18 @@ class Rivals(Stack):
 def compare(standards: Standards, terms: Mask, shapes: Array) -> Rivals:
     """Score each shape by df ln(RSS) - sum ln w + ln det(X'WX)."""
     weights = weights_of(standards, noises.variance(shapes[:, :, None], standards.x[:, None]))
-    solved, rss = solve(standards, terms, weights)
+    solved = solve(standards, terms, weights)
+    nested = solved.nested
+    df, sd, rss = (solved.own(figure) for figure in (nested.df, nested.sd, nested.rss))
     log_weights = np.log(weights, where=weights > 0, out=np.zeros_like(weights)).sum(axis=-1)
-    scores = solved.df * np.log(rss) - log_weights + solved.log_determinant
-    exact = rss[:, :1] > solved.rss[:, :1]
-    comparable = np.isfinite(scores) & (solved.df == solved.df[:, :1])
+    scores = df * np.log(df * sd**2) - log_weights + solved.own(nested.log_determinant)
+    exact = ~(sd > solved.own(nested.rounding))[:, :1]
+    comparable = np.isfinite(scores) & (df == df[:, :1])
     return Rivals(
         noise=shapes,
-        coefficients=padded(solved.coefficients, 1) * terms[:, None],
-        root=padded(solved.root, 2) * terms[:, None, :, None],
-        variance=solved.variance,
+        coefficients=solved.coefficients,
+        root=solved.root,
+        variance=rss / np.where(df > 0, df, np.nan),
         scores=np.where(exact, 0, np.where(comparable, scores, np.inf)),
     )
 
@@ -57,6 +59,11 @@ def rivals_of(standards: Standards, method: Method, terms: Mask) -> Rivals:
     return compare(standards, terms, noises.family(standards, not method.log_x))
 
 
+def _first_within(scores: Array, margin: float) -> Indices:
+    """Return the place of each curve's first score that is within `margin` of its lowest."""
+    return np.asarray(np.argmax(scores <= scores.min(axis=1, keepdims=True) + margin, axis=1))
+
+
 @quiet
 def _two_component(standards: Standards, terms: Mask) -> Array:
     """Estimate sd0 / k, the x at which the two components are equal, by restricted likelihood."""
@@ -66,7 +73,9 @@ def _two_component(standards: Standards, terms: Mask) -> Array:
     for _ in range(3):
         grid = np.clip(centre + reach * np.linspace(-1, 1, _FLOORS)[:, None], low, high).T
         scores = compare(standards, terms, noises.shape(2, np.exp(grid))).scores
-        centre, reach = grid[np.arange(len(grid)), scores.argmin(axis=1)], reach * 2 / (_FLOORS - 1)
+        # With one degree of freedom all floors tie; the highest is the lightest weight.
+        best = _FLOORS - 1 - _first_within(scores[:, ::-1], 1e-9)
+        centre, reach = grid[np.arange(len(grid)), best], reach * 2 / (_FLOORS - 1)
     return noises.shape(2, np.exp(centre))
 
 
@@ -74,7 +83,7 @@ def _two_component(standards: Standards, terms: Mask) -> Array:
 def advised(standards: Standards, method: Method, terms: Mask, rivals: Rivals) -> Array:
     """Return each curve's best shape among the usual weights; ties go to the lighter."""
     scores = rivals.scores[:, : len(noises.USUAL)]
-    best = np.argmax(scores <= scores.min(axis=1, keepdims=True) + TIE, axis=1)
+    best = _first_within(scores, TIE)
     noise = noises.shape(np.where((standards.low > 0) & (not method.log_x), best, 0))
     # 1/x has no value at a zero standard, so there the heavier weights become two-component.
     growing = rivals.scores[:, noises.GROWING].min(axis=1) + TIE < scores[:, 0]
@@ -101,16 +110,22 @@ def choose(standards: Standards, method: Method) -> tuple[Fits, Rivals | None]:
     intercept = not method.through_origin
     terms = terms_of(np.full(len(standards), method.degree == 2), intercept)
     noise, rivals = _noise(standards, method, terms)
-    if method.degree == "auto":
-        squares = fit(standards, method, np.ones_like(terms), noise)
-        bent = np.flatnonzero((squares.p_values[:, 2] < MANDEL_ALPHA) & squares.monotonic)
-        terms[bent, 2] = True
-        if bent.size and rivals is not None:
-            # Curvature can pass for growing variance, so the weight is chosen again.
-            again, bent_rivals = _noise(standards[bent], method, terms[bent])
-            assert bent_rivals is not None
-            monotonic = fit(standards[bent], method, terms[bent], again).monotonic
-            noise = noise.copy()
-            noise[bent[monotonic]] = again[monotonic]
-            rivals = rivals.with_rows(bent, bent_rivals)
+    fits = fit(standards, method, terms, noise)
+    if method.degree != "auto":
+        return fits, rivals
+    free = fits.refitted()
+    bent = np.flatnonzero(free.term_p[:, 1] < MANDEL_ALPHA)
+    if bent.size:
+        bent = bent[free[bent].refitted(quadratic=True).monotonic]
+    if not bent.size:
+        return fits, rivals
+    terms, noise = terms.copy(), noise.copy()
+    terms[bent, 2] = True
+    if rivals is not None:
+        # Curvature can pass for growing variance, so the weight is chosen again.
+        again, bent_rivals = _noise(standards[bent], method, terms[bent])
+        assert bent_rivals is not None
+        monotonic = fit(standards[bent], method, terms[bent], again).monotonic
+        noise[bent[monotonic]] = again[monotonic]
+        rivals = rivals.with_rows(bent, bent_rivals)
     return fit(standards, method, terms, noise), rivals

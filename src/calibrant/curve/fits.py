@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.curve import noise as noises
 from calibrant.curve.method import Method
@@ -11,7 +13,6 @@ from calibrant.curve.stack import Stack, Standards, quiet
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distributions import t_two_sided
 from calibrant.kernels.least_squares import LeastSquares, least_squares
-from calibrant.kernels.polynomial import ROUNDING
 
 
 def powers_of(x: Array) -> Array:
@@ -25,33 +26,49 @@ def terms_of(quadratic: Mask, intercept: bool) -> Mask:
     return np.where(quadratic[:, None], [intercept, True, True], [intercept, True, False])
 
 
-def solve(standards: Standards, terms: Mask, weights: Array) -> tuple[LeastSquares, Array]:
-    """Fit each curve with each of its sets of weights, (curves, sets, n).
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Each curve fitted with each of its sets of weights: arrays are (curves, sets, ...)."""
 
-    Also return the residual sums of squares held above rounding, so that the arithmetic of an
-    exact curve is never taken for evidence.
+    nested: LeastSquares
+    terms: Mask
+
+    def own(self, by_fit: NDArray[Any]) -> Array:
+        """Return, from the last axis of a figure of `nested`, that of each curve's own order."""
+        quadratic = self.terms[:, 2].reshape(-1, *[1] * (by_fit.ndim - 2))
+        return np.where(quadratic, by_fit[..., -1], by_fit[..., int(self.terms[0, 0])])
+
+    @cached_property
+    def _placed(self) -> Array:
+        """(curves, 1, 3, p): puts the columns at a, b and c. NaN if a curve's own are dependent."""
+        first, p = int(not self.terms[0, 0]), self.nested.effects.shape[-1]
+        sound = np.isfinite(self.own(self.nested.diagonal))[..., None]
+        return np.where(sound, self.terms[:, None], np.nan)[..., None] * np.eye(3, p, -first)
+
+    @property
+    def coefficients(self) -> Array:
+        """(curves, sets, 3), with zero for a term that is not fitted."""
+        return np.asarray(np.matvec(self._placed, self.own(self.nested.coefficients)))
+
+    @property
+    def root(self) -> Array:
+        """(curves, sets, 3, 3): root root' = (X'WX)⁻¹."""
+        return self._placed @ self.nested.root @ self._placed.mT
+
+
+def solve(standards: Standards, terms: Mask, weights: Array) -> Solution:
+    """Fit a line and a quadratic with each set of weights, (curves, sets, n).
+
+    The curves all have an intercept, or all have none.
     """
-    width = 3 if terms[:, 2].any() else 2
-    design = (powers_of(standards.x) * terms[:, None, :])[:, None, :, :width]
-    solved = least_squares(design, standards.y[:, None, :], weights)
-    size = standards.highest(np.abs(standards.y))[:, None]
-    return solved, np.maximum(solved.rss, (ROUNDING * size) ** 2 * weights.sum(axis=-1))
+    design = powers_of(standards.x)[:, None, :, int(not terms[0, 0]) :]
+    return Solution(least_squares(design, standards.y[:, None], weights), terms)
 
 
 def weights_of(standards: Standards, variances: Array) -> Array:
     """Return 1 / variance, (curves, sets, n), with zero for unused points."""
     weights = 1 / variances
     return np.where(standards.used[:, None, :] & np.isfinite(weights), weights, 0)
-
-
-def padded(values: Array, axes: int) -> Array:
-    """Return coefficients (1 axis) or their covariance's root (2) with room for all three terms."""
-    if values.shape[-1] == 3:
-        return values
-    room = np.zeros(values.shape[:-axes] + (3,) * axes)
-    corner = room[..., :2, :2] if axes == 2 else room[..., :2]
-    corner[...] = values
-    return room
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -67,11 +84,15 @@ class Fits(Stack):
     """(curves, 3), with zero for a term that is not fitted."""
     root: Array
     """(curves, 3, 3): root root' = (X'WX)⁻¹."""
-    residuals: Array
     leverage: Array
     rss: Array
-    evident_rss: Array
-    """`rss`, held above rounding."""
+    evident_sd: Array
+    """s, held above rounding for the tests; NaN without degrees of freedom."""
+    exact: Mask
+    """Whether the standards leave no scatter but that of rounding."""
+    term_t: Array
+    """(curves, 2): the t of the slope in a line, and of the square in a quadratic."""
+    term_df: Array
     residual_df: Array
     variance: Array
     """s²; 1 where the SDs are known."""
@@ -91,16 +112,18 @@ class Fits(Stack):
         return self.variance[:, None, None] * (self.root @ self.root.mT)
 
     @cached_property
-    @quiet
-    def t_values(self) -> Array:
-        """Each coefficient over its standard error. The square of the third is Mandel's F."""
-        known = np.isinf(self.df)
-        variance = np.where(known, 1, self.evident_rss / np.where(self.df > 0, self.df, np.nan))
-        return np.asarray(self.coefficients / np.sqrt(variance[:, None] * (self.root**2).sum(-1)))
+    def residuals(self) -> Array:
+        return self.standards.y - self.response(self.rows, self.standards.x)
 
     @cached_property
-    def p_values(self) -> Array:
-        return np.asarray(t_two_sided(self.t_values, self.df[:, None]))
+    def term_p(self) -> Array:
+        return np.asarray(t_two_sided(self.term_t, self.term_df))
+
+    @cached_property
+    @quiet
+    def evident_errors(self) -> Array:
+        """(curves, 3): the coefficients' standard errors, for the tests."""
+        return np.asarray(self.evident_sd[:, None] * np.sqrt(np.vecdot(self.root, self.root)))
 
     @cached_property
     @quiet
@@ -122,6 +145,15 @@ class Fits(Stack):
     @property
     def monotonic(self) -> Mask:
         return ~((self.standards.low <= self.vertex) & (self.vertex <= self.standards.high))
+
+    def refitted(self, *, quadratic: bool | None = None) -> "Fits":
+        """Return the curves with a free intercept and the same weights, or another order too."""
+        terms = self.terms.copy()
+        terms[:, 0] = True
+        if quadratic is not None:
+            terms[:, 2] = quadratic
+        same = (terms == self.terms).all()
+        return self if same else fit(self.standards, self.method, terms, self.noise)
 
     def response(self, curves: Indices, x: Array) -> Array:
         a, b, c = self.coefficients.T.take(curves, axis=1)
@@ -191,24 +223,29 @@ def fit(standards: Standards, method: Method, terms: Mask, noise: Array) -> Fits
     v = standards.y if method.weights in ("1/y", "1/y^2") else standards.x
     variances = standards.sd**2 if method.weights == "sd" else noises.variance(noise[:, None], v)
     weights = weights_of(standards, variances[:, None])
-    solved, evident_rss = solve(standards, terms, weights)
-    sound = np.where(solved.rank == terms.sum(axis=1, keepdims=True), terms, np.nan)
-    df = solved.df[:, 0].astype(float)
+    solved, known = solve(standards, terms, weights), method.known_sd
+    nested = solved.nested
+    sds = np.ones_like(nested.sd) if known else nested.sd
+    dfs = np.full(sds.shape, np.inf) if known else nested.df.astype(float)
+    by_fit = np.array([nested.rss, nested.df, sds, dfs, nested.sd <= nested.rounding])
+    rss, residual_df, sd, df, exact = solved.own(by_fit[:, :, 0].swapaxes(0, 1)).T
     return Fits(
         method=method,
         standards=standards,
         terms=terms,
         noise=noise,
         weights=weights[:, 0],
-        coefficients=padded(solved.coefficients[:, 0], 1) * sound,
-        root=padded(solved.root[:, 0], 2) * sound[:, :, None],
-        residuals=solved.residuals[:, 0],
-        leverage=solved.leverage[:, 0],
-        rss=solved.rss[:, 0],
-        evident_rss=evident_rss[:, 0],
-        residual_df=df,
-        variance=np.ones_like(df) if method.known_sd else solved.variance[:, 0],
-        df=np.full_like(df, np.inf) if method.known_sd else df,
+        coefficients=solved.coefficients[:, 0],
+        root=solved.root[:, 0],
+        leverage=solved.own(nested.leverage)[:, 0],
+        rss=rss,
+        evident_sd=sd,
+        exact=exact > 0,
+        term_t=nested.t_values(sds)[:, 0, -2:],
+        term_df=dfs[:, 0, -2:],
+        residual_df=residual_df,
+        variance=sd if known else rss / np.where(df > 0, df, np.nan),
+        df=df,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.curve.band import Band
 from calibrant.curve.edge import BOTH, edge
-from calibrant.curve.fits import Fits, padded, powers_of, solve
+from calibrant.curve.fits import Fits, powers_of, solve
 from calibrant.curve.stack import quiet
 from calibrant.frozen import Array, Frozen, Indices
 
@@ -61,8 +61,6 @@ def invert(
 def x_on_y(fits: Fits, curves: Indices, y: Array) -> Array:
     """Return concentrations from the regression of x on y, with the same terms and weights."""
     swapped = replace(fits.standards, x=fits.standards.y, y=fits.standards.x)
-    coefficients = padded(
-        solve(swapped, fits.terms, fits.weights[:, None])[0].coefficients[:, 0], 1
-    )
+    coefficients = solve(swapped, fits.terms, fits.weights[:, None]).coefficients[:, 0]
     coefficients = coefficients + 0 * fits.coefficients  # A refused curve stays NaN.
     return concentration(fits, (coefficients[curves] * powers_of(y)).sum(axis=-1))

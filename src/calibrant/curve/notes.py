@@ -51,7 +51,7 @@ def _weight_reason(curve: "Curve") -> str:
         text += f" ({odds} as likely as a constant scatter)."
     else:
         lead = min(score for name, score in scores.items() if name != "none") - scores["none"]
-        ahead = "a weight is only" if lead < 0 else "a constant scatter is"
+        ahead = "a weight is only" if lead < -1e-9 else "a constant scatter is"
         text = "No weight, as the scatter does not clearly grow with concentration"
         text += f" ({ahead} {_odds(abs(lead))} as likely)."
     return f"{text} Intervals allow for the doubt; declaring the weight narrows them."
@@ -192,7 +192,7 @@ def _on_design(curve: "Curve") -> Iterator[Remark]:
     if levels.size >= 4 and not curve.method.log_x and (levels[1:] >= 1.8 * levels[:-1]).all():
         leverage = curve.evidence.leverage[curve.used]
         shares = {end: leverage[x == levels[at]].sum() for end, at in (("lowest", 0), ("top", -1))}
-        end = max(shares, key=shares.__getitem__)
+        end = "lowest" if shares["lowest"] > shares["top"] + 1e-9 else "top"
         yield Remark(
             "The levels look like a serial dilution: errors carry from one step to the next, and "
             f"the {end} level's leverage is {shares[end]:.2f} (at 1 it would set the curve there "
@@ -200,7 +200,7 @@ def _on_design(curve: "Curve") -> Iterator[Remark]:
             doubt=False,
         )
     critical = curve.detection[0]
-    if curve.weights == "none" and 0 < 10 * critical < x.max():
+    if curve.weights == "none" and not curve.exact and 0 < 10 * critical < x.max():
         yield Remark(
             f"The top standard is {x.max() / critical:.0f} times the critical value. Limits are "
             "more trustworthy from standards that reach to about ten times it.",

@@ -74,13 +74,12 @@ class Curve:
 
     @property
     def slope_p(self) -> float:
-        return float(self._stack.fits.p_values[self._index, 1])
+        return float(self._stack.fits.term_p[self._index, 0])
 
     @property
     def exact(self) -> bool:
         """Whether the standards leave no scatter but that of arithmetic."""
-        fits, index = self._stack.fits, self._index
-        return bool(fits.rss[index] < fits.evident_rss[index] and 0 < self.df < np.inf)
+        return bool(self._stack.fits.exact[self._index] and self.df < np.inf)
 
     @property
     def degree(self) -> int:
@@ -198,10 +197,7 @@ class Curve:
     @cached_property
     def evidence(self) -> Evidence:
         """The analysis of variance, the tests, and the diagnostics of each point."""
-        own = vars(self._stack.evidence).items()
-        return Evidence(
-            **{k: v[self._index] if v.ndim == 1 else self._per_point(v) for k, v in own}
-        )
+        return Evidence(self._stack.evidence, self._index, self._size)
 
     @cached_property
     def detection(self) -> tuple[float, ...]:

@@ -75,6 +75,12 @@ class Standards(Stack):
         sums = np.bincount(places.ravel(), np.where(self.used, values, 0.0).ravel(), self.x.size)
         return sums.reshape(self.x.shape).astype(float)
 
+    def level_means(self, values: Array, weights: Array) -> Array:
+        """Return, at each point, its level's weighted mean; its own value if none is used."""
+        means = self.by_level(weights * values) / self.by_level(weights)
+        at_points = means[np.arange(len(self))[:, None], self.level]
+        return np.where(np.isnan(at_points), values, at_points)
+
     @cached_property
     def low(self) -> Array:
         return self.lowest(self.x)

@@ -1,106 +1,116 @@
-"""Weighted linear least squares, by QR on scaled columns."""
+"""Weighted least squares. One QR factorisation gives the fit on every leading set of columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from calibrant.frozen import Array, Frozen, Indices
+from calibrant.frozen import Array, Indices
+
+ROUNDING = 32 * float(np.finfo(float).eps)
+"""Residuals below this share of the data's size are arithmetic, not evidence."""
+_TINY = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class LeastSquares(Frozen):
-    """A fit, or a stack of them on leading axes. `[k]` is present only for many responses."""
+class LeastSquares:
+    """Nested fits, stacked on any leading axes. Along `fits`, the k-th uses columns 0 to k.
 
-    coefficients: Array
-    """(..., p, [k])"""
-    residuals: Array
-    """(..., n, [k]): observed minus fitted, not weighted."""
-    rss: Array
-    """(..., [k]): the weighted sum of squared residuals."""
-    df: Indices
-    """(...): rows of positive weight, less the rank."""
-    leverage: Array
-    """(..., n)"""
+    A column that depends on the earlier ones is left out, and so are all after it.
+    """
+
+    basis: Array
+    """(..., n, p): orthonormal columns for the weighted design."""
+    diagonal: Array
+    """(..., p): the signed length that each column adds to the earlier ones; NaN if left out."""
     root: Array
-    """(..., p, p), with root root' = (X'WX)⁻¹. A new row g has leverage |g root|²."""
-    rank: Indices
-    """(...). Below p, the solution is the one of least norm in the scaled columns."""
-    condition: Array
-    """(...): the condition number of the weighted design with columns of unit length."""
-    log_determinant: Array
-    """(...): ln det(X'WX), leaving out columns of zeros."""
+    """(..., p, p). Its columns 0 to k, times their transpose, are (X'WX)⁻¹ of fit k."""
+    effects: Array
+    """(..., p): the weighted response along each column of `basis`."""
+    remainder: Array
+    """(..., n): the weighted residuals of the last fit."""
+    coefficients: Array
+    """(..., p, fits)"""
+    rss: Array
+    """(..., fits): the weighted sum of squared residuals."""
+    df: Indices
+    """(..., fits): rows of positive weight, less the columns."""
+    rounding: Array
+    """(..., fits): the smallest residual SD that floating point can tell from none."""
+    sd: Array
+    """(..., fits): the residual SD, NaN where df is 0.
 
-    @property
-    def variance(self) -> Array:
-        """(..., [k]): the residual variance s² = RSS / df; NaN where df is 0."""
-        df = np.where(self.df > 0, self.df, np.nan)
-        return np.asarray(self.rss / (df[..., None] if self.rss.ndim > df.ndim else df))
+    It is held above `rounding`, so that the arithmetic of an exact fit is never taken for evidence.
+    """
 
-    @property
-    def unscaled_covariance(self) -> Array:
-        """(..., p, p): (X'WX)⁻¹."""
-        return self.root @ self.root.mT
+    @cached_property
+    def leverage(self) -> Array:
+        """(..., n, fits)"""
+        return (self.basis**2).cumsum(axis=-1)
 
-    @property
-    def covariance(self) -> Array:
-        """(..., [k], p, p): s² (X'WX)⁻¹."""
-        unscaled = self.unscaled_covariance
-        if self.rss.ndim > self.df.ndim:
-            unscaled = unscaled[..., None, :, :]
-        return self.variance[..., None, None] * unscaled
+    @cached_property
+    def log_determinant(self) -> Array:
+        """(..., fits): ln det(X'WX)."""
+        return 2 * np.log(np.abs(self.diagonal)).cumsum(axis=-1)
 
-    @property
-    def standard_errors(self) -> Array:
-        """Shaped like `coefficients`."""
-        errors: Array = np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1))
-        return errors.mT if self.rss.ndim > self.df.ndim else errors
+    def t_values(self, sd: Array | float) -> Array:
+        """Return (..., p): the t of what each column adds to the earlier ones, against `sd`.
+
+        For the powers of x this is Mark and Workman's test, and with each fit's own `sd` the square
+        of the quadratic's t is Mandel's F.
+        """
+        return np.asarray(self.effects * np.sign(self.diagonal) / sd)
 
 
-def least_squares(design: Array, response: Array, weights: Array | None = None) -> LeastSquares:
-    """Minimise sum w (y - X b)².
+def least_squares(
+    design: Array, response: Array, weights: Array | None = None, size: Array | None = None
+) -> LeastSquares:
+    """Minimise sum w (y - X b)². Leading axes broadcast.
 
     Parameters
     ----------
-    design : (..., n, p)
+    design : (..., n, p), n at least p
         Include a column of ones for an intercept.
-    response : (..., n), or (..., n, k) for k responses
-        It has one axis fewer than `design`, or as many. Leading axes broadcast.
+    response : (..., n)
     weights : (..., n), optional
         Proportional to 1 / variance. They multiply the squared residuals, and a weight of zero
         leaves its row out of the fit.
+    size : (..., n), optional
+        The magnitude at which each response was rounded; by default its own.
     """
-    many = response.ndim == design.ndim
-    y = response if many else response[..., None]
-    w = np.ones(design.shape[-2]) if weights is None else weights
-    sqrt_w = np.sqrt(w)[..., None]
-    weighted = design * sqrt_w
-    lengths = np.linalg.norm(weighted, axis=-2, keepdims=True)
-    lengths[lengths == 0] = 1
-    q, r = np.linalg.qr(weighted / lengths)
-    # The small triangle's singular values give the rank and the condition at little cost.
-    u, singular, vt = np.linalg.svd(r, full_matrices=False)
-    kept = singular > singular[..., :1] * max(design.shape[-2:]) * np.finfo(float).eps
-    basis = q @ (u * kept[..., None, :])
-    inverse = np.divide(1, singular, out=np.zeros_like(singular), where=kept)
-    root = vt.mT * inverse[..., None, :] / lengths.mT
-    coefficients = root @ (basis.mT @ (y * sqrt_w))
-    # One refinement recovers the digits lost when the fitted values dwarf the residuals.
-    coefficients += root @ (basis.mT @ ((y - design @ coefficients) * sqrt_w))
-    residuals = y - design @ coefficients
-    rss = np.sum((residuals * sqrt_w) ** 2, axis=-2)
-    rank = np.asarray(kept.sum(axis=-1))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        condition = np.where(rank == design.shape[-1], singular[..., 0] / singular[..., -1], np.inf)
-    log_determinant = 2 * np.log(np.where(kept, singular, 1)).sum(axis=-1)
-    log_determinant += 2 * np.log(lengths).sum(axis=(-2, -1))
+    n, p = design.shape[-2:]
+    scale = np.ones(n) if weights is None else np.sqrt(weights)
+    basis, triangle = np.linalg.qr(design * scale[..., None])
+    diagonal = triangle.diagonal(axis1=-2, axis2=-1)
+    lengths = np.sqrt(np.vecdot(triangle, triangle, axis=-2))
+    kept = np.logical_and.accumulate(np.abs(diagonal) > lengths * ROUNDING * n**0.5, axis=-1)
+    if not kept.all():
+        columns = kept[..., None, :]
+        basis, triangle = basis * columns, np.where(columns, triangle, np.eye(p))
+        diagonal = np.where(kept, diagonal, np.nan)
+    root = np.linalg.inv(triangle) * kept[..., None, :]
+
+    remainder, effects = scale * response, np.zeros(p)
+    for _ in range(2):  # The first pass leaves rounding that grows with n.
+        along = np.vecmat(remainder, basis)
+        remainder, effects = remainder - np.matvec(basis, along), effects + along
+    later = np.arange(p)[:, None] > np.arange(p)
+    rss = np.vecdot(remainder, remainder)[..., None] + effects**2 @ later
+    df = (scale > 0).sum(axis=-1, keepdims=True) - kept.cumsum(axis=-1)
+    coefficients = (root * effects[..., None, :]).cumsum(axis=-1)
+    # Terms that cancel, as where x lies far from zero, are rounded at their own size.
+    terms = np.vecmat(lengths, np.abs(coefficients)) / n**0.5
+    size = np.abs(response) if size is None else size
+    rounding = ROUNDING * np.maximum((scale * size).max(axis=-1, keepdims=True), terms) + _TINY
     return LeastSquares(
-        coefficients=coefficients if many else coefficients[..., 0],
-        residuals=residuals if many else residuals[..., 0],
-        rss=rss if many else rss[..., 0],
-        df=np.asarray(np.count_nonzero(w, axis=-1) - rank),
-        leverage=np.sum(basis**2, axis=-1),
+        basis=basis,
+        diagonal=diagonal,
         root=root,
-        rank=rank,
-        condition=condition,
-        log_determinant=np.asarray(log_determinant),
+        effects=effects,
+        remainder=remainder,
+        coefficients=coefficients,
+        rss=rss,
+        df=df,
+        rounding=rounding,
+        sd=np.maximum(np.sqrt(rss / np.where(df > 0, df, np.nan)), rounding),
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import f_tail
+from calibrant.kernels.least_squares import ROUNDING
 from calibrant.kernels.parallel import pieces
-from calibrant.kernels.polynomial import ROUNDING
 from calibrant.kernels.products import column_means
 
 LINEAR, CURVATURE, INTERACTION, ERROR = range(4)

@@ -12,7 +12,6 @@ from calibrant.kernels.polynomial import (
     Term,
     fit_polynomials,
     square_centre,
-    term_test,
     testable_degree,
 )
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
@@ -64,8 +63,8 @@ class Nonlinearity(Frozen):
 
     def value_at(self, degree: int) -> float:
         """Return NL for the polynomial of another degree."""
-        coefficients = self.fit.coefficients(degree)
-        level = abs(coefficients[1] * self.fit.triangle[1, 1]) <= self.fit.rounding
+        coefficients, solved = self.fit.coefficients(degree), self.fit.solved
+        level = abs(coefficients[1] * solved.diagonal[1]) <= solved.rounding[degree]
         return np.nan if level else measures.closed_form(coefficients)
 
     @property
@@ -114,7 +113,7 @@ class Nonlinearity(Frozen):
     @property
     def integral_ratio(self) -> float:
         """Mark and Workman's ratio of integrals, for the quadratic. Its root compares with NL."""
-        if abs(self.fit.effects[1]) <= self.fit.rounding:
+        if self.fit.level:
             return np.nan
         mean = float(np.average(self.x, weights=self.weights))
         return measures.integral_ratio(self.fit.curve(2), self.fit.curve(1), mean)
@@ -142,22 +141,22 @@ class Nonlinearity(Frozen):
     @property
     def anderson_darling(self) -> ResidualTest:
         """Normality of the line's residuals."""
-        return ResidualTest() if self._exact else anderson_darling(self.fit.residuals(1))
+        return ResidualTest() if self.fit.exact(1) else anderson_darling(self.fit.residuals(1))
 
     @property
     def uneven_scatter(self) -> bool:
         """Whether the weighted scatter about the curve changes with x, which inflates the tests."""
-        sizes = np.abs(self.fit.remainder)
-        if self.fit.residual_sd(self.fit.degree) <= self.fit.rounding:
+        if self.fit.exact(self.fit.degree):
             return False
-        return term_test(self.x, sizes, 1).p_value < self.alpha / 5
+        trend = fit_polynomials(self.x, np.abs(self.fit.solved.remainder), 1).term(1)
+        return trend.p_value < self.alpha / 5
 
     @property
     def decisive_point(self) -> int | None:
         """The row without which, among 8 or more, the curve would no longer be called bent."""
         if not self.nonlinear or self.x.size < 8:
             return None
-        spare = 1 - np.sum(self.fit.basis[:, :2] ** 2, axis=1)
+        spare = 1 - self.fit.solved.leverage[:, 1]
         row = int(np.argmax(self.fit.residuals(1) ** 2 / spare))
         x, y = np.delete(self.x, row), np.delete(self.y, row)
         if obstacle(x, y, self.degree):
@@ -166,14 +165,10 @@ class Nonlinearity(Frozen):
         rest = fit_polynomials(x, y, self.degree, weights)
         return row if rest.bend_p_value(self.degree) >= self.alpha else None
 
-    @property
-    def _exact(self) -> bool:
-        return self.fit.residual_sd(1) <= self.fit.rounding
-
     def _runs(self, order: Indices) -> ResidualTest:
-        if self._exact:
+        if self.fit.exact(1):
             return ResidualTest()
-        return durbin_watson(self.fit.residuals(1)[order], self.fit.basis[order, :2])
+        return durbin_watson(self.fit.residuals(1)[order], self.fit.solved.basis[order, :2])
 
     def linear_range(self, tolerance: float) -> LinearRange | None:
         """Return the widest range whose `departure` is within `tolerance` (0.02 for 2 %)."""
@@ -197,7 +192,7 @@ class Nonlinearity(Frozen):
                 f"Nonlinear ({p}): the curve leaves a straight line by up to "
                 f"{percent(self.departure)} of the span."
             )
-        if self._exact:
+        if self.fit.exact(1):
             return "The points lie exactly on a straight line."
         hidden = percent(measures.BOW * self.interval[1])
         return (

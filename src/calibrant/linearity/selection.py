@@ -10,7 +10,6 @@ import numpy as np
 from calibrant.frozen import Array, Frozen, Mask
 from calibrant.kernels.distributions import chi2_quantile
 from calibrant.kernels.least_squares import least_squares
-from calibrant.kernels.polynomial import ROUNDING
 
 
 def interval_widths(weights: Array, alpha: float) -> Array:
@@ -23,33 +22,17 @@ def interval_widths(weights: Array, alpha: float) -> Array:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Selection(Frozen):
-    """Each channel's line on the analyte, its weight slope² / variance, and the choice: (p,)."""
+    """Each channel's weight, slope² / variance about its line on the analyte, and the choice."""
 
-    intercepts: Array
-    slopes: Array
-    variances: Array
     weights: Array
     selected: Mask
-
-    def estimate(self, values: Array) -> Array:
-        """Return the concentrations that the selected channels give for spectra (n, p)."""
-        gains = self.selected * self.slopes / self.variances
-        return np.asarray((values - self.intercepts) @ gains / self.weights[self.selected].sum())
 
 
 def select_channels(values: Array, y: Array, alpha: float = 0.05) -> Selection:
     """Choose the channels of `values` (n, p) that give the narrowest interval for `y` (n,)."""
-    fit = least_squares(np.column_stack([np.ones_like(y), y - y.mean()]), values)
-    means, slopes = fit.coefficients
-    rounding = ROUNDING**2 * (means**2 + slopes**2 * y.var()) + np.finfo(float).tiny
-    variances = np.maximum(fit.variance, len(y) * rounding)
+    fit = least_squares(np.column_stack([np.ones_like(y), y]), values.T)
+    slopes, variances = fit.coefficients[:, 1, 1], fit.sd[:, 1] ** 2 + np.finfo(float).tiny
     weights = slopes**2 / variances
     selected = np.zeros(weights.size, dtype=bool)
     selected[np.argsort(-weights)[: np.argmin(interval_widths(weights, alpha)) + 1]] = True
-    return Selection(
-        intercepts=means - slopes * y.mean(),
-        slopes=slopes,
-        variances=variances,
-        weights=weights,
-        selected=selected,
-    )
+    return Selection(weights=weights, selected=selected)

@@ -1,6 +1,5 @@
 """Choosing how to carry one calibration to a second instrument, by cross-validation."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.least_squares import least_squares
 from calibrant.maintenance.transfer_limits import (
     added_error,
+    blunders,
     cost_of_choosing,
+    far_from_rest,
     flagged,
-    measured,
     with_honest_limits,
 )
 from calibrant.maintenance.transfer_methods import (
@@ -28,9 +28,11 @@ from calibrant.maintenance.transfer_methods import (
 )
 from calibrant.maintenance.transfer_rebuild import Rebuilder
 from calibrant.models.calibration import Calibration
+from calibrant.preprocess.chain import Chain, apply_chain
 from calibrant.progress import track
 from calibrant.validation.folds import make_folds
 from calibrant.validation.replicates import renumbered
+from calibrant.validation.statistics import Validation
 
 METHODS = {
     "none": "no change",
@@ -53,8 +55,8 @@ def tie(samples: int) -> float:
     return max(0.02, 1.5 / samples)
 
 
-def _rms(errors: Array) -> float:
-    return math.sqrt(np.mean(errors**2))
+def _rms(predicted: Array, aim: Array) -> float:
+    return Validation(reference=aim, predicted=predicted).rmse
 
 
 class Standards:
@@ -114,6 +116,8 @@ class Transferred(Frozen):
     on_primary: Array
     referenced: Mask
     """Where a reference value was the aim."""
+    error_on_primary: float
+    """The parent's RMS error against those values, on its own instrument; NaN without any."""
     flagged_primary: float
     flagged_before: float
     flagged_after: float
@@ -125,21 +129,19 @@ class Transferred(Frozen):
         return self.trials[0]
 
     @property
+    def ranked(self) -> list[Trial]:
+        return sorted(self.trials, key=lambda trial: trial.error)
+
+    @property
     def usable(self) -> bool:
         """False if the second instrument says hardly more of a sample than a guess would."""
         guess = 0.8 * float(self.on_primary.std(ddof=1))
         return self.chosen.disagreement < max(guess, self.parent.figures.expected_rmsep)
 
 
-def _far(errors: Array, factor: float, least: float) -> Mask:
-    """Say which errors lie many robust SDs, and at least `least`, from the rest."""
-    away = np.abs(errors - np.median(errors))
-    return np.asarray(away > max(factor * 1.4826 * float(np.median(away)), least))
-
-
 def _line(predicted: Array, aim: Array) -> Array:
     design = np.column_stack([np.ones(aim.size), predicted])
-    return least_squares(design, aim).coefficients
+    return least_squares(design, aim).coefficients[:, -1]
 
 
 class _Contest:
@@ -151,20 +153,19 @@ class _Contest:
         self.referenced = known = np.isfinite(reference)
         if known.any():
             # A blunder in a reference value would decide the contest by itself.
-            errors = (self.on_primary - reference)[known]
-            known[known] = ~_far(errors, 4, 3 * parent.figures.expected_rmsep)
+            known[known] = ~blunders(parent, (self.on_primary - reference)[known])
         self.aim = np.where(known, reference, self.on_primary)
 
     def predict(self, values: Array) -> Array:
-        return measured(self.parent, values, self.standards.axis)[0]
+        return self.parent.measure(values, self.standards.axis)[0]
 
     def trial(self, method: str, setting: Setting | None, predicted: Array) -> Trial:
         return Trial(
             method=method,
             setting=setting,
             predicted=predicted,
-            error=_rms(predicted - self.aim),
-            disagreement=_rms(predicted - self.on_primary),
+            error=_rms(predicted, self.aim),
+            disagreement=_rms(predicted, self.on_primary),
         )
 
     def standardised(self, setting: Setting) -> Trial:
@@ -214,8 +215,8 @@ class _Contest:
         ]
 
 
-def _choose(trials: Sequence[Trial], method: str | None, samples: int, rounding: float) -> Trial:
-    if method:
+def _choose(trials: Sequence[Trial], method: str, samples: int, rounding: float) -> Trial:
+    if method != "auto":
         return next(trial for trial in trials if trial.method == method)
     least = min(trial.error for trial in trials)
     return next(trial for trial in trials if trial.error <= (1 + tie(samples)) * least + rounding)
@@ -229,21 +230,39 @@ def _odd_pairs(contest: _Contest, trials: Sequence[Trial]) -> Mask:
     # Judged by the median, which the odd pairs themselves do not move.
     steadiest = min(differences, key=lambda d: float(np.median(np.abs(d - np.median(d)))))
     always = np.min([np.abs(d - np.median(d)) for d in differences], axis=0) > least / 2
-    odd = np.unique(standards.groups[_far(steadiest, 6, least) & always])
+    odd = np.unique(standards.groups[far_from_rest(steadiest, 6, least) & always])
     few = odd.size <= standards.samples / 5 and standards.samples >= 2 * FEWEST
     return np.isin(standards.groups, odd) & few
+
+
+def _carried(
+    contest: _Contest, chosen: Trial, left_out: Array, rebuilder: Rebuilder | None
+) -> tuple[Chain, Calibration]:
+    """Fit the `chosen` method on all samples: its steps, and the calibration that follows them."""
+    parent, standards = contest.parent, contest.standards
+    if not (chosen.setting or chosen.disagreement):
+        return (), parent
+    steps = (compact(chosen.setting.fit(standards.pairs)),) if chosen.setting else ()
+    carried, fitted = parent, apply_chain(steps, standards.secondary, standards.axis)[0]
+    if chosen.method == "slope-bias":
+        offset, slope = map(float, _line(contest.predict(fitted), contest.aim))
+        carried = replace(parent, slope=slope * parent.slope, offset=offset + slope * parent.offset)
+    if rebuilder and chosen.method == "rebuild":
+        carried = rebuilder.rebuilt(fitted, contest.aim, standards.labels)
+    added, kept = contest.added(chosen), standards.pairs.kept(steps[0]) if steps else 1.0
+    return steps, with_honest_limits(carried, parent, left_out, standards.axis, added, kept)
 
 
 def carry(
     parent: Calibration,
     standards: Standards,
     reference: Array,
-    rebuilder: Rebuilder | None = None,
-    method: str | None = None,
+    rebuilder: Rebuilder | None,
+    method: str,
 ) -> Transferred:
     """Return the calibration for secondary spectra on the model's axis.
 
-    `reference` has one value per row of `standards`, or NaN.
+    `reference` has one value per row of `standards`, or NaN. `method` may be "auto".
     """
     contest = _Contest(parent, standards, reference)
     trials = contest.run()
@@ -252,24 +271,13 @@ def carry(
         standards = standards.take(used)
         contest = _Contest(parent, standards, reference[used])
         trials = contest.run()
-    axis, secondary = standards.axis, standards.secondary
-    if rebuilder and method in (None, "rebuild"):
-        predicted = rebuilder.left_out(standards.primary, secondary, contest.aim, standards.splits)
+    axis, primary, secondary = standards.axis, standards.primary, standards.secondary
+    if rebuilder and method in ("auto", "rebuild"):
+        predicted = rebuilder.left_out(primary, secondary, contest.aim, standards.splits)
         trials.append(contest.trial("rebuild", MEAN_DIFFERENCE, predicted))
     chosen = _choose(trials, method, standards.samples, 1e-3 * parent.figures.expected_rmsep)
-
-    steps = (compact(chosen.setting.fit(standards.pairs)),) if chosen.setting else ()
     left_out = standards.left_out(chosen.setting) if chosen.setting else secondary
-    fitted = steps[0].apply(secondary, axis) if steps else secondary
-    carried = parent
-    if chosen.method == "slope-bias":
-        offset, slope = map(float, _line(contest.predict(fitted), contest.aim))
-        carried = replace(parent, slope=slope * parent.slope, offset=offset + slope * parent.offset)
-    if rebuilder and chosen.method == "rebuild":
-        carried = rebuilder.rebuilt(fitted, contest.aim, standards.labels)
-    if chosen.setting or chosen.disagreement:
-        kept = standards.pairs.kept(steps[0]) if steps else 1.0
-        carried = with_honest_limits(carried, parent, left_out, axis, contest.added(chosen), kept)
+    steps, carried = _carried(contest, chosen, left_out, rebuilder)
     return Transferred(
         parent=parent,
         calibration=replace(carried, standardisation=(*steps, *parent.standardisation)),
@@ -278,8 +286,11 @@ def carry(
         used=used,
         on_primary=contest.on_primary,
         referenced=contest.referenced,
-        flagged_primary=flagged(parent, standards.primary, axis),
+        error_on_primary=_rms(
+            contest.on_primary[contest.referenced], contest.aim[contest.referenced]
+        ),
+        flagged_primary=flagged(parent, primary, axis),
         flagged_before=flagged(parent, secondary, axis),
         flagged_after=flagged(carried, left_out, axis),
-        mismatch_after=np.sqrt(np.mean((left_out - standards.primary) ** 2, axis=0)),
+        mismatch_after=np.sqrt(np.mean((left_out - primary) ** 2, axis=0)),
     )

@@ -1,5 +1,6 @@
 """What `quantify` returns, and the files that it writes."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,8 +50,8 @@ def _figures(analyte: Analyte) -> dict[str, Any]:
     }
 
 
-def _scalars(record: Any) -> dict[str, float]:
-    return {k: float(v) for k, v in vars(record).items() if isinstance(v, float) and v == v}
+def _known(figures: dict[str, Any]) -> dict[str, float]:
+    return {name: float(value) for name, value in figures.items() if not math.isnan(value)}
 
 
 def _details(analyte: Analyte) -> dict[str, Any]:
@@ -66,8 +67,8 @@ def _details(analyte: Analyte) -> dict[str, Any]:
         "df": curve.df,
         "choices": curve.reasons,
         "notes": [note.text for note in curve.notes],
-        "evidence": _scalars(curve.evidence),
-        "limits": _scalars(curve.limits()),
+        "evidence": _known(curve.evidence.figures()),
+        "limits": _known(vars(curve.limits())),
     }
 
 
