@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibrant.errors import DataError
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 
 ROUNDING = 0.05
 """Two positions are one channel if they differ by at most this share of the local spacing."""
@@ -49,16 +49,21 @@ def segments(axis: Array) -> list[slice]:
     return [slice(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]
 
 
+def covers(ascending: Array, wanted: Array, slack: Array) -> Mask:
+    """Say which `wanted` positions lie between the ends, give or take `slack`, and in no gap."""
+    covered = np.zeros(wanted.size, dtype=bool)
+    for part in segments(ascending):
+        first, last = part.start, part.stop - 1
+        low, high = ascending[first] - slack[first], ascending[last] + slack[last]
+        covered |= (wanted >= low) & (wanted <= high)
+    return covered
+
+
 def resample(values: Array, axis: Array, wanted: Array) -> Array:
     """Interpolate rows of `values` linearly onto `wanted`, never beyond what was measured."""
     order = np.argsort(axis)
     ascending = axis[order]
-    slack = tolerance(ascending)
-    measured = np.zeros(wanted.size, dtype=bool)
-    for part in segments(ascending):
-        first, last = part.start, part.stop - 1
-        low, high = ascending[first] - slack[first], ascending[last] + slack[last]
-        measured |= (wanted >= low) & (wanted <= high)
+    measured = covers(ascending, wanted, tolerance(ascending))
     if not measured.all() or axis.size < 2:
         raise DataError(
             f"Cannot resample from {describe(axis, None)} onto {describe(wanted, None)}: "

@@ -19,11 +19,14 @@ def training():
     return grain.scan(grain.draw(100), FIRST, "train")
 
 
+def built(data, target="protein"):
+    options = {"families": ["pls"], "single": True, "preprocess": ["raw"]}
+    return calibrant.build(data, target=target, **options).model
+
+
 @cache
 def model():
-    return calibrant.build(
-        training(), target="protein", families=["pls"], single=True, preprocess=["raw"]
-    ).model
+    return built(training())
 
 
 def fresh_grain(seed):

@@ -15,7 +15,7 @@ from calibrant.maintenance.transfer_methods import Pairs, average, compact, sett
 from calibrant.preprocess.chain import as_chain
 from calibrant.preprocess.standardise import Resample, Standardise
 from calibrant.preprocess.step import Step
-from tests.maintenance.lab import fresh_grain, model, rms, training
+from tests.maintenance.lab import built, fresh_grain, model, rms, training
 
 TWIN = replace(SECOND, axis=FIRST.axis)
 
@@ -212,6 +212,28 @@ def test_other_units_directions_and_a_shorter_range():
         result.model.predict(primary)
 
 
+def test_an_array_runs_as_the_second_instruments_file_does():
+    primary, secondary, test = scans(replace(TWIN, axis=TWIN.axis[::-1]))
+    child = calibrant.transfer(model(), primary, secondary).model
+    assert child.predict(test.values)["protein"] == pytest.approx(child.predict(test)["protein"])
+
+
+def test_rebuilding_leaves_out_the_gross_error_that_the_build_left_out():
+    protein = training().reference("protein") * np.where(np.arange(100) == 5, 10, 1)
+    spoiled = replace(training(), references={"protein": protein})
+    primary, secondary, test = scans(TWIN, references=True)
+    with pytest.warns(DataWarning, match="rebuilding leaves out simulated-train-006,"):
+        result = calibrant.transfer(built(spoiled), primary, secondary, spoiled, method="rebuild")
+    assert rmsep(result.model, test) < 0.3
+
+
+def test_reference_values_that_the_first_instrument_contradicts_are_pointed_out():
+    primary, secondary, _ = scans(references=True)
+    assert "already misses" not in repr(calibrant.transfer(model(), primary, secondary))
+    per_kilo = replace(secondary, references={"protein": 10 * secondary.reference("protein")})
+    assert "already misses" in repr(calibrant.transfer(model(), primary, per_kilo))
+
+
 def test_a_transferred_model_can_be_transferred_and_its_gradient_is_of_raw_spectra():
     grain, third = fresh_grain(5), replace(FIRST, axis=np.arange(1090.0, 2515, 12), shift=-3)
     samples, child = grain.draw(25), calibrant.transfer(model(), *scans()[:2]).model
@@ -229,13 +251,7 @@ def test_each_target_gets_its_own_method_and_its_own_correction():
         protein = spectra.reference("protein")
         return replace(spectra, references={"protein": protein, "nitrogen": protein / 6.25 - bias})
 
-    first = calibrant.build(
-        both(training()),
-        target=["protein", "nitrogen"],
-        families=["pls"],
-        single=True,
-        preprocess=["raw"],
-    ).model
+    first = built(both(training()), ["protein", "nitrogen"])
     primary, secondary, test = scans(references=True)
     child = calibrant.transfer(first, both(primary), secondary).model
     old = child.predict(test)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.distributions import f_quantile
-from calibrant.maintenance.decompose import decompose
 from calibrant.maintenance.monitor_charts import (
     ACTION,
     Ewma,
@@ -183,7 +182,8 @@ def chart_errors(
 
 def _common_share(calibration: Calibration, values: Array, axis: Array) -> float:
     """Return how much of the spectra's excess residual their mean accounts for, less chance."""
-    domain, residuals = calibration.domain, decompose(calibration, values, axis)[2]
+    domain = calibration.domain
+    residuals = domain.split(calibration.treated(values, axis))[1]
     total, squares = residuals.sum(axis=0), np.sum(residuals**2)
     # Ordinary spectra have a residual too, of up to about half the limit's square.
     excess = max(squares - residuals.size * domain.limits[1] ** 2 / 2, squares / 2)

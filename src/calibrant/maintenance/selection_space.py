@@ -10,7 +10,6 @@ import numpy as np
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.parallel import pieces
 from calibrant.kernels.products import column_means
-from calibrant.maintenance.decompose import decompose
 from calibrant.models.calibration import Calibration
 
 BLOCK = 1_000_000
@@ -102,8 +101,8 @@ def model_space(
     """
     parts, gaps = [], np.zeros(len(values))
     for calibration in calibrations:
-        domain = calibration.domain
-        treated, scores, left = decompose(calibration, values, axis)
+        domain, treated = calibration.domain, calibration.treated(values, axis)
+        scores, left = domain.split(treated)
         _, residual_limit, neighbour_limit = np.where(domain.limits > 0, domain.limits, 1)
         _, residual, neighbour = domain.distances(treated)
         gaps += np.sqrt(neighbour / neighbour_limit + (residual / residual_limit) ** 2)

@@ -1,26 +1,28 @@
-"""Intervals and flags that hold on the second instrument."""
+"""What to trust in a transfer: gross errors, and the intervals and flags that hold after it."""
 
 import math
 
 import numpy as np
 from msgspec.structs import replace
 
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.arrays import TINY
 from calibrant.maintenance.widen import widened
-from calibrant.models.calibration import FLAGS, Calibration, consensus
+from calibrant.models.calibration import FLAGS, Calibration
 from calibrant.models.domain import upper_limit
-from calibrant.preprocess.chain import Treatments, apply_chain
 
 _ENOUGH_REFERENCES = 20
 
 
-def measured(calibration: Calibration, values: Array, axis: Array) -> tuple[Array, Array]:
-    """Return the predictions and the SD among members, without the cost of the flags."""
-    spectra = Treatments(*apply_chain(calibration.standardisation, values, axis))
-    predictions = np.array([member.predict(spectra) for member in calibration.members])
-    mean, spread = consensus(predictions, np.array([m.weight for m in calibration.members]))
-    return calibration.offset + calibration.slope * mean, spread
+def far_from_rest(errors: Array, factor: float, least: float) -> Mask:
+    """Say which errors lie `factor` robust SDs, and at least `least`, from their median."""
+    away = np.abs(errors - np.median(errors))
+    return np.asarray(away > max(factor * 1.4826 * float(np.median(away)), least))
+
+
+def blunders(calibration: Calibration, errors: Array) -> Mask:
+    """Say which of a calibration's errors point to a wrong reference value or a bad spectrum."""
+    return far_from_rest(errors, 4, 3 * calibration.figures.expected_rmsep)
 
 
 def flagged(calibration: Calibration, values: Array, axis: Array) -> float:
@@ -69,7 +71,7 @@ def with_honest_limits(
     `left_out` holds its spectra, each standardised without its own sample. The standardisation
     lets the share `kept` of a foreign band through, so the residual's limit may fall that far.
     """
-    found = [*carried.predict(left_out, axis).distances, measured(carried, left_out, axis)[1]]
+    found = [*carried.predict(left_out, axis).distances, carried.measure(left_out, axis)[1]]
     floors = [*carried.domain.limits * (1, kept, 1), carried.uncertainty.disagreement_limit]
     limits = np.maximum(floors, [upper_limit(each) for each in found])
     with_limits = replace(

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from calibrant.frozen import Array, Indices
-from calibrant.maintenance.transfer_limits import measured
 from calibrant.models.calibration import Calibration
 from calibrant.preprocess.chain import apply_chain
 from calibrant.progress import track
+from calibrant.validation.replicates import renumbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class Rebuilder:
             shifted = secondary + (primary[rows] - secondary[rows]).mean(axis=0)
             data = self._rows(shifted[rows], aim[rows])
             members = tuple(m.candidate.fit(*data, m.weight) for m in self.parent.members)
-            trial = replace(self.parent, members=members)
-            predicted[held] = measured(trial, shifted[held], self.axis)[0]
+            refitted = replace(self.parent, members=members)
+            predicted[held] = refitted.measure(shifted[held], self.axis)[0]
         return predicted
 
     def rebuilt(self, shifted: Array, aim: Array, labels: Indices) -> Calibration:
@@ -57,7 +57,7 @@ class Rebuilder:
         from calibrant.search.assemble import refit  # It loads SciPy, which the rest does without.
 
         parent = self.parent
-        groups = np.unique(np.append(self.groups, labels), return_inverse=True)[1]
+        groups = renumbered(np.append(self.groups, labels))
         fresh = refit(replace(parent, standardisation=()), *self._rows(shifted, aim), groups)
         return replace(
             fresh, standardisation=parent.standardisation, slope=parent.slope, offset=parent.offset

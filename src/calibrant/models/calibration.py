@@ -114,6 +114,23 @@ class Calibration(Record, frozen=True, kw_only=True):
         ends = (self.figures.highest, -self.figures.lowest)
         return np.array([*self.domain.limits, self.uncertainty.disagreement_limit, *ends])[:, None]
 
+    def _combined(self, spectra: Treatments) -> tuple[Array, Array]:
+        predictions = [member.predict(spectra) for member in self.members]
+        if len(predictions) > 1:
+            value, disagreement = consensus(np.array(predictions), self._weights)
+        else:
+            value, disagreement = predictions[0], np.zeros(len(predictions[0]))
+        corrected = self.offset or self.slope != 1
+        return self.offset + self.slope * value if corrected else value, disagreement
+
+    def measure(self, values: Array, axis: Array) -> tuple[Array, Array]:
+        """Return only the values and the SD among members, without the cost of the flags."""
+        return self._combined(Treatments(*apply_chain(self.standardisation, values, axis)))
+
+    def treated(self, values: Array, axis: Array) -> Array:
+        """Return spectra as the `domain` takes them."""
+        return apply_chain((*self.standardisation, *self.domain.steps), values, axis)[0]
+
     def _measures(self, values: Array, axis: Array, first_row: int) -> Array:
         """Return (flags, n): what each flag compares with its limit."""
         values = np.ascontiguousarray(values)  # Else reordered channels change the last digit.
@@ -121,14 +138,9 @@ class Calibration(Record, frozen=True, kw_only=True):
         try:
             spectra = Treatments(*apply_chain(self.standardisation, values, axis))
             measures[:3] = self.domain.distances(spectra[self.domain.steps])
-            predictions = [member.predict(spectra) for member in self.members]
+            value, measures[3] = self._combined(spectra)
         except SpectrumError as error:
             raise SpectrumError(first_row + error.row, error.fault) from error
-        value = predictions[0]
-        if len(predictions) > 1:
-            value, measures[3] = consensus(np.array(predictions), self._weights)
-        if self.offset or self.slope != 1:
-            value = self.offset + self.slope * value
         measures[4], measures[5] = value, -value
         return measures
 

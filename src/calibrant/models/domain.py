@@ -56,15 +56,21 @@ class Domain(Record, frozen=True):
         """Times (scores, 1), this gives the squared distances less the scores' own square."""
         return np.vstack([-2 * self.scores.T, np.vecdot(self.scores, self.scores)])
 
+    def split(self, treated: Array) -> tuple[Array, Array]:
+        """Return the scores, and the residual spectra that they leave."""
+        residual = treated - self.mean
+        scores = residual.dot(self.rotations.T)
+        residual -= scores.dot(self.loadings)
+        return scores, residual
+
     def distances(self, treated: Array) -> Array:
         """Return (3, n): leverage, root mean square spectral residual, and neighbour distance."""
         most = max(_IN_CACHE // max(len(self.scores), self.mean.size), 32)
         if len(treated) > most:
             return np.hstack([self.distances(treated[rows]) for rows in pieces(len(treated), most)])
-        residual, padded = treated - self.mean, np.empty((len(treated), len(self.rotations) + 1))
-        padded[:, -1] = 1
-        padded[:, :-1] = scores = residual.dot(self.rotations.T)
-        residual -= scores.dot(self.loadings)
+        scores, residual = self.split(treated)
+        padded = np.empty((len(treated), len(self.rotations) + 1))
+        padded[:, :-1], padded[:, -1] = scores, 1
         leverage = np.vecdot(scores, scores)
         nearest = np.minimum.reduce(padded.dot(self._neighbours), axis=1)
         size = np.sqrt(np.vecdot(residual, residual) / self.mean.size)

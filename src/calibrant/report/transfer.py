@@ -15,6 +15,8 @@ from calibrant.wording import percent
 _ENOUGH = 15
 """On fewer samples, the cross-validated error is itself uncertain by a fifth or more."""
 _MUCH_WORSE = 1.5
+_OFF_REFERENCE = 2
+"""Times its expected error, past which a model and its reference values do not agree."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,6 +47,12 @@ def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[st
         )
         share = percent(each.flagged_primary)
         yield f"{name}: the model flags {share} of the primary spectra. {cause}"
+    if each.error_on_primary > _OFF_REFERENCE * each.parent.figures.expected_rmsep:
+        yield (
+            f"{name}: on the first instrument the model already misses these reference values by "
+            f"{number(each.error_on_primary, 3)}, and the transfer aims at them. Check them and "
+            "their unit, or leave them out to aim at the first instrument's results."
+        )
     if not each.usable:
         yield (
             f"{name}: the second instrument's results hardly follow the first's. Check that equal "
@@ -83,10 +91,8 @@ def verdict(targets: Mapping[str, Transferred], comparison: Comparison) -> Verdi
     if lost := [name for name, each in targets.items() if not each.usable]:
         headline = f"The model is transferred, on {samples}, but do not rely on {listing(lost)}."
     if len(lost) == len(targets):
-        status, headline = (
-            "fail",
-            "No method makes the two instruments agree, so no model was written.",
-        )
+        status = "fail"
+        headline = "No method makes the two instruments agree, so no model was written."
     rows = [
         (
             name,
@@ -154,7 +160,6 @@ def _charts(name: str, each: Transferred, comparison: Comparison) -> list[Block]
 
 
 def _target(name: str, each: Transferred, comparison: Comparison) -> Section:
-    ranked = sorted(each.trials, key=lambda trial: trial.error)
     rows = [
         (
             METHODS[t.method],
@@ -163,7 +168,7 @@ def _target(name: str, each: Transferred, comparison: Comparison) -> Section:
             t.disagreement,
             float(np.mean(t.predicted - each.on_primary)),
         )
-        for t in ranked
+        for t in each.ranked
     ]
     known, total = int(each.referenced.sum()), each.referenced.size
     aim = "the first instrument's results, as there are no reference values"
@@ -174,7 +179,7 @@ def _target(name: str, each: Transferred, comparison: Comparison) -> Section:
         ("Method", "Best setting", "RMSECV", "Difference", "Mean difference"),
         rows,
         caption=f"RMSECV is against {aim}. Differences are second minus first instrument.",
-        highlight=[ranked.index(each.chosen)],
+        highlight=[each.ranked.index(each.chosen)],
     )
     facts = [
         ("Difference before", each.before.disagreement),

@@ -52,10 +52,13 @@ def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
     for key in keys:
         first: dict[Hashable, int] = {}
         for row, value in enumerate(key):
-            if value != "":
-                low, high = sorted((root(row), root(first.setdefault(value, row))))
+            if value != "" and (earlier := first.setdefault(value, row)) != row:
+                low, high = sorted((root(row), root(earlier)))
                 parent[high] = low
-    return np.unique([root(row) for row in range(n)], return_inverse=True)[1]
+    roots = np.array(parent, dtype=np.intp)
+    while not np.array_equal(roots, above := roots[roots]):
+        roots = above
+    return np.cumsum(roots == np.arange(n))[roots] - 1
 
 
 def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:

@@ -24,10 +24,9 @@ def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
     return known_means(spectra.reference_if_any(target), groups)
 
 
-def blank(model: Model) -> Spectra:
-    """Return one spectrum as the model's own instrument would deliver it."""
-    content = model.content
-    order = slice(None, None, -1 if content.descending else 1)
+def blank(model: Model, descending: bool) -> Spectra:
+    """Return one spectrum on the model's axis, as a pattern for a child's."""
+    content, order = model.content, slice(None, None, -1 if descending else 1)
     return Spectra(
         values=content.check_spectrum[None, order],
         axis=content.axis[order],

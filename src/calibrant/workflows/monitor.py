@@ -61,7 +61,8 @@ class Monitoring(Derivation):
             options={**self.settings, "bias": biases},
             parent=self.parent.fingerprint,
         )
-        return Model.of([each.corrected() for each in watches], blank(self.parent), provenance)
+        like = blank(self.parent, self.parent.content.descending)
+        return Model.of([each.corrected() for each in watches], like, provenance)
 
     def verdict(self) -> Verdict:
         return report.verdict(self.recommendation, self.watches, self.timeline, bool(self.model))

@@ -1,7 +1,8 @@
 """Carrying a model to a second instrument."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,22 @@ import numpy as np
 
 from calibrant import axis as axes
 from calibrant.errors import DataError, counted, listing, naming, warn
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.conversion import in_unit
 from calibrant.io.model_file import Provenance
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.transfer import FEWEST, METHODS, Standards, Transferred, carry
+from calibrant.maintenance.transfer_limits import blunders
 from calibrant.maintenance.transfer_rebuild import Rebuilder
+from calibrant.models.calibration import Calibration
 from calibrant.preprocess.chain import Chain, apply_chain
 from calibrant.preprocess.standardise import Resample
 from calibrant.report import transfer as report
 from calibrant.report.page import Page, Verdict
 from calibrant.spectra import Source, Spectra
-from calibrant.validation.folds import fingerprints, link
+from calibrant.validation.folds import fingerprints, link, replicate_groups
 from calibrant.validation.replicates import group_means
-from calibrant.wording import percent
+from calibrant.wording import percent, samples_at
 from calibrant.workflows.arguments import ModelLike
 from calibrant.workflows.derived import Derivation, blank, known_references, opened
 from calibrant.workflows.model import Model
@@ -60,12 +63,18 @@ class Transfer(Derivation):
     def ranking(self) -> Listing:
         """Each method at its best setting, best first for each target."""
         rows = [
-            (name, t.method, t.details, t.error, t.disagreement, "yes" if t is each.chosen else "")
+            {
+                "target": name,
+                "method": trial.method,
+                "settings": trial.details,
+                "rmsecv": trial.error,
+                "disagreement": trial.disagreement,
+                "chosen": "yes" if trial is each.chosen else "",
+            }
             for name, each in self.targets.items()
-            for t in sorted(each.trials, key=lambda trial: trial.error)
+            for trial in each.ranked
         ]
-        header = ("target", "method", "settings", "rmsecv", "disagreement", "chosen")
-        return Listing(dict(zip(header, zip(*rows, strict=True), strict=True)))
+        return Listing.of(rows)
 
     def summary(self) -> dict[str, Any]:
         targets = {
@@ -109,7 +118,7 @@ def _paired(first: Spectra, second: Spectra) -> tuple[Spectra, Spectra, tuple[st
             f"There are {len(first)} spectra in {names[0]} and {len(second)} in {names[1]}, and "
             "they are only numbered. Give the samples ids, or the same rows in the same order."
         )
-    shared = set(first.ids) & set(second.ids)
+    shared = set(first.ids) & set(second.ids) - {""}
     lone = [[name for name in dict.fromkeys(s.ids) if name not in shared] for s in (first, second)]
     told = "".join(
         f" Only in {n}: {listing(ids)}." for n, ids in zip(names, lone, strict=True) if ids
@@ -127,9 +136,32 @@ def _paired(first: Spectra, second: Spectra) -> tuple[Spectra, Spectra, tuple[st
     return first, second, (*lone[0], *lone[1])
 
 
-def _bridge(model: Model, second: Spectra) -> tuple[Chain, Spectra, Array, tuple[str, ...]]:
-    """Return the steps onto the model's axis, a pattern of the new model's spectra, the values on
-    its rising axis, and what the user should know."""
+@dataclass(frozen=True, eq=False)
+class _Bridge:
+    """How the second instrument's spectra reach the model's axis."""
+
+    like: Spectra
+    """A pattern of the spectra that the new model takes."""
+    raw: Array
+    """The transfer spectra, with their own channels in rising order."""
+    steps: Chain = ()
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def values(self) -> Array:
+        return apply_chain(self.steps, self.raw, np.sort(self.like.axis))[0]
+
+    def leading_to(self, each: Transferred) -> Calibration:
+        """Return a transferred calibration for spectra as that instrument delivers them."""
+        return msgspec.structs.replace(
+            each.calibration,
+            standardisation=(*self.steps, *each.calibration.standardisation),
+            typical_spectrum=self.raw[each.used].mean(axis=0),
+            fingerprints=(*each.parent.fingerprints, *fingerprints(self.raw)),
+        )
+
+
+def _bridge(model: Model, second: Spectra) -> _Bridge:
     content = model.content
     if second.signal and content.signal and second.signal != content.signal:
         raise DataError(
@@ -141,47 +173,96 @@ def _bridge(model: Model, second: Spectra) -> tuple[Chain, Spectra, Array, tuple
     if content.unit and second.unit and content.unit != second.unit:
         positions = in_unit(own, content.unit).axis
     elif not (content.has_axis and second.has_axis):
-        return (), blank(model), model.values_of(second), ()
+        return _Bridge(blank(model, content.descending), model.values_of(second))
     elif axes.match(own.axis, content.axis) is not None:
-        return (), blank(model), own.values, ()
+        return _Bridge(blank(model, second.axis[0] > second.axis[-1]), own.values)
     order = np.argsort(positions)
-    rising, covered = positions[order], np.zeros(content.axis.size, dtype=bool)
-    for part in axes.segments(rising):
-        ends = rising[part][[0, -1]] + axes.tolerance(rising)[part][[0, -1]] * [-20, 20]
-        covered |= (content.axis >= ends[0]) & (content.axis <= ends[1])
-    mine, theirs = axes.describe(content.axis, content.unit), axes.describe(own.axis, own.unit)
+    rising = positions[order]
+    one_step = axes.tolerance(rising) / axes.ROUNDING
+    notes = _coverage_notes(model, second, axes.covers(rising, content.axis, one_step))
+    step = Resample(content.axis, np.interp(content.axis, rising, order.astype(float)))
+    like = replace(second, signal=second.signal or content.signal)
+    return _Bridge(like, own.values, (step,), tuple(notes))
+
+
+def _coverage_notes(model: Model, second: Spectra, covered: Mask) -> Iterator[str]:
+    """Say what another axis means for the new model, or refuse one that covers too little."""
+    theirs = axes.describe(second.axis, second.unit)
     if covered.mean() < _LEAST_COVERED:
         raise DataError(
             f"{second.name} ({theirs}) covers only {percent(covered.mean())} of the model's axis "
-            f"({mine}), and a transfer needs {percent(_LEAST_COVERED)}. Build the model on the "
-            "range that both instruments measure; if the units differ, name them with --axis-unit."
+            f"({axes.describe(model.axis, model.content.unit)}), and a transfer needs "
+            f"{percent(_LEAST_COVERED)}. Build the model on the range that both instruments "
+            "measure; if the units differ, name them with --axis-unit."
         )
-    notes = [f"The new model takes spectra on the second instrument's axis ({theirs})."]
+    yield f"The new model takes spectra on the second instrument's axis ({theirs})."
     if not covered.all():
-        notes.append(
+        yield (
             f"That instrument does not measure {counted(int(np.sum(~covered)), 'channel')} of the "
             "model's. They are inferred from the rest, and the errors shown include that."
         )
-    step = Resample(content.axis, np.interp(content.axis, rising, order.astype(float)))
-    return (
-        (step,),
-        replace(second, signal=second.signal or content.signal),
-        own.values,
-        tuple(notes),
-    )
 
 
 def _rebuilder(
-    model: Model, target: str, own: Spectra, values: Array, groups: Indices
+    parent: Calibration, own: Spectra, values: Array, axis: Array, groups: Indices
 ) -> Rebuilder:
-    y = own.reference(target)
-    known, built_on = np.isfinite(y), model[target].figures.samples
-    if known.sum() < max(FEWEST, built_on / 2):
+    y = own.reference(parent.target)
+    rows, built_on = np.flatnonzero(np.isfinite(y)), parent.figures.samples
+    if rows.size < max(FEWEST, built_on / 2):
         raise DataError(
-            f"{own.name} has {counted(int(known.sum()), 'value')} of {target}, but the model was "
+            f"{own.name} has {counted(rows.size, 'value')} of {parent.target}, but the model was "
             f"built on {built_on}. Give --calibration the data that the model was built on."
         )
-    return Rebuilder(model[target], values[known], model.axis, y[known], groups[known])
+    with naming(own.name, own.ids):
+        errors = parent.measure(values, axis)[0] - y
+    # The file still holds the outliers that the build left out.
+    gross = blunders(parent, errors[rows]) & ~np.isin(
+        fingerprints(values[rows]), parent.fingerprints
+    )
+    if gross.any():
+        names = samples_at(own.ids, rows[gross])
+        warn(f"{parent.target}: rebuilding leaves out {names}, which the model misses grossly.")
+    rows = rows[~gross]
+    return Rebuilder(parent, values[rows], axis, y[rows], groups[rows])
+
+
+def _by_id(first: Spectra, second: Spectra) -> tuple[Indices, Indices]:
+    """Number the rows of both sets by their ids."""
+    codes = link(len(first) + len(second), [(*first.ids, *second.ids)])
+    return codes[: len(first)], codes[len(first) :]
+
+
+def _references(first: Spectra, second: Spectra, target: str) -> Array:
+    """Return each secondary spectrum's reference value: its own set's, or else the primary's."""
+    first_codes, codes = _by_id(first, second)
+    here, there = (
+        known_references(second, target, codes),
+        known_references(first, target, first_codes),
+    )
+    return np.where(np.isfinite(here), here, there)[codes]
+
+
+def _refuse_unpredictable(model: Model, spectra: Spectra, values: Array) -> None:
+    """Meet any spectrum that a step refuses here, where its sample's id is still known."""
+    with naming(spectra.name, spectra.ids):
+        for each in model.content.calibrations:
+            each.predict(values, model.axis)
+
+
+def _child(
+    parent: Model,
+    targets: Mapping[str, Transferred],
+    bridge: _Bridge,
+    sources: tuple[Source, ...],
+    method: str,
+) -> Model | None:
+    if not any(each.usable for each in targets.values()):
+        return None
+    options = {"method": method, "chosen": {name: t.chosen.method for name, t in targets.items()}}
+    provenance = Provenance(
+        made_by="transfer", inputs=sources, options=options, parent=parent.fingerprint
+    )
+    return Model.of(list(map(bridge.leading_to, targets.values())), bridge.like, provenance)
 
 
 def transfer(
@@ -215,57 +296,34 @@ def transfer(
     model, path = opened(model)
     first, second, unmatched = _paired(as_spectra(primary), as_spectra(secondary))
     own = None if calibration is None else as_spectra(calibration)
-    bridge, like, raw, notes = _bridge(model, second)
-    values = apply_chain(bridge, raw, np.sort(like.axis))[0]
-    first_values = model.values_of(first, resample)
+    bridge, first_values = _bridge(model, second), model.values_of(first, resample)
     own_values = model.values_of(own, resample) if own else first_values[:0]
-    for spectra, checked in ((first, first_values), (second, values)):
-        with naming(spectra.name, spectra.ids):
-            for each in model.content.calibrations:
-                each.predict(checked, model.axis)
-
-    number = {name: place for place, name in enumerate(dict.fromkeys(first.ids))}
-    first_codes, codes = (np.array([number[name] for name in s.ids]) for s in (first, second))
+    _refuse_unpredictable(model, first, first_values)
+    _refuse_unpredictable(model, second, bridge.values)
+    first_codes, codes = _by_id(first, second)
     partners = group_means(first_values, first_codes)[codes]
     # Transfer samples are often calibration samples too, under their id or as an exact copy.
-    marks = fingerprints(np.vstack([partners, own_values]))
-    groups = link(len(marks), [(*second.ids, *(own.ids if own else ())), marks])
-    if (distinct := np.unique(groups[: len(second)]).size) < FEWEST:
+    ids = (*second.ids, *(own.ids if own else ()))
+    labels, own_labels = np.split(
+        replicate_groups(np.vstack([partners, own_values]), ids), [len(second)]
+    )
+    if (distinct := np.unique(labels).size) < FEWEST:
         raise DataError(
             f"{first.name} holds only {counted(distinct, 'distinct spectrum', 'distinct spectra')} "
-            f"under the ids {listing(number)}, and a transfer needs {FEWEST}. Scan more samples."
+            f"under the ids {listing(dict.fromkeys(first.ids))}, and a transfer needs {FEWEST}. "
+            "Scan more samples."
         )
-    standards = Standards(partners, values, model.axis, groups[: len(second)])
+    standards = Standards(partners, bridge.values, model.axis, labels)
     targets = {}
     for each in model.content.calibrations:
-        here, there = (
-            known_references(s, each.target, c) for s, c in ((second, codes), (first, first_codes))
-        )
-        reference = np.where(np.isfinite(here), here, there)[codes]
-        rebuilder = own and _rebuilder(model, each.target, own, own_values, groups[len(second) :])
-        targets[each.target] = carry(
-            each, standards, reference, rebuilder or None, None if method == "auto" else method
-        )
-
+        rebuilder = _rebuilder(each, own, own_values, model.axis, own_labels) if own else None
+        reference = _references(first, second, each.target)
+        targets[each.target] = carry(each, standards, reference, rebuilder, method)
     sources = (*first.sources, *second.sources, *(own.sources if own else ()))
-    options = {"method": method, "chosen": {name: t.chosen.method for name, t in targets.items()}}
-    provenance = Provenance(
-        made_by="transfer", inputs=sources, options=options, parent=model.fingerprint
-    )
-    carried = [
-        msgspec.structs.replace(
-            each.calibration,
-            standardisation=(*bridge, *each.calibration.standardisation),
-            typical_spectrum=raw[each.used].mean(axis=0),
-            fingerprints=(*each.parent.fingerprints, *fingerprints(raw)),
-        )
-        for each in targets.values()
-    ]
-    usable = any(each.usable for each in targets.values())
     return Transfer(
         parent=model,
         parent_path=path,
-        model=Model.of(carried, like, provenance) if usable else None,
+        model=_child(model, targets, bridge, sources, method),
         targets=targets,
         comparison=report.Comparison(
             ids=second.ids,
@@ -275,8 +333,8 @@ def transfer(
             unit=model.content.unit,
             signal=model.content.signal,
             primary=partners,
-            secondary=values,
-            notes=notes,
+            secondary=bridge.values,
+            notes=bridge.notes,
         ),
         sources=sources,
         settings={"method": method},
