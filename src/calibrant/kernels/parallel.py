@@ -7,6 +7,7 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+from calibrant.frozen import Array
 from calibrant.progress import JOB_THREADS, track
 
 Item = TypeVar("Item")
@@ -19,6 +20,11 @@ def pieces(length: int, most: int) -> list[slice]:
     """Cut `range(length)` into near-equal slices of at most `most`."""
     count = max(1, -(-length // max(1, most)))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def cached_rows(values: Array) -> list[slice]:
+    """Cut the rows into pieces that stay in the processor's cache between passes."""
+    return pieces(len(values), 40_000 // values.shape[1])
 
 
 @cache

@@ -1,15 +1,22 @@
 """Principal components, and regression on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array
 from calibrant.kernels.arrays import EPSILON
+from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit, inverse_variances
-from calibrant.kernels.products import column_means, principal_axes, project
+from calibrant.kernels.products import SAFE_SQUARED, column_means, principal_axes, project
+
+FoldModel: TypeAlias = Callable[[Array, Array, Array], Array]
+"""From a fold's sums of squares (k,), its held-out scores (m, k) and its covariances with y
+(k, responses), to centred predictions (settings, m, responses)."""
 
 
 def unit_variance(x: Array) -> Array:
@@ -24,7 +31,7 @@ def fit_pcr(x: Array, y: Array, count: int, scale: bool = False) -> LatentFit:
     """Regress `y` (n, responses) on up to `count` principal components, stopping at the rank."""
     factor = unit_variance(x) if scale else np.ones(x.shape[1])
     scaled, mean = x * factor if scale else x, column_means(x)
-    axes = principal_axes(scaled, mean * factor, count)[1][: min(count, len(x) - 1)]
+    axes = principal_axes(scaled, mean * factor, count, count)[1][: len(x) - 1]
     scores = project(x, mean, axes * factor)
     y_mean = y.mean(axis=0)
     gains = scores.T @ (y - y_mean) / (scores**2).sum(axis=0)[:, None]
@@ -32,25 +39,30 @@ def fit_pcr(x: Array, y: Array, count: int, scale: bool = False) -> LatentFit:
     return LatentFit(mean, y_mean, axes * factor, loadings, scores, gains)
 
 
-def fold_components(
-    scores: Array, y: Array, rows: Indices, products: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Return a fold's principal components from the centred `scores` and `y` of all rows.
+def each_fold(
+    scores: Array, y: Array, folds: Partition, predict: FoldModel, most: int | None = None
+) -> Array:
+    """Return held-out predictions (settings, n, responses) from each fold's own components.
 
-    `products` is scores' scores. Returns the sums of squares (k,), largest first, the held-out
-    `rows`' scores (m, k), the covariances with y (k, responses), and y's training mean.
+    `scores` (n, rank) and `y` are those of all rows, centred. A fold gets the `most` largest.
     """
-    training = len(scores) - rows.size
-    held = scores[rows]
-    lost = held.sum(axis=0)
-    centred = held + lost / training
-    # The columns are graded in size, which lets `eigh` resolve the faint components too.
-    squares, vectors = np.linalg.eigh(products - held.T @ centred)
-    real = squares > 100 * EPSILON * (products.diagonal() @ vectors**2)
-    squares, vectors = squares[real][::-1][: training - 1], vectors[:, real][:, ::-1]
-    vectors = vectors[:, : squares.size]
-    covariances = vectors.T @ (scores.T @ y - centred.T @ y[rows])
-    return squares, centred @ vectors, covariances, -y[rows].sum(axis=0) / training
+    products, covariances = scores.T @ scores, scores.T @ y
+
+    def fit(fold: int) -> Array:
+        rows = folds.held_out(fold)
+        held, training = scores[rows], len(scores) - rows.size
+        shift = held.sum(axis=0) / training
+        # The columns are graded in size, which lets the faint components be resolved too.
+        own = products - held.T @ held - np.outer(training * shift, shift)
+        squares, vectors = eigenvectors(own, most)
+        real = np.flatnonzero(squares > 100 * EPSILON * (products.diagonal() @ vectors**2))
+        squares, vectors = squares[real[: training - 1]], vectors[:, real[: training - 1]]
+        held += shift
+        along = vectors.T @ (covariances - held.T @ y[rows])
+        return np.asarray(predict(squares, held @ vectors, along) - y[rows].sum(axis=0) / training)
+
+    by_fold = np.concatenate(spread(fit, range(len(folds))), axis=1)
+    return by_fold[:, np.argsort(np.argsort(folds.codes, kind="stable"))]
 
 
 def _gaps_after_removal(poles: Array, weights: Array, count: int) -> Array:
@@ -103,28 +115,31 @@ def _leave_one_out(scores: Array, y: Array, squares: Array, count: int) -> Itera
         yield np.where(real, steps, 0).swapaxes(0, 1)
 
 
+def _by_factors(count: int, squares: Array, held: Array, covariances: Array) -> Array:
+    steps = np.zeros((count, len(held), covariances.shape[1]))
+    steps[: squares.size] = (held / squares).T[..., None] * covariances[:, None, :]
+    return np.cumsum(steps, axis=0)
+
+
 def cross_validate_pcr(
     x: Array, y: Array, mean: Array, folds: Partition, count: int
 ) -> tuple[Array, int]:
     """Return held-out predictions (count, n, responses), and the factors the data supports."""
-    squares, axes = principal_axes(x, mean, count + 5)
-    scores, y_mean = project(x, mean, axes), y.mean(axis=0)
-    scores -= scores.mean(axis=0)
-    y, rank = y - y_mean, min(count, squares.size, folds.fewest_training - 1)
-    steps = np.zeros((count, *y.shape))
+    (n, p), y_mean = x.shape, y.mean(axis=0)
+    y, scores = y - y_mean, None
+    if n > max(p, len(folds)):
+        # Tall data needs no rotation, unless the components that matter are faint.
+        squares, _ = principal_axes(x, mean, count + 5, count + 5)
+        if squares.size == min(count + 5, p) and squares[-1] > 100 * SAFE_SQUARED * squares[0]:
+            scores = x - mean
+    if scores is None:
+        squares, axes = principal_axes(x, mean, count + 5)
+        scores = project(x, mean, axes)
+    scores -= column_means(scores)
+    rank = min(count, squares.size, folds.fewest_training - 1)
     distinct = np.all(squares[1 : rank + 2] < (1 - 1e-9) * squares[:-1][: rank + 1])
-    if len(folds) == len(x) and rank and distinct:
-        steps[:rank] = np.concatenate(list(_leave_one_out(scores, y, squares, rank)), axis=1)
-        steps[0] -= y / (len(y) - 1)
-    else:
-        products = scores.T @ scores
-
-        def fit(fold: int) -> None:
-            rows = folds.held_out(fold)
-            own, held, covariances, level = fold_components(scores, y, rows, products)
-            slopes = (covariances / own[:, None])[:count]
-            steps[: len(slopes), rows] = held.T[:count, :, None] * slopes[:, None, :]
-            steps[0, rows] += level
-
-        spread(fit, range(len(folds)))
-    return np.cumsum(steps, axis=0) + y_mean, rank
+    if len(folds) < n or not (rank and distinct):
+        return each_fold(scores, y, folds, partial(_by_factors, count), count) + y_mean, rank
+    steps = np.zeros((count, *y.shape))
+    steps[:rank] = np.concatenate(list(_leave_one_out(scores, y, squares, rank)), axis=1)
+    return np.cumsum(steps, axis=0) - y / (n - 1) + y_mean, rank

@@ -6,7 +6,8 @@ import numpy as np
 
 from calibrant.frozen import Array
 from calibrant.kernels.arrays import EPSILON
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.eigen import eigenvectors
+from calibrant.kernels.parallel import cached_rows, pieces
 
 _PANEL = 2_000_000
 """Values centred at a time, so that large data is never copied whole."""
@@ -53,17 +54,29 @@ def column_products(x: Array, mean: Array) -> Array:
     return _products(x[rows] - mean for rows in parts)
 
 
-def principal_axes(x: Array, mean: Array, needed: int) -> tuple[Array, Array]:
-    """Return sums of squares (rank,), largest first, and the principal axes (rank, p).
+def sum_of_squares(x: Array, mean: Array) -> float:
+    """Return the total variation about `mean`, without a copy of `x`."""
+    parts = (x[rows] - mean for rows in cached_rows(x))
+    return float(sum(np.vecdot(part, part).sum() for part in parts))
+
+
+def smaller_products(x: Array, mean: Array) -> Array:
+    """Return the rows' products for wide data, and otherwise the columns'."""
+    return (row_products if len(x) < x.shape[1] else column_products)(x, mean)
+
+
+def principal_axes(
+    x: Array, mean: Array, needed: int, most: int | None = None
+) -> tuple[Array, Array]:
+    """Return sums of squares (k,), largest first, and principal axes (k, p): all, or the `most`.
 
     The first `needed` are accurate. Cross-products are quick but square the condition number,
     so where those components are too faint for them, the singular values are taken directly.
     """
-    n, p = x.shape
+    (n, p), products = x.shape, smaller_products(x, mean)
     needed = max(1, min(needed, n - 1, p))
-    squares, vectors = np.linalg.eigh((row_products if n < p else column_products)(x, mean))
-    squares, axes = squares[::-1], vectors.T[::-1]
-    floor = rounding_level(squares.sum(), mean, n)
+    squares, vectors = eigenvectors(products, most)
+    axes, floor = vectors.T, rounding_level(np.trace(products), mean, n)
     if squares[needed - 1] > max(SAFE_SQUARED * squares[0], floor):
         real = squares > max(floor, 10 * EPSILON * squares[0])
         squares, axes = squares[real], axes[real]
@@ -74,8 +87,8 @@ def principal_axes(x: Array, mean: Array, needed: int) -> tuple[Array, Array]:
         if len(reduced) > 2 * p:
             reduced = np.asarray(np.linalg.qr(reduced, mode="r"))
     _, singular, axes = np.linalg.svd(reduced, full_matrices=False)
-    real = singular**2 > floor
-    return singular[real] ** 2, axes[real]
+    rank = np.count_nonzero(singular[:most] ** 2 > floor)
+    return singular[:rank] ** 2, axes[:rank]
 
 
 def project(x: Array, mean: Array, axes: Array) -> Array:

@@ -1,12 +1,20 @@
 """Ridge and kernel ridge regression: one eigendecomposition serves every penalty and fold."""
 
+from functools import partial
+
 import numpy as np
 
 from calibrant.frozen import Array
-from calibrant.kernels.parallel import spread
+from calibrant.kernels.arrays import EPSILON
+from calibrant.kernels.parallel import cached_rows
 from calibrant.kernels.partition import Partition
-from calibrant.kernels.pca import fold_components
-from calibrant.kernels.products import column_means, principal_axes, project
+from calibrant.kernels.pca import each_fold
+from calibrant.kernels.products import SAFE_SQUARED, principal_axes, project, smaller_products
+
+
+def _shrunk(penalties: Array, squares: Array, scores: Array, covariances: Array) -> Array:
+    """Return (penalties, m, responses): the regression on `scores` (m, k) at each penalty."""
+    return np.asarray(scores @ (covariances / (squares + penalties[:, None])[..., None]))
 
 
 def _by_hat_blocks(scores: Array, y: Array, penalties: Array, folds: Partition) -> Array:
@@ -48,16 +56,7 @@ def cross_validate_ridge(scores: Array, y: Array, penalties: Array, folds: Parti
     blocks = penalties.size * np.sum(folds.sizes**2.0 * (rank + folds.sizes))
     if blocks <= len(folds) * (6 * rank**3 + 400 * rank**2) or n == len(folds):
         return np.asarray(_by_hat_blocks(scores, y, penalties, folds) + y_mean)
-    products, predicted = scores.T @ scores, np.empty((penalties.size, *y.shape))
-
-    def fit(fold: int) -> None:
-        rows = folds.held_out(fold)
-        squares, held, covariances, level = fold_components(scores, y, rows, products)
-        slopes = covariances / (squares + penalties[:, None])[..., None]
-        predicted[:, rows] = held @ slopes + level + y_mean
-
-    spread(fit, range(len(folds)))
-    return predicted
+    return np.asarray(each_fold(scores, y, folds, partial(_shrunk, penalties)) + y_mean)
 
 
 def principal_scores(x: Array, mean: Array, smallest_penalty: float) -> tuple[Array, Array]:
@@ -70,9 +69,23 @@ def principal_scores(x: Array, mean: Array, smallest_penalty: float) -> tuple[Ar
     return scores, axes[: len(x) - 1]
 
 
-def fit_ridge(x: Array, y: Array, penalty: float) -> tuple[Array, float]:
-    """Return the coefficients (p,) for `y` (n,), and their effective number."""
-    scores, axes = principal_scores(x, column_means(x), penalty)
-    squares = (scores**2).sum(axis=0)
-    slopes = scores.T @ (y - y.mean()) / (squares + penalty)
-    return slopes @ axes, float(np.sum(squares / (squares + penalty)))
+def ridge_coefficients(x: Array, y: Array, mean: Array, penalties: Array) -> Array:
+    """Return the coefficients (penalties, p, responses)."""
+    y = y - y.mean(axis=0)
+    # One penalty that keeps the cross-products well conditioned needs no eigenvectors.
+    if penalties.size == 1:
+        products, wide = smaller_products(x, mean), len(x) < x.shape[1]
+        if penalties[0] > SAFE_SQUARED * np.trace(products):
+            products[np.diag_indices_from(products)] += penalties[0]
+            weights = np.linalg.solve(products, y) if wide else y
+            combined = np.sum([weights[r].T @ (x[r] - mean) for r in cached_rows(x)], axis=0).T
+            return np.asarray(combined if wide else np.linalg.solve(products, combined))[None]
+    scores, axes = principal_scores(x, mean, penalties.min())
+    return _shrunk(penalties, (scores**2).sum(axis=0), axes.T, scores.T @ y)
+
+
+def shrunken_shares(products: Array, penalty: float) -> Array:
+    """Return how much of a parameter each component of `products` counts for, largest last."""
+    squares = np.linalg.eigvalsh(products)
+    squares[squares < 10 * EPSILON * squares[-1]] = 0
+    return np.asarray(squares / (squares + penalty))

@@ -3,11 +3,14 @@
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from calibrant.errors import counted
 from calibrant.frozen import Array
 from calibrant.kernels.distances import placement, squared_distances
 from calibrant.kernels.gaussian import fit_kernel, kernel, kernel_predictions
+from calibrant.kernels.products import column_means
+from calibrant.kernels.ridge import shrunken_shares
 from calibrant.models.recipe import Positive, Recipe, Regression
 from calibrant.models.scores import ScoreRecipe, Scores
 
@@ -54,12 +57,17 @@ def _fitted(
     linear: float,
 ) -> KernelSum:
     support, weights, intercepts = fit_kernel(points, y, np.array([penalty]), linear)
-    squares = np.abs(np.linalg.eigvalsh(kernel(support, support, linear))) * len(y) / len(support)
-    # The largest component stands for the intercept, which is counted apart.
-    parameters = float(np.sum(squares[:-1] / (squares[:-1] + penalty)))
     return KernelSum(
-        parameters, mean, rotations, length, linear, support, weights[:, 0], float(intercepts[0])
+        0, mean, rotations, length, linear, support, weights[:, 0], float(intercepts[0])
     )
+
+
+def _counted(fit: KernelSum, samples: int, penalty: float) -> KernelSum:
+    """Fill in the effective number of parameters. Landmarks stand for all the samples."""
+    matrix = kernel(fit.support, fit.support, fit.linear)
+    shares = shrunken_shares(matrix, penalty * len(matrix) / samples)
+    # The largest component stands for the intercept, which is counted apart.
+    return replace(fit, parameters=float(shares[:-1].sum()))
 
 
 class KernelRidge(Recipe, frozen=True, tag="kernel"):
@@ -69,8 +77,12 @@ class KernelRidge(Recipe, frozen=True, tag="kernel"):
     penalty: Positive
 
     def fit(self, values: Array, axis: Array, y: Array) -> KernelSum:
-        mean = values.mean(axis=0)
-        return _fitted((values - mean) / self.length, y, self.penalty, mean, None, self.length, 0.0)
+        return _counted(self.uncounted(values, axis, y), len(y), self.penalty)
+
+    def uncounted(self, values: Array, axis: Array, y: Array) -> KernelSum:
+        points = values - (mean := column_means(values))
+        points /= self.length
+        return _fitted(points, y, self.penalty, mean, None, self.length, 0.0)
 
     def __str__(self) -> str:
         return f"kernel ridge, length {self.length:.2g}, penalty {self.penalty:.2g}"
@@ -83,6 +95,9 @@ class GaussianProcess(ScoreRecipe, frozen=True, tag="gp"):
     penalty: Positive
 
     def fit(self, values: Array, axis: Array, y: Array) -> KernelSum:
+        return _counted(self.uncounted(values, axis, y), len(y), self.penalty)
+
+    def uncounted(self, values: Array, axis: Array, y: Array) -> KernelSum:
         mean, scores = self.scores(values, y)
         place = placement(scores.spreads[0])
         points, rotations = (

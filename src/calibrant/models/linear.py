@@ -7,7 +7,8 @@ from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.pca import fit_pcr, unit_variance
 from calibrant.kernels.pls import LatentFit, fit_pls
-from calibrant.kernels.ridge import fit_ridge
+from calibrant.kernels.products import column_means, smaller_products
+from calibrant.kernels.ridge import ridge_coefficients, shrunken_shares
 from calibrant.models.recipe import Count, Positive, Recipe, Regression
 
 UNSTABLE_CONDITION = 1e4
@@ -119,8 +120,10 @@ class Ridge(Recipe, frozen=True, tag="ridge"):
     penalty: Positive
 
     def fit(self, values: Array, axis: Array, y: Array) -> Equation:
-        slopes, parameters = fit_ridge(values, y, self.penalty)
-        return Equation(parameters, float(y.mean() - values.mean(axis=0) @ slopes), slopes)
+        mean = column_means(values)
+        slopes = ridge_coefficients(values, y[:, None], mean, np.array([self.penalty]))[0, :, 0]
+        parameters = shrunken_shares(smaller_products(values, mean), self.penalty).sum()
+        return Equation(float(parameters), float(y.mean() - mean @ slopes), slopes)
 
     def __str__(self) -> str:
         return f"ridge, penalty {self.penalty:.2g}"

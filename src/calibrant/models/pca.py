@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.errors import DataError, counted, warn
 from calibrant.frozen import Array, Frozen
 from calibrant.kernels.parallel import pieces
-from calibrant.kernels.products import column_means, principal_axes, project
+from calibrant.kernels.products import column_means, principal_axes, project, sum_of_squares
 from calibrant.wording import percent
 
 MOST_AUTOMATIC = 15
@@ -43,14 +43,17 @@ class PCA(Frozen):
         if components is not None and components < 1:
             raise DataError(f"Cannot fit {components} principal components. Ask for at least 1.")
         n, mean = len(values), column_means(values)
-        squares, axes = principal_axes(values, mean, components or fewest)
+        squares, axes = principal_axes(
+            values, mean, components or fewest, components or max(fewest, MOST_AUTOMATIC)
+        )
         if n < 2 or not squares.size:
             raise DataError(
                 f"Principal components need spectra that differ, but among "
                 f"{counted(n, 'spectrum', 'spectra')} none do. Add samples."
             )
+        total = sum_of_squares(values, mean)
         if components is None:
-            enough = int(np.searchsorted(np.cumsum(squares), share * squares.sum())) + 1
+            enough = int(np.searchsorted(np.cumsum(squares), share * total)) + 1
             components = max(fewest, min(enough, MOST_AUTOMATIC))
         axes = axes[: min(components, n - 1)]
         peaks = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
@@ -58,7 +61,7 @@ class PCA(Frozen):
             mean=mean,
             loadings=axes * np.sign(peaks),
             variances=squares[: len(axes)] / (n - 1),
-            total_variance=float(squares.sum()) / (n - 1),
+            total_variance=total / (n - 1),
             samples=n,
         )
 

@@ -33,6 +33,10 @@ class Recipe(Record, frozen=True, tag_field="kind"):
     def fit(self, values: Array, axis: Array, y: Array) -> Regression:
         raise NotImplementedError
 
+    def uncounted(self, values: Array, axis: Array, y: Array) -> Regression:
+        """Fit only to predict: `parameters` is left at 0 where counting costs more than the fit."""
+        return self.fit(values, axis, y)
+
     @property
     def family(self) -> str:
         return str(self.__struct_config__.tag)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from calibrant.errors import DataError
 from calibrant.frozen import Array
 from calibrant.kernels.arrays import EPSILON
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import cached_rows
 from calibrant.preprocess.step import Step
 
 Degree = Annotated[int, msgspec.Meta(ge=0, le=10)]
@@ -19,11 +19,6 @@ Degree = Annotated[int, msgspec.Meta(ge=0, le=10)]
 def _inverse(sizes: Array, noise: Array | float = 0.0) -> Array:
     """Return 1 / sizes as a column. A blank spectrum stays blank, and is then flagged as unlike."""
     return (1 / np.where(np.abs(sizes) > noise, sizes, np.inf))[:, None]
-
-
-def _cached_rows(values: Array) -> list[slice]:
-    """Cut the rows into pieces that stay in the processor's cache between passes."""
-    return pieces(len(values), 40_000 // values.shape[1])
 
 
 @lru_cache(maxsize=32)
@@ -49,7 +44,7 @@ def standardised_rows(values: Array) -> tuple[Array, Array, Array]:
     """Return the rows at a mean of 0 and an SD of 1, and each one's mean and multiplier."""
     (n, p), treated = values.shape, np.empty(values.shape)
     means, multipliers = np.empty(n), np.empty(n)
-    for rows in _cached_rows(values):
+    for rows in cached_rows(values):
         means[rows] = mean = np.add.reduce(values[rows], axis=1) / p
         part = np.subtract(values[rows], mean[:, None], out=treated[rows])
         spread = np.sqrt(np.vecdot(part, part) / max(p - 1, 1))
@@ -103,7 +98,7 @@ class EMSC(Step, frozen=True, tag="emsc"):
         assert self.reference is not None
         shape = _detrended(self.reference[None], axis, self.degree)[0]
         treated, size, trend = np.empty(values.shape), shape @ shape, self.reference - shape
-        for rows in _cached_rows(values):
+        for rows in cached_rows(values):
             own = np.ascontiguousarray(values[rows])
             part = _detrended(own, axis, self.degree)
             noise = 100 * EPSILON * np.sqrt(np.vecdot(own, own) * size)

@@ -10,7 +10,8 @@ from calibrant.errors import counted, warn
 from calibrant.frozen import Array
 from calibrant.kernels.pca import fit_pcr
 from calibrant.kernels.pls import LatentFit, fit_pls
-from calibrant.kernels.products import project
+from calibrant.kernels.products import column_means, project, sum_of_squares
+from calibrant.kernels.ridge import ridge_coefficients
 from calibrant.models import linear
 from calibrant.models.recipe import Count, Positive
 from calibrant.sklearn.base import Positions, Regressor
@@ -107,9 +108,10 @@ class Ridge(Linear):
     def fit(self, X: Any, y: Any) -> Self:
         share = self._checked(Positive, self.penalty)
         values, references = self._learn(X, y)
-        self.alpha_ = share * (float(values.var(axis=0).sum()) * len(values) or 1.0)
-        recipe = linear.Ridge(self.alpha_)
-        return self._keep_equations([recipe.fit(values, self.axis_, own) for own in references.T])
+        mean = column_means(values)
+        self.alpha_ = share * (sum_of_squares(values, mean) or 1.0)
+        coefficients = ridge_coefficients(values, references, mean, np.array([self.alpha_]))[0]
+        return self._keep(coefficients.T, mean, references.mean(axis=0))
 
 
 class Stepwise(Linear):

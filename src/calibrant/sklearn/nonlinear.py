@@ -2,9 +2,8 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from calibrant.frozen import Array
+from calibrant.kernels.products import column_means, sum_of_squares
 from calibrant.models import kernel, local, network
 from calibrant.models.recipe import Count, Positive, Recipe
 from calibrant.sklearn.base import Regressor, seed_of
@@ -20,7 +19,7 @@ class Nonlinear(Regressor):
     def fit(self, X: Any, y: Any) -> Self:
         values, references = self._learn(X, y)
         recipe = self._recipe(values)
-        self.regressions_ = [recipe.fit(values, self.axis_, own.copy()) for own in references.T]
+        self.regressions_ = [recipe.uncounted(values, self.axis_, own.copy()) for own in references.T]
         return self
 
     def predict(self, X: Any) -> Array:
@@ -46,7 +45,7 @@ class KernelRidge(Nonlinear):
 
     def _recipe(self, values: Array) -> Recipe:
         length, penalty = self._checked(tuple[Positive, Positive], (self.length, self.penalty))
-        typical = float(np.sqrt(2 * values.var(axis=0).sum())) or 1.0
+        typical = (2 * sum_of_squares(values, column_means(values)) / len(values)) ** 0.5 or 1.0
         return kernel.KernelRidge(length * typical, penalty)
 
 

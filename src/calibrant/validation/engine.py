@@ -14,7 +14,7 @@ from calibrant.kernels.pca import cross_validate_pcr, fit_pcr
 from calibrant.kernels.pls import LatentFit, fit_pls
 from calibrant.kernels.pls_folds import cross_validate_pls
 from calibrant.kernels.products import column_means, project
-from calibrant.kernels.ridge import cross_validate_ridge, principal_scores
+from calibrant.kernels.ridge import cross_validate_ridge, principal_scores, ridge_coefficients
 from calibrant.preprocess.chain import Chain, apply_chain, fit_chain, split_learning
 from calibrant.preprocess.channels import Scale
 
@@ -60,10 +60,8 @@ class Method:
     def one_fold(self, x: Array, y: Array, new: Array) -> Predictions:
         if self.penalties is not None:
             mean = column_means(x)
-            scores, axes = principal_scores(x, mean, self.penalties.min())
-            shrunk = (scores**2).sum(axis=0) + self.penalties[:, None]
-            slopes = scores.T @ (y - y.mean(axis=0)) / shrunk[..., None]
-            return project(new, mean, axes) @ slopes + y.mean(axis=0), self.count
+            coefficients = ridge_coefficients(x, y, mean, self.penalties)
+            return (new - mean) @ coefficients + y.mean(axis=0), self.count
         fit = self.fit(x, y)
         steps = project(new, fit.x_mean, fit.rotations).T[..., None] * fit.gains[:, None, :]
         steps = steps if len(steps) else np.zeros((1, len(new), y.shape[1]))

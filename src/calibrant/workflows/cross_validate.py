@@ -13,6 +13,7 @@ from calibrant.frozen import Array, Frozen, Indices
 from calibrant.io.output import Columns
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.kernels.devices import mover
+from calibrant.kernels.products import column_means, sum_of_squares
 from calibrant.preprocess.chain import as_chain, fit_chain
 from calibrant.preprocess.channels import Scale
 from calibrant.preprocess.step import Step
@@ -100,7 +101,7 @@ def _responses(y: Any, spectra: Spectra | None, n: int) -> Array:
 
 def _ridge_penalties(given: ArrayLike | None, x: Array, count: int) -> Array:
     if given is None:
-        return np.logspace(0, -9, count) * (x.var(axis=0).sum() * len(x) or 1.0)
+        return np.logspace(0, -9, count) * (sum_of_squares(x, column_means(x)) or 1.0)
     penalties = np.array(given, dtype=float).ravel()
     if not (penalties.size and np.all((penalties > 0) & np.isfinite(penalties))):
         raise DataError("Ridge penalties must be positive numbers. For none, use method='pcr'.")
