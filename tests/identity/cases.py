@@ -3,8 +3,9 @@
 import numpy as np
 
 from calibrant import Spectra
-from calibrant.identity.fit import Rules, fit_materials
+from calibrant.identity.fit import fit_materials
 from calibrant.identity.labelled import Labelled
+from calibrant.identity.rules import Rules
 from calibrant.identity.simulate import measured, pure_spectra
 
 AXIS = np.linspace(1100, 2500, 60)

@@ -4,6 +4,7 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -205,6 +206,40 @@ def test_labels_that_differ_in_case_or_spaces():
     assert ["'TALC' is taken" in str(w.message) for w in caught] == [True, False]
 
 
+def test_a_series_of_labels_follows_the_frames_index():
+    data = stock([20, 20])
+    frame, labels = pd.DataFrame(data.values, columns=AXIS), pd.Series(data.label("material"))
+    shuffled = frame.sample(frac=1, random_state=0)
+    result = build_library(shuffled, labels, alpha=1e-4)
+    assert result.evidence.accuracy == 1
+    assert result.library.identify(shuffled, claimed=labels).passed
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("form", [list, pd.Series, pd.DataFrame, lambda v: np.array(v)[:, None]])
+def test_a_missing_label_is_no_name(form, missing):
+    data = stock([4, 3])
+    labels = form(np.array([missing, *data.label("material")[1:]], dtype=object))
+    with pytest.warns(DataWarning, match="no label: s0"):
+        library = build_library(data, labels).library
+    assert library.names == ("m0", "m1")
+    with pytest.warns(DataWarning, match="no claimed identity, so no result: s0"):
+        library.identify(data, claimed=labels)
+
+
+def test_each_file_is_resampled_straight_onto_the_library(built, command, tmp_path):
+    built.library.save(library := tmp_path / "library.json")
+    files, expected = [], []
+    for axis in (np.arange(1000.0, 2600, 50), np.linspace(1100, 2500, 351)):
+        own = spectra([np.interp(axis, TEST.axis, TEST.values[0])], axis)
+        files.append(tmp_path / f"{axis.size}.csv")
+        calibrant.convert(own).save(files[-1])
+        expected += built.library.identify(own, resample=True)["identity"]
+    assert expected == ["", "cellulose"]
+    assert list(built.library.identify(files, resample=True)["identity"]) == expected
+    assert ",cellulose,cellulose," in command("identify", library, *files, "--resample").stdout
+
+
 def test_mislabelled_spectra_are_named():
     data = stock([20, 20]).take([*range(40), 0])
     with pytest.warns(DataWarning, match="one spectrum with two labels"):
@@ -219,6 +254,8 @@ def test_mislabelled_spectra_are_named():
         ({"wavelengths": AXIS[:16], "covariance": "pooled"}, "16 wavelengths are too many"),
         ({"wavelengths": [900]}, "900 lies outside"),
         ({"wavelengths": [1200], "method": "euclidean"}, "with the method wavelengths"),
+        ({"wavelengths": [1700], "ranges": [(1100, 1300), (2200, 2400)]}, "or in a gap"),
+        ({"ranges": [1200]}, "Cannot use the ranges"),
         ({"ranges": [(3000, 4000)]}, "lies outside"),
         ({"alpha": 5}, "cannot be 5"),
         ({"alpha": float("nan")}, "cannot be nan"),

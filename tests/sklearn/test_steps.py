@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -114,6 +115,9 @@ def test_spectra_from_read_are_accepted(meat, examples):
     spectra = calibrant.read(examples / "tecator" / "train.csv")
     found = cs.Ranges([(900, 910)]).fit_transform(spectra)
     assert_allclose(found, meat.x.iloc[:, 25:31])
+    fitted = cs.PLS().fit(replace(spectra, signal="absorbance"), meat.y)
+    with pytest.raises(DataError, match="holds reflectance, but PLS was fitted on absorbance"):
+        fitted.predict(replace(spectra, signal="reflectance"))
 
 
 def test_other_columns_are_not_mixed_into_spectra(meat):

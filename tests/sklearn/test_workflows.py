@@ -1,5 +1,6 @@
 """The adapters of `build`, `build_library`, the folds and `select`."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.model_selection import cross_val_score
 import calibrant
 from calibrant import DataError, DataWarning
 from calibrant import sklearn as cs
+from calibrant.cli.main import main
 from calibrant.identity.simulate import materials
 
 pytestmark = pytest.mark.filterwarnings("ignore::calibrant.DataWarning")
@@ -22,6 +24,28 @@ RNG = np.random.default_rng(0)
 SAMPLES = np.repeat(np.arange(40), 3)
 SCANS = RNG.normal(size=(40, 30))[SAMPLES] + 0.01 * RNG.normal(size=(120, 30))
 NOISE = RNG.normal(size=40)[SAMPLES]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "workflow", "name"),
+    [
+        (cs.AutoCalibration, calibrant.build, "build"),
+        (cs.IdentityClassifier, calibrant.build_library, "library"),
+    ],
+)
+def test_adapter_and_command_have_the_workflows_defaults(adapter, workflow, name):
+    defaults = {k: p.default for k, p in inspect.signature(workflow).parameters.items()}
+    options = main.get_command(None, name).make_context(name, [], resilient_parsing=True).params
+    for given in (adapter().get_params(), options):
+        shared = given.keys() & defaults.keys() - {"data", "target", "label"}
+        assert {k: given[k] or None for k in shared} == {k: defaults[k] or None for k in shared}
+
+
+def test_rows_without_a_group_are_not_one_group(meat):
+    groups = [None] * 100 + list(range(72))
+    figures = cs.AutoCalibration(**QUICK).fit(meat.x, meat.y, groups).model_["fat"].figures
+    plain = cs.AutoCalibration(**QUICK).fit(meat.x, meat.y).model_["fat"].figures
+    assert figures.rmsecv == pytest.approx(plain.rmsecv)
 
 
 def test_auto_calibration_is_build(meat, tmp_path):
@@ -82,6 +106,7 @@ def test_the_classifier_never_passes_a_stranger_in_silence():
     found = classifier.set_params(unknown="none of the known materials").predict(test)
     assert list(found) == [name or classifier.unknown for name in expected["identity"]]
     assert found[-1] == classifier.unknown
+    assert classifier.identify(test)["result"] == expected["result"]
 
 
 def test_the_classifier_keeps_numeric_labels():

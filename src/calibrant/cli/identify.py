@@ -48,7 +48,8 @@ def command(
 
     if report and report.exists() and not click.get_current_context().params["force"]:
         raise DataError(f"{report} exists. Choose another name, or use --force to replace it.")
-    found = identify(library, reader.chunks(data), resample=reader.resample, **options)
+    chunks = reader.chunks(data, own_axes=reader.resample)
+    found = identify(library, chunks, resample=reader.resample, **options)
     if report:
         found.report(report)
     deliver(found.columns(), out)

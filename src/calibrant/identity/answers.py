@@ -1,10 +1,11 @@
 """From distances to answers: one material, ambiguous between some, or none."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.frozen import Array, Mask
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.identity.material import Material
 
 DECISIVE_ODDS = 20
@@ -13,6 +14,16 @@ FEWEST_TO_TEST = 3
 """With fewer samples of a material, cross-validation says too little of it."""
 
 _MOST_BANDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """How one spectrum differs from the material that it failed to be."""
+
+    sample: str
+    material: str
+    values: Array
+    wavelengths: str
 
 
 def candidates(ratio: Array, probabilities: Array | None, materials: Sequence[Material]) -> Mask:
@@ -42,28 +53,25 @@ def blame(material: Material, treated: Array) -> tuple[Array, Array]:
     return departures * pull, departures
 
 
+def _stretches(strong: Mask) -> tuple[Indices, Indices, Indices]:
+    """Return the row, first channel and last channel of each run of `strong` channels."""
+    rows, channels = np.divmod(np.flatnonzero(strong), strong.shape[1])
+    # Noise breaks a band into pieces; those a channel or two apart are one.
+    breaks = np.ones(rows.size + 1, dtype=bool)
+    breaks[1:-1] = (rows[1:] != rows[:-1]) | (channels[1:] - channels[:-1] > 3)
+    return rows[breaks[:-1]], channels[breaks[:-1]], channels[breaks[1:]]
+
+
 def bands(contributions: Array, axis: Array) -> list[str]:
     """Name the stretches of the axis that contribute most to each row, the largest first."""
-    n, p = contributions.shape
-    strong = np.zeros((n, p + 2), dtype=bool)
-    strong[:, 1:-1] = contributions > contributions.max(axis=1, keepdims=True) / 4
-    rows, edges = np.nonzero(strong[:, 1:] != strong[:, :-1])
-    rows, starts, stops = rows[::2], edges[::2], edges[1::2]
-    if not rows.size:
-        return [""] * n
-    # Noise breaks a band into pieces; those a channel or two apart are one.
-    fresh = np.r_[True, (rows[1:] != rows[:-1]) | (starts[1:] - stops[:-1] > 2)]
-    rows, starts, stops = rows[fresh], starts[fresh], stops[np.r_[fresh[1:], True]]
+    rows, lows, highs = _stretches(contributions > contributions.max(axis=1, keepdims=True) / 4)
     running = np.cumsum(contributions, axis=1)
-    sizes = running[rows, stops - 1] - running[rows, starts] + contributions[rows, starts]
-    order = np.lexsort((-sizes, rows))
-    first = np.searchsorted(rows, rows)
+    sizes = running[rows, highs] - running[rows, lows] + contributions[rows, lows]
+    order, first = np.lexsort((-sizes, rows)), np.searchsorted(rows, rows)
     leading = np.arange(rows.size) - first < _MOST_BANDS
     order = order[leading & (sizes[order] >= sizes[order[first]] / 4)]
-    names = {
-        end: f"{axis[end]:.5g}" for end in {*starts[order].tolist(), *(stops[order] - 1).tolist()}
-    }
-    found: list[list[str]] = [[] for _ in range(n)]
-    for row, low, high in np.c_[rows, starts, stops - 1][order].tolist():
-        found[row].append(names[low] if low == high else f"{names[low]}-{names[high]}")
+    found: list[list[str]] = [[] for _ in contributions]
+    ends = axis[lows[order]].tolist(), axis[highs[order]].tolist()
+    for row, low, high in zip(rows[order].tolist(), *ends, strict=True):
+        found[row].append(f"{low:.5g}" if low == high else f"{low:.5g}-{high:.5g}")
     return ["; ".join(each) for each in found]

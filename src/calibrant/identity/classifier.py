@@ -1,6 +1,7 @@
 """The discriminating model, which says which material a spectrum is closest to."""
 
 from collections.abc import Sequence
+from functools import cached_property, reduce
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -28,10 +29,19 @@ class Classifier(Record, frozen=True, kw_only=True):
     """(k or centres, materials)"""
     offsets: Array
 
+    @cached_property
+    def _maps(self) -> tuple[Array, ...]:
+        """From centred spectra to a linear model's log-odds: one matrix, where that is quicker."""
+        few = self.offsets.size <= self.rotation.shape[1]
+        return (self.rotation @ self.weights,) if few else (self.rotation, self.weights)
+
     def probabilities(self, treated: Array) -> Array:
-        scores = (treated - self.mean) @ self.rotation
-        features = scores if self.centres is None else matern(scores, self.centres)
-        return softmax(features @ self.weights + self.offsets)
+        centred = treated - self.mean
+        if self.centres is None:
+            odds = reduce(np.matmul, self._maps, centred)
+        else:
+            odds = matern(centred @ self.rotation, self.centres) @ self.weights
+        return softmax(odds + self.offsets)
 
 
 def consensus(classifiers: Sequence[Classifier], treatments: Treatments) -> Array:

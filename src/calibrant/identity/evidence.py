@@ -9,9 +9,10 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.identity.answers import candidates
-from calibrant.identity.fit import Rules, fit_materials
+from calibrant.identity.fit import fit_materials
 from calibrant.identity.labelled import Labelled
 from calibrant.identity.material import Material, Ruler
+from calibrant.identity.rules import Rules
 from calibrant.kernels.discriminant import roc
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.parallel import pieces, spread

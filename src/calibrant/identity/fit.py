@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import get_args
+from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from calibrant.axis import describe
-from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.identity import limits
 from calibrant.identity.labelled import Labelled
 from calibrant.identity.material import Ellipsoid, Material, MethodName, unit_shapes
+from calibrant.identity.rules import FEWEST_FOR_SHAPE, FEWEST_SAMPLES, SAMPLES_PER_DIMENSION, Rules
 from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.group_spread import (
     class_means,
@@ -23,102 +21,9 @@ from calibrant.kernels.group_spread import (
 )
 from calibrant.kernels.products import principal_axes
 
-FEWEST_SAMPLES = 5
-"""A material with fewer is too small for a covariance or a limit of its own."""
 MOST_COMPONENTS = 10
-MOST_WAVELENGTHS = 15
-SAMPLES_PER_DIMENSION = 3
 USUAL_CORRELATION = 0.95
 _MOST_PAIRS = 1000
-_FEWEST_FOR_SHAPE = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    """How distances are measured and judged; see `calibrant.build_library`."""
-
-    method: MethodName = "pca"
-    covariance: str = "own"
-    alpha: float = 0.05
-    cutoff: float | None = None
-    rms_group_size: bool = False
-    components: int | None = None
-    wavelengths: tuple[float, ...] = ()
-    wavelength_count: int | None = None
-
-    def __post_init__(self) -> None:
-        chosen = bool(self.wavelengths) + (self.wavelength_count is not None)
-        most = 1 if self.method == "correlation" else math.inf
-        faults = {
-            f"There is no method '{self.method}'. Use {', '.join(get_args(MethodName))}.": (
-                self.method not in get_args(MethodName)
-            ),
-            f"There is no covariance '{self.covariance}'. Use own or pooled.": (
-                self.covariance not in ("own", "pooled")
-            ),
-            f"The false-reject rate cannot be {self.alpha}. Give a share from 0.000001 to 0.5.": (
-                not 1e-6 <= self.alpha <= 0.5
-            ),
-            f"The cut-off cannot be {self.cutoff}. Give a distance above 0, or a correlation "
-            "between 0 and 1.": self.cutoff is not None and not 1e-100 < self.cutoff < most,
-            "--rms-group-size scales a Mahalanobis cut-off. Give --cutoff, with the method pca or "
-            "wavelengths.": self.rms_group_size and (self.cutoff is None or self.matches),
-            "--components must be 1 or more, and is for the method pca.": (
-                self.components is not None and (self.components < 1 or self.method != "pca")
-            ),
-            "Give --wavelengths or --wavelength-count, not both, with the method wavelengths.": (
-                chosen > (self.method == "wavelengths")
-            ),
-            "--wavelength-count must be 1 or more.": (
-                self.wavelength_count is not None and self.wavelength_count < 1
-            ),
-        }
-        for message, found in faults.items():
-            if found:
-                raise DataError(message)
-
-    @property
-    def matches(self) -> bool:
-        """True for the methods that compare with a mean spectrum and use no covariance."""
-        return self.method in ("euclidean", "correlation")
-
-    def too_small(self, data: Labelled) -> set[str]:
-        """Name the materials that cannot have limits of their own, nor a pooled covariance."""
-        if self.covariance == "pooled":
-            return set(data.names if self.matches or data.df < FEWEST_SAMPLES - 1 else ())
-        return {
-            name for name, n in zip(data.names, data.samples, strict=True) if n < FEWEST_SAMPLES
-        }
-
-    def check(self, data: Labelled, axis: Array) -> None:
-        """Refuse wavelengths that the axis lacks, or more than the samples can support."""
-        if self.method == "correlation" and axis.size < _FEWEST_FOR_SHAPE:
-            raise DataError(
-                f"A correlation needs {_FEWEST_FOR_SHAPE} channels, but there are {axis.size}. "
-                "Use another method."
-            )
-        if self.method != "wavelengths":
-            return
-        slack = np.diff(axis).max(initial=0) / 2
-        for wanted in self.wavelengths:
-            if not axis[0] - slack <= wanted <= axis[-1] + slack:
-                raise DataError(
-                    f"The wavelength {wanted:g} lies outside the spectra ({describe(axis, None)}). "
-                    "Give wavelengths within them, in the same unit."
-                )
-        asked = len(set(self.wavelengths)) or self.wavelength_count or 0
-        if asked > (most := min(_most_wavelengths(data, self, self.too_small(data)), axis.size)):
-            raise DataError(
-                f"{asked} wavelengths are too many: these samples support {most} (one per "
-                f"{SAMPLES_PER_DIMENSION} samples of a material, at most {MOST_WAVELENGTHS}), and "
-                "more would reject good samples. Use fewer, --covariance pooled, or the method pca."
-            )
-
-
-def _most_wavelengths(data: Labelled, rules: Rules, small: Collection[str]) -> int:
-    own = [n for name, n in zip(data.names, data.samples, strict=True) if name not in small]
-    samples = data.df + 1 if rules.covariance == "pooled" else min(own, default=0)
-    return int(min(MOST_WAVELENGTHS, samples // SAMPLES_PER_DIMENSION))
 
 
 def _channels(data: Labelled, axis: Array, rules: Rules, small: Collection[str]) -> Indices:
@@ -131,7 +36,7 @@ def _channels(data: Labelled, axis: Array, rules: Rules, small: Collection[str])
         centred = means - means.mean(axis=0)
         nearest = np.argsort(squared_distances(centred, centred)[first, second])[:_MOST_PAIRS]
         gaps = means[first[nearest]] - means[second[nearest]]
-    most = rules.wavelength_count or max(1, _most_wavelengths(data, rules, small))
+    most = rules.wavelength_count or max(1, rules.most_wavelengths(data, small))
     gain = 0.0 if rules.wavelength_count else 0.1
     return separating_channels(data.values - means[data.classes], gaps, most, gain)
 
@@ -232,7 +137,7 @@ def _conventional_limits(means: Array) -> Array:
 
 def _matching(data: Labelled, rules: Rules, small: Collection[str]) -> list[Material]:
     """Fit every material as a mean spectrum; the `small` borrow the spread of all."""
-    shapeless = data.values.shape[1] < _FEWEST_FOR_SHAPE
+    shapeless = data.values.shape[1] < FEWEST_FOR_SHAPE
     method: MethodName = "euclidean" if rules.method == "euclidean" or shapeless else "correlation"
     if method == "correlation":
         data = replace(data, values=unit_shapes(data.values))

@@ -1,6 +1,7 @@
 """Spectra sorted into materials and independent samples."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,11 +9,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from calibrant.errors import DataError, counted
+from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.partition import Partition
 from calibrant.spectra import Spectra, folded
-from calibrant.validation.folds import fingerprints, link
+from calibrant.validation.folds import copy_keys, link
 from calibrant.validation.replicates import first_rows, renumbered
 from calibrant.wording import samples_at
 
@@ -73,6 +74,32 @@ def _spellings(labels: list[str]) -> list[list[str]]:
     return [sorted(v, key=labels.count, reverse=True) for v in alike.values() if len(v) > 1]
 
 
+def _respelt(labels: list[str], merge: bool) -> tuple[list[str], list[str]]:
+    """Return the labels, with look-alikes made one if `merge`, and a note on each set of them."""
+    notes = []
+    chosen: dict[str, str] = {}
+    for variants in _spellings(labels):
+        done = "are kept as different materials. Correct them, or use --merge-labels"
+        if merge:
+            chosen |= dict.fromkeys(variants, variants[0])
+            done = f"were merged as '{variants[0]}'"
+        quoted = " and ".join(f"'{variant}'" for variant in variants)
+        notes.append(f"The labels {quoted} differ only in case, spaces or the like, and {done}.")
+    return [chosen.get(label, label) for label in labels], notes
+
+
+def _twice_labelled(ids: Sequence[str], labels: Sequence[str], copies: Sequence[str]) -> list[str]:
+    """Return a note on the copies of a spectrum that have another label, if there are any."""
+    first: dict[str, int] = {}
+    pairs = [
+        f"'{ids[other]}' ({labels[other]}) and '{ids[row]}' ({labels[row]})"
+        for row, key in enumerate(copies)
+        if key and labels[other := first.setdefault(key, row)] != labels[row]
+    ]
+    note = f"Samples {listing(pairs, 4)} are one spectrum with two labels. Correct one."
+    return [note] if pairs else []
+
+
 def sort_out(
     spectra: Spectra, label: str, group: str | None, merge: bool
 ) -> tuple[Spectra, Labelled, list[str]]:
@@ -82,20 +109,10 @@ def sort_out(
     if blank.all():
         raise DataError(f"{spectra.name}: column '{label}' is empty. Enter each material's name.")
     if blank.any():
-        ids = samples_at(spectra.ids, blank, 8)
-        notes.append(
-            f"Left out {counted(blank.sum(), 'spectrum', 'spectra')} with no label: {ids}."
-        )
+        count, ids = counted(blank.sum(), "spectrum", "spectra"), samples_at(spectra.ids, blank, 8)
+        notes.append(f"Left out {count} with no label: {ids}.")
         spectra = spectra.take(~blank)
-    labels = list(spectra.label(label))
-    for variants in _spellings(labels):
-        done = f"were merged as '{variants[0]}'"
-        if merge:
-            labels = [variants[0] if cell in variants else cell for cell in labels]
-        else:
-            done = "are kept as different materials. Correct them, or use --merge-labels"
-        quoted = " and ".join(f"'{variant}'" for variant in variants)
-        notes.append(f"The labels {quoted} differ only in case, spaces or the like, and {done}.")
+    labels, spelling = _respelt(list(spectra.label(label)), merge)
     codes = {name: code for code, name in enumerate(sorted(set(labels)))}
     if len(codes) * len(labels) > MOST_COMPARISONS:
         raise DataError(
@@ -103,16 +120,10 @@ def sort_out(
             f"spectra, and their product is past the limit of {MOST_COMPARISONS:,}. Check the "
             "column, or split the library."
         )
-    digests = fingerprints(spectra.values)
-    keys = [spectra.ids, digests, *([spectra.label(group)] if group else [])]
+    copies = copy_keys(spectra.values)
+    notes += spelling + _twice_labelled(spectra.ids, labels, copies)
+    keys = [spectra.ids, copies, *([spectra.label(group)] if group else [])]
     # Lot 1 of one material has nothing to do with lot 1 of another.
     own = [[cell and (name, cell) for name, cell in zip(labels, key, strict=True)] for key in keys]
-    first: dict[str, int] = {}
-    for row, digest in enumerate(digests):
-        if labels[other := first.setdefault(digest, row)] != labels[row]:
-            notes.append(
-                f"Samples '{spectra.ids[other]}' ({labels[other]}) and '{spectra.ids[row]}' "
-                f"({labels[row]}) are one spectrum with two labels. Correct one."
-            )
     classes = np.array([codes[name] for name in labels])
     return spectra, Labelled(spectra.values, tuple(codes), classes, link(len(labels), own)), notes

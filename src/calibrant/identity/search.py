@@ -71,7 +71,7 @@ class _Space:
 def _space(data: Labelled, folds: Partition, axis: Array, chain: Chain) -> _Space:
     steps, treated, _ = fit_chain(chain, data.values, axis)
     mean = column_means(treated)
-    axes = principal_axes(treated, mean, 1)[1][: min(_MOST_SCORES, len(treated) - 1)]
+    axes = principal_axes(treated, mean, 1, min(_MOST_SCORES, len(treated) - 1))[1]
     return _Space(data, folds, steps, mean, axes, project(treated, mean, axes))
 
 

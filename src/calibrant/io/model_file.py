@@ -9,7 +9,7 @@ from calibrant.frozen import Array, Record
 from calibrant.io.document import Format
 from calibrant.io.output import PathLike
 from calibrant.models.calibration import Calibration
-from calibrant.spectra import Source
+from calibrant.spectra import Source, Spectra
 from calibrant.version import VERSION
 
 
@@ -46,6 +46,17 @@ class SpectralFile(Record, frozen=True, kw_only=True):
     """What `check_spectrum` must give."""
 
 
+def axis_fields(like: Spectra) -> dict[str, Any]:
+    """Return the fields of a `SpectralFile` that say what spectra must look like."""
+    return {
+        "axis": np.sort(like.axis),
+        "unit": like.unit,
+        "signal": like.signal,
+        "has_axis": like.has_axis,
+        "descending": bool(like.axis[0] > like.axis[-1]),
+    }
+
+
 class ModelFile(SpectralFile, frozen=True, kw_only=True):
     """Calibrations of one or more targets. The check values are each one's value and half-width."""
 
@@ -55,7 +66,7 @@ class ModelFile(SpectralFile, frozen=True, kw_only=True):
 FORMAT = Format("model", 1, ModelFile)
 
 
-def check_values(calibrations: tuple[Calibration, ...], spectrum: Array, axis: Array) -> Array:
+def check_values(calibrations: Iterable[Calibration], spectrum: Array, axis: Array) -> Array:
     estimates = [calibration.predict(spectrum[None], axis) for calibration in calibrations]
     return np.array([(estimate.value[0], estimate.half_width[0]) for estimate in estimates])
 

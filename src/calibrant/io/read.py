@@ -1,11 +1,11 @@
 """Reading spectra from files, folders, frames and arrays."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,21 +65,21 @@ class Reader:
         """Read files and folders as one set."""
         return self.joined(self.pieces(*paths))
 
-    def pieces(self, *paths: Paths) -> list[Spectra]:
+    def pieces(self, *paths: Paths, rows: int | None = None) -> Iterator[Spectra]:
         """Read files and folders, leaving each block on its own axis."""
         from calibrant.io import files
 
         self._references()  # A fault there is reported before thousands of files are read.
-        return list(files.pieces(files.list_files(_flat(paths), self._path), self.options, None))
+        return files.pieces(files.list_files(_flat(paths), self._path), self.options, rows)
 
-    def joined(self, found: list[Spectra]) -> Spectra:
+    def joined(self, found: Iterable[Spectra]) -> Spectra:
         """Return pieces as one set, with their reference values."""
         from calibrant.io import combine
 
         references = self._references()
         if self.resample:
-            found = combine.on_shared_range(found)
-        spectra = combine.stacked(list(combine.aligned(found, self.resample)))
+            found = combine.on_shared_range(list(found))
+        spectra = combine.stacked(combine.aligned(found, self.resample))
         if references:
             spectra = references.join(spectra)
             references.report_spectra()
@@ -87,14 +87,14 @@ class Reader:
 
     def chunks(self, paths: Paths, rows: int = 2000, own_axes: bool = False) -> Iterator[Spectra]:
         """Read `rows` spectra at a time. With `own_axes`, chunks may differ in axis."""
-        from calibrant.io import combine, files
+        from calibrant.io import combine
 
         if rows < 1:
             raise DataError(f"A chunk cannot have {rows} rows. Ask for at least 1.")
         references = self._references()
-        found = files.pieces(files.list_files(_flat([paths]), self._path), self.options, rows)
-        runs = groupby(found, lambda s: own_axes and s.axis.tobytes())
-        for _, run in runs:
+        for _, run in groupby(
+            self.pieces(paths, rows=rows), lambda s: own_axes and s.axis.tobytes()
+        ):
             for chunk in combine.regrouped(combine.aligned(run, self.resample), rows):
                 yield references.join(chunk) if references else chunk
         if references:
@@ -154,6 +154,12 @@ def read_chunks(
     reader.finish()
 
 
+def names_files(data: object) -> TypeGuard[Paths]:
+    """Say whether `data` is the name of a file or folder, or a list of such."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(first, str | os.PathLike)
+
+
 def as_spectra(data: SpectraLike, axis: ArrayLike | None = None) -> Spectra:
     """Return spectra, files, a pandas frame or an array as `Spectra`.
 
@@ -163,9 +169,7 @@ def as_spectra(data: SpectraLike, axis: ArrayLike | None = None) -> Spectra:
         spectra = data
     elif isinstance(data, np.ndarray):
         return _from_array(data, axis)
-    elif isinstance(data, str | os.PathLike) or (
-        isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
-    ):
+    elif names_files(data):
         spectra = read(data)
     elif hasattr(data, "iloc"):
         from calibrant.io.frames import frame_spectra

@@ -3,6 +3,7 @@
 import numpy as np
 
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.partition import Partition
 
 
@@ -38,7 +39,7 @@ def components_above_noise(squares: Array, df: int, p: int) -> int:
 
 def left_out_residuals(
     within: Array, classes: Indices, folds: Partition, k: int
-) -> tuple[Array, Array]:
+) -> tuple[Array, Indices]:
     """Return each row's Q while its fold is left out, and the rows then left in its class.
 
     `within` (n, p) is centred on the class means. Each fold finds its own means and its own `k`
@@ -46,20 +47,20 @@ def left_out_residuals(
     """
     if k and len(within) < within.shape[1]:
         within = np.asarray(np.linalg.qr(within.T, mode="r")).T  # The same, in n dimensions.
-    products = within.T @ within if k else np.empty(0)
-    sizes = np.bincount(classes)
-    residuals, others = np.empty(len(within)), np.empty(len(within))
-    for fold in range(len(folds)):
-        rows = folds.held_out(fold)
-        held, own = within[rows], classes[rows]
-        others[rows] = left = (sizes - np.bincount(own, minlength=sizes.size))[own]
-        lost = held.sum(axis=0) if sizes.size == 1 else class_sums(held, own, sizes.size)[own]
-        centred = held + lost / np.maximum(left, 1)[:, None]
-        if k:
-            axes = np.linalg.eigh(products - held.T @ centred)[1][:, -k:]
-            centred -= centred @ axes @ axes.T
-        residuals[rows] = np.vecdot(centred, centred)
-    return np.where(others > 0, residuals, np.nan), others
+    # A cell is one class's part of one fold. Its leaving moves the class's mean.
+    _, cells, sizes = np.unique(
+        folds.codes * (classes.max() + 1) + classes, return_inverse=True, return_counts=True
+    )
+    others = np.bincount(classes)[classes] - sizes[cells]
+    centred = class_sums(within, cells, sizes.size)[cells] / np.maximum(others, 1)[:, None]
+    centred += within
+    if k:
+        products = within.T @ within
+        for rows in map(folds.held_out, range(len(folds))):
+            own = centred[rows]
+            axes = eigenvectors(products - within[rows].T @ own, k)[1]
+            centred[rows] = own - own @ axes @ axes.T
+    return np.where(others > 0, np.vecdot(centred, centred), np.nan), others
 
 
 def separating_channels(within: Array, gaps: Array, most: int, least_gain: float) -> Indices:

@@ -1,7 +1,7 @@
 """Steps that treat or choose channels one by one."""
 
 import math
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -124,3 +124,12 @@ class Ranges(Selection, frozen=True, tag="ranges"):
 
     def __str__(self) -> str:
         return " and ".join(f"{min(ends):g}–{max(ends):g}" for ends in self.ranges)
+
+
+def as_window(ranges: Any) -> tuple[Ranges, ...]:
+    """Return the step that keeps a user's pairs of ends; no step if there are none."""
+    try:
+        ends = np.array(ranges, dtype=float).reshape(-1, 2).tolist()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Cannot use the ranges {ranges!r}. Give [(1100, 1800), ...].") from error
+    return (Ranges(tuple(map(tuple, ends))),) if ends else ()

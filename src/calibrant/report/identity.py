@@ -10,9 +10,10 @@ from calibrant.errors import counted, listing
 from calibrant.frozen import Array
 from calibrant.identity.answers import DECISIVE_ODDS
 from calibrant.identity.evidence import Evidence
-from calibrant.identity.fit import FEWEST_SAMPLES, USUAL_CORRELATION, Rules
+from calibrant.identity.fit import USUAL_CORRELATION
 from calibrant.identity.limits import cutoff_rate
 from calibrant.identity.material import Material
+from calibrant.identity.rules import FEWEST_SAMPLES, Rules
 from calibrant.identity.search import Trial
 from calibrant.io.library_file import LibraryFile
 from calibrant.kernels.distributions import beta_quantile

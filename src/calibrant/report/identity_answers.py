@@ -6,6 +6,7 @@ from typing import Any
 
 from calibrant.errors import counted
 from calibrant.frozen import Array
+from calibrant.identity.answers import Departure
 from calibrant.io.output import Columns
 from calibrant.report.chart import RED, Chart, Line, Rule, axis_label, titled
 from calibrant.report.page import Block, Mark, Page, Section, Status, Table, Verdict
@@ -55,23 +56,22 @@ def _answers(table: Columns, unit: str | None) -> Table:
 
 def answers_page(
     table: Columns,
-    departures: Sequence[tuple[str, str, Array, str]],
+    departures: Sequence[Departure],
     axis: Array,
     unit: str | None,
     sources: Sequence[Source],
     checksum: str,
 ) -> Page:
-    """Lay out the answers. Each departure is a sample, a material, its values and its bands."""
     sections = [Section("Answers", [_answers(table, unit)])]
     charts: list[Block] = [
         Chart(
-            f"{sample} against {material}",
+            f"{each.sample} against {each.material}",
             axis_label(unit),
             "Departure",
-            [Rule(y=0), Line(axis, values, colour=RED)],
-            caption=f"Mostly at {bands} {unit or ''}".rstrip() + ".",
+            [Rule(y=0), Line(axis, each.values, colour=RED)],
+            caption=f"Mostly at {each.wavelengths} {unit or ''}".rstrip() + ".",
         )
-        for sample, material, values, bands in departures
+        for each in departures
     ]
     if charts:
         text = (

@@ -8,8 +8,9 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.identity.evidence import Evidence
 from calibrant.identity.limits import t2_limit
+from calibrant.identity.rules import FEWEST_SAMPLES
 from calibrant.kernels.group_spread import class_means
-from calibrant.kernels.products import column_means, principal_axes, project
+from calibrant.kernels.products import column_means, principal_axes, project, sum_of_squares
 from calibrant.report.chart import (
     GREY,
     PALETTE,
@@ -35,10 +36,11 @@ def score_chart(
     rows = np.flatnonzero(np.isin(data.classes, codes))
     values = data.values[rows]
     mean = column_means(values)
-    squares, axes = principal_axes(values[:: -(-rows.size // _MOST_ROWS)], mean, 2)
+    thinned = values[:: -(-rows.size // _MOST_ROWS)]
+    squares, axes = principal_axes(thinned, mean, 2, 2)
     if squares.size < 2:
         return []
-    scores = project(values, mean, axes[:2])
+    scores = project(values, mean, axes)
     layers: list[Layer] = []
     for place, code in enumerate(codes):
         own, colour = data.classes[rows] == code, PALETTE[place % len(PALETTE)]
@@ -49,7 +51,7 @@ def score_chart(
                 points[:, 0], points[:, 1], names=names, shape=place % 4, label=label, colour=colour
             )
         )
-        if (n := int(data.samples[code])) < 5:
+        if (n := int(data.samples[code])) < FEWEST_SAMPLES:
             continue
         variances, turn = np.linalg.eigh(np.cov(points.T))
         centre = points.mean(axis=0)[:, None]
@@ -57,7 +59,8 @@ def score_chart(
         radius = math.sqrt(np.quantile(((points.T - centre) ** 2).sum(axis=0), 1 - alpha))
         (x, y), (u, v) = centre + turn * radii @ _CIRCLE, centre + radius * _CIRCLE
         layers += [Line(x, y, colour=colour), Line(u, v, colour=colour, dashed=True)]
-    x_label, y_label = (f"PC{k + 1} ({percent(squares[k] / squares.sum())})" for k in (0, 1))
+    shares = squares / sum_of_squares(thinned, mean)
+    x_label, y_label = (f"PC{k + 1} ({percent(shares[k])})" for k in (0, 1))
     return [Chart(title, x_label, y_label, layers, equal=True)]
 
 

@@ -10,6 +10,7 @@ from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array
 from calibrant.io.output import Columns
 from calibrant.models.calibration import Estimate
+from calibrant.search.options import Options
 from calibrant.sklearn.base import Regressor, seed_of
 from calibrant.sklearn.columns import spectra_of
 from calibrant.workflows.build import build
@@ -65,7 +66,7 @@ class AutoCalibration(Regressor):
         absorbance: bool = False,
         wavelengths: Sequence[float] = (),
         linear_wavelengths: bool = False,
-        max_factors: int = 25,
+        max_factors: int = Options.max_factors,
         folds: int | str | None = None,
         keep_outliers: bool = False,
         if_unusable: str = "warn",

@@ -23,6 +23,7 @@ class Channels:
     axis: Array
     unit: str | None = None
     known: bool = True
+    signal: str | None = None
 
     @classmethod
     def counting(cls, columns: int) -> Self:
@@ -65,6 +66,10 @@ class Channels:
 
     def aligned(self, values: Array, given: "Channels", owner: str) -> Array:
         """Return `values`, which lie on the `given` channels, in the order of these, or refuse."""
+        if self.signal and given.signal and self.signal != given.signal:
+            raise DataError(
+                f"X holds {given.signal}, but {owner} was fitted on {self.signal}. Convert X."
+            )
         if not (self.unit and given.unit) or self.unit == given.unit:
             if np.array_equal(given.axis, self.axis):
                 return values
@@ -97,7 +102,7 @@ def _parsed(names: tuple[Any, ...]) -> tuple[Channels | None, tuple[Any, ...]]:
 def headings(x: Any, only_channels: bool = False) -> Channels | None:
     """Return the axis that a frame's column names spell, or that `Spectra` carry."""
     if isinstance(x, Spectra):
-        return Channels(x.axis, x.unit) if x.has_axis else None
+        return Channels(x.axis, x.unit, signal=x.signal) if x.has_axis else None
     if not hasattr(x, "columns"):
         return None
     channels, others = _parsed(tuple(np.asarray(x.columns, dtype=object).tolist()))
@@ -129,13 +134,13 @@ def naming_rows(x: Any, n: int) -> Iterator[None]:
 
 def spectra_of(x: Any, values: Array, channels: Channels, **columns: Any) -> Spectra:
     """Return the checked `values` of `x` as the workflows take them."""
-    ids, signal = sample_ids(x, len(values)), x.signal if isinstance(x, Spectra) else None
+    if isinstance(x, Spectra):
+        columns = {"signal": x.signal, "labels": x.labels} | columns
     return Spectra(
         values=values,
         axis=channels.axis,
-        ids=ids,
+        ids=sample_ids(x, len(values)),
         unit=channels.unit,
-        signal=signal,
         has_axis=channels.known,
         **columns,
     )

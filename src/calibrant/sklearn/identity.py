@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from calibrant.errors import counted, listing, warn
 from calibrant.frozen import Array
 from calibrant.identity.classifier import consensus
+from calibrant.identity.rules import Rules
 from calibrant.preprocess.chain import Treatments
 from calibrant.sklearn.base import Adapter
 from calibrant.sklearn.columns import spectra_of
@@ -41,9 +42,9 @@ class IdentityClassifier(ClassifierMixin, Adapter):
     def __init__(
         self,
         *,
-        method: str = "pca",
-        covariance: str = "own",
-        alpha: float = 0.05,
+        method: str = Rules.method,
+        covariance: str = Rules.covariance,
+        alpha: float = Rules.alpha,
         cutoff: float | None = None,
         rms_group_size: bool = False,
         components: int | None = None,

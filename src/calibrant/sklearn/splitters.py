@@ -15,20 +15,17 @@ from calibrant.frozen import Array, Indices
 from calibrant.kernels.partition import Partition
 from calibrant.sklearn.base import numbers, seed_of
 from calibrant.sklearn.columns import Channels, headings, sample_ids, spectra_of
-from calibrant.validation.folds import copy_keys, link, make_folds
+from calibrant.validation.folds import make_folds, replicate_groups
+from calibrant.workflows.arguments import as_labels
 from calibrant.workflows.select import select
 
 
 def _labels(groups: Any, n: int) -> tuple[str, ...]:
     """Return each row's group as text; a missing label is empty, and joins nothing."""
-    if groups is None:
-        return ("",) * n
-    import pandas as pd
-
-    cells = np.ravel(np.asarray(groups, dtype=object))
-    if cells.size != n:
-        raise DataError(f"There are {cells.size} group labels for {n} spectra. Give one for each.")
-    return tuple(map(str, np.where(pd.isna(cells), "", cells)))
+    labels = ("",) * n if groups is None else as_labels(groups)
+    if len(labels) != n:
+        raise DataError(f"There are {len(labels)} group labels for {n} spectra. Give one for each.")
+    return labels
 
 
 class Splitter(BaseCrossValidator):
@@ -56,7 +53,7 @@ class ReplicateFolds(Splitter):
     def _folds(self, x: Any, groups: Any) -> Partition:
         values = numbers(x, "X")
         n = len(values)
-        samples = link(n, [sample_ids(x, n), _labels(groups, n), copy_keys(values)])
+        samples = replicate_groups(values, sample_ids(x, n), _labels(groups, n))
         scheme = "loo" if self.n_splits == "loo" else f"{self.scheme}:{self.n_splits}"
         return make_folds(samples, scheme, seed_of(self.random_state))
 

@@ -14,8 +14,7 @@ from calibrant.sklearn.treatment import FEWEST_FOR_SHAPE, Treatment
 
 
 def _window(owner: Treatment, ranges: Any) -> Chain:
-    pairs = owner._checked(Ends, ranges)
-    return (channels.Ranges(pairs),) if pairs else ()
+    return channels.as_window(owner._checked(Ends, ranges) or ())
 
 
 class Preprocess(Treatment):

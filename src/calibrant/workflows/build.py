@@ -23,7 +23,7 @@ from calibrant.search.options import Options, chosen_families
 from calibrant.search.problem import Problem, Workspace
 from calibrant.spectra import Spectra
 from calibrant.validation.folds import Folds, fingerprints
-from calibrant.workflows.arguments import as_names, in_order_of
+from calibrant.workflows.arguments import as_labels, as_names, in_order_of
 from calibrant.workflows.build_input import (
     check_treatable,
     first_steps,
@@ -157,8 +157,7 @@ def build(
     seen = fingerprints(spectra.values)
     keys: list[Sequence[Any]] = [spectra.ids, seen]
     if group is not None:
-        group = in_order_of(data, group)
-        keys.append(spectra.label(group) if isinstance(group, str) else np.ravel(group).tolist())
+        keys.append(spectra.label(group) if isinstance(group, str) else as_labels(group, data))
         if len(keys[-1]) != len(spectra):
             raise DataError(f"There are {len(keys[-1])} group labels for {len(spectra)} spectra.")
     workspace = Workspace(spectra.values, spectra.axis)

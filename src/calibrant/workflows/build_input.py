@@ -10,7 +10,7 @@ from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices
 from calibrant.models.calibration import Calibration
 from calibrant.preprocess.chain import Chain, describe, fit_chain, split_learning
-from calibrant.preprocess.channels import Absorbance, Ranges
+from calibrant.preprocess.channels import Absorbance, as_window
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
 from calibrant.search.ranking import ValidationSet
@@ -52,11 +52,7 @@ def with_targets(spectra: Spectra, target: Any) -> tuple[Spectra, tuple[str, ...
 
 
 def first_steps(spectra: Spectra, ranges: Sequence[tuple[float, float]], absorbance: bool) -> Chain:
-    try:
-        ends = np.array(ranges, dtype=float).reshape(-1, 2).tolist()
-    except (TypeError, ValueError) as error:
-        raise DataError(f"Cannot use the ranges {ranges!r}. Give [(1100, 1800), ...].") from error
-    first: Chain = (Ranges(tuple(map(tuple, ends))),) if ends else ()
+    first: Chain = as_window(ranges)
     if not absorbance:
         return first
     if spectra.signal == "absorbance":

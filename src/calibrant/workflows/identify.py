@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike as OSPath
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +12,16 @@ import numpy as np
 from calibrant import axis as axes
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices, Mask
-from calibrant.identity.answers import bands, blame, candidates
+from calibrant.identity.answers import Departure, bands, blame, candidates
 from calibrant.identity.classifier import consensus
 from calibrant.identity.material import Material, Ruler
 from calibrant.io.library_file import FORMAT, LibraryFile, load_library_file
 from calibrant.io.output import Columns, PathLike
-from calibrant.io.read import SpectraLike, as_spectra, read_chunks
+from calibrant.io.read import Reader, SpectraLike, as_spectra, names_files
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.preprocess.chain import Treatments
 from calibrant.spectra import Source, Spectra, folded
-from calibrant.workflows.arguments import values_for
+from calibrant.workflows.arguments import as_labels, values_for
 from calibrant.workflows.model import Predictions
 from calibrant.workflows.results import Rows
 
@@ -30,16 +31,6 @@ if TYPE_CHECKING:
 _CHUNK = 600_000
 """Numbers worked on at a time, which bounds the memory."""
 _MOST_SHOWN = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Departure:
-    """How one spectrum differs from the material that it failed to be."""
-
-    sample: str
-    material: str
-    values: Array
-    wavelengths: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,11 +54,9 @@ class Identities(Rows):
     def page(self) -> "Page":
         from calibrant.report.identity_answers import answers_page
 
-        shown = [(d.sample, d.material, d.values, d.wavelengths) for d in self.departures]
-        library = self.library
-        checksum = FORMAT.checksum(library.content)
-        unit = library.content.unit
-        return answers_page(self.table, shown, library.treated_axis, unit, self.sources, checksum)
+        content, axis = self.library.content, self.library.treated_axis
+        checksum = FORMAT.checksum(content)
+        return answers_page(self.table, self.departures, axis, content.unit, self.sources, checksum)
 
     def report(self, path: PathLike) -> None:
         """Write the answers, and where failed spectra depart, as one offline HTML file."""
@@ -163,22 +152,18 @@ class Library:
             Add `t2`, `q` and `probability` for the closest material, and `within`: every material
             whose limits the spectrum keeps.
         """
-        if isinstance(data, str | OSPath):
-            data = read_chunks(data, resample=resample)
-        run = _Run(self, allow_ambiguous, resample, details)
-        listed = None if claimed is None or isinstance(claimed, str) else [str(c) for c in claimed]
-        done = 0
-        claims: list[str] | None
+        listed = None if claimed is None or isinstance(claimed, str) else as_labels(claimed, data)
+        if names_files(data):
+            data = Reader(resample=resample).chunks(data, own_axes=resample)
+        run, done = _Run(self, allow_ambiguous, resample, details), 0
         for spectra in data if isinstance(data, Iterator) else [as_spectra(data)]:
-            if listed is not None:
-                claims = (listed[done : done + len(spectra)] + [""] * len(spectra))[: len(spectra)]
-            elif isinstance(claimed, str):
-                claims = list(spectra.label(claimed))
-            else:
-                named = spectra.has_column("claimed")
-                claims = list(spectra.label("claimed")) if named else None
+            size, claims = len(spectra), None
+            if listed is not None:  # Padded, so that a wrong count is told once it is known.
+                claims = (listed[done : done + size] + ("",) * size)[:size]
+            elif claimed is not None or spectra.has_column("claimed"):
+                claims = spectra.label(claimed if isinstance(claimed, str) else "claimed")
             run.add(spectra, claims)
-            done += len(spectra)
+            done += size
         if not done:
             raise DataError("There are no spectra to identify. Give at least one.")
         if listed is not None and len(listed) != done:
@@ -257,12 +242,12 @@ class _Run:
             self.parts.append(part)
             self.departures += departures[: _MOST_SHOWN - len(self.departures)]
 
-    def _joined(self, found: Mask, glue: str = " | ") -> list[str]:
+    def _joined(self, found: Mask) -> list[str]:
         names = np.array(self.library.names, dtype=object)
         count = found.sum(axis=1)
         texts: list[str] = np.where(count > 0, names[found.argmax(axis=1)], "").tolist()
-        for row in np.flatnonzero(count > 1):
-            texts[row] = glue.join(names[found[row]])
+        for row in np.flatnonzero(count > 1).tolist():
+            texts[row] = " | ".join(names[found[row]])
         return texts
 
     def _explained(
@@ -273,7 +258,7 @@ class _Run:
         if not rows.size:
             return texts, []
         contributions, departures = np.empty((2, rows.size, treated.shape[1]))
-        for code in np.unique(codes):
+        for code in set(codes.tolist()):
             own = codes == code
             found = blame(library.content.materials[code], treated[rows[own]])
             contributions[own], departures[own] = found
@@ -339,7 +324,7 @@ class _Run:
         table: dict[str, Any] = {
             name: np.concatenate([part[name] for part in self.parts])
             if isinstance(first, np.ndarray)
-            else tuple(cell for part in self.parts for cell in part[name])
+            else tuple(chain.from_iterable(part[name] for part in self.parts))
             for name, first in self.parts[0].items()
             if name not in unused
         }

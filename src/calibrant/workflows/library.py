@@ -12,16 +12,19 @@ from msgspec import structs
 
 from calibrant.errors import DataError, naming, warn
 from calibrant.identity.evidence import Evidence, gather
-from calibrant.identity.fit import Rules, fit_materials
+from calibrant.identity.fit import fit_materials
 from calibrant.identity.labelled import sort_out
 from calibrant.identity.material import MethodName
+from calibrant.identity.rules import Rules
 from calibrant.identity.search import search
 from calibrant.io.library_file import LibraryFile, check_values
-from calibrant.io.model_file import Provenance
+from calibrant.io.model_file import Provenance, axis_fields
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.preprocess.chain import as_chain, describe, fit_chain
-from calibrant.preprocess.channels import Ranges
+from calibrant.preprocess.channels import as_window
 from calibrant.report.identity import Study, library_page, library_verdict
+from calibrant.spectra import Spectra
+from calibrant.workflows.arguments import as_labels
 from calibrant.workflows.identify import Library
 from calibrant.workflows.results import Listing, Outcome
 
@@ -85,14 +88,21 @@ class LibraryResult(Outcome):
         Listing.of(rows).save(folder / "materials.csv")
 
 
+def _with_column(spectra: Spectra, role: str, given: Any, data: Any) -> tuple[Spectra, str]:
+    """Return spectra that have the column `given` by name or by its values, and that name."""
+    if isinstance(given, str):
+        return spectra, given
+    return replace(spectra, labels={**spectra.labels, role: as_labels(given, data)}), role
+
+
 def build_library(
     data: SpectraLike,
     label: str | Sequence[object],
     *,
     group: str | Sequence[object] | None = None,
-    method: MethodName = "pca",
-    covariance: str = "own",
-    alpha: float = 0.05,
+    method: MethodName = Rules.method,
+    covariance: str = Rules.covariance,
+    alpha: float = Rules.alpha,
     cutoff: float | None = None,
     rms_group_size: bool = False,
     components: int | None = None,
@@ -140,21 +150,13 @@ def build_library(
         wavelengths=chosen,
         wavelength_count=wavelength_count,
     )
-    given = as_spectra(data)
-    columns = {"label": label, "group": group}
-    for role, column in columns.items():
-        if column is not None and not isinstance(column, str):
-            cells = tuple("" if cell is None or cell != cell else str(cell) for cell in column)
-            given, columns[role] = replace(given, labels={**given.labels, role: cells}), role
-    spectra, raw, notes = sort_out(
-        given.ascending(),
-        str(columns["label"]),
-        group if group is None else str(columns["group"]),
-        merge_labels,
-    )
+    given, label = _with_column(as_spectra(data), "label", label, data)
+    if group is not None:
+        given, group = _with_column(given, "group", group, data)
+    spectra, raw, notes = sort_out(given.ascending(), label, group, merge_labels)
     for note in notes:
         warn(note)
-    window = (Ranges(tuple((float(a), float(b)) for a, b in ranges)),) if len(ranges) else ()
+    window = as_window(ranges)
     chain = (*window, *as_chain(preprocess or "raw"))
     folds = raw.folds(10 if len(spectra) <= 2000 else 5)
     if not 1e-100 < np.abs(spectra.values).max() < 1e100:
@@ -165,14 +167,11 @@ def build_library(
         rules.check(treated, axis)
         materials = fit_materials(treated, axis, rules, rules.too_small(treated))
         found = search(raw, spectra.axis, folds, window, chain if preprocess else None)
-    options = columns | asdict(rules) | {"wavelengths": list(chosen), "preprocess": describe(steps)}
+    options = {"label": label, "group": group, **asdict(rules)}
+    options |= {"wavelengths": list(chosen), "preprocess": describe(steps)}
     content = LibraryFile(
         provenance=Provenance(made_by="library", inputs=spectra.sources, options=options),
-        axis=spectra.axis,
-        unit=spectra.unit,
-        signal=spectra.signal,
-        has_axis=spectra.has_axis,
-        descending=bool(given.axis[0] > given.axis[-1]),
+        **axis_fields(given),
         check_spectrum=spectra.values.mean(axis=0),
         check_values=np.empty(0),
         steps=steps,

@@ -10,7 +10,14 @@ import numpy as np
 from calibrant import axis as axes
 from calibrant.errors import SpectrumError, listing, naming, warn
 from calibrant.frozen import Array
-from calibrant.io.model_file import FORMAT, ModelFile, Provenance, check_values, load_model
+from calibrant.io.model_file import (
+    FORMAT,
+    ModelFile,
+    Provenance,
+    axis_fields,
+    check_values,
+    load_model,
+)
 from calibrant.io.output import Columns, PathLike
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.models.calibration import Calibration, Estimate
@@ -49,20 +56,15 @@ class Model:
     @classmethod
     def of(cls, calibrations: Sequence[Calibration], like: Spectra, provenance: Provenance) -> Self:
         """Assemble a model for spectra `like` these."""
-        axis, spectrum = np.sort(like.axis), calibrations[0].typical_spectrum
-        return cls(
-            ModelFile(
-                provenance=provenance,
-                axis=axis,
-                unit=like.unit,
-                signal=like.signal,
-                has_axis=like.has_axis,
-                descending=bool(like.axis[0] > like.axis[-1]),
-                check_spectrum=spectrum,
-                check_values=check_values(tuple(calibrations), spectrum, axis),
-                calibrations=tuple(calibrations),
-            )
+        fields, spectrum = axis_fields(like), calibrations[0].typical_spectrum
+        content = ModelFile(
+            provenance=provenance,
+            **fields,
+            check_spectrum=spectrum,
+            check_values=check_values(calibrations, spectrum, fields["axis"]),
+            calibrations=tuple(calibrations),
         )
+        return cls(content)
 
     @property
     def axis(self) -> Array:
@@ -136,21 +138,20 @@ class Model:
     def _repr_html_(self) -> str:
         import pandas as pd
 
-        header = ["Target", "Unit", "Model", "Samples", "From", "To", "RMSECV", "Expected RMSEP"]
         rows = [
-            (
-                c.target,
-                c.unit or "",
-                str(c),
-                f.samples,
-                f.lowest,
-                f.highest,
-                f.rmsecv,
-                f.expected_rmsep,
-            )
-            for c, f in ((each, each.figures) for each in self.content.calibrations)
+            {
+                "Target": each.target,
+                "Unit": each.unit or "",
+                "Model": str(each),
+                "Samples": each.figures.samples,
+                "From": each.figures.lowest,
+                "To": each.figures.highest,
+                "RMSECV": each.figures.rmsecv,
+                "Expected RMSEP": each.figures.expected_rmsep,
+            }
+            for each in self.content.calibrations
         ]
-        return pd.DataFrame(rows, columns=header).to_html(index=False, float_format="{:.4g}".format)
+        return pd.DataFrame(rows).to_html(index=False, float_format="{:.4g}".format)
 
 
 def load(path: PathLike) -> Model:
