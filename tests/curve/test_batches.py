@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from calibrant.errors import DataError
+from calibrant.errors import DataError, DataWarning
 from calibrant.io.method_file import load_method, schema
 from calibrant.workflows.curve import fit_curve, quantify
 
@@ -121,6 +121,85 @@ def test_standard_addition_by_sample_with_volumes():
     y = (added + np.repeat([2, 5], 5)) * 10 / volume
     table = {"sample": [*"aaaaabbbbb"], "x": added, "y": y, "volume": volume}
     assert quantify(table, standard_addition=True).results["concentration"] == pytest.approx([2, 5])
+
+
+def additions(samples, **extra_row):
+    """Five aliquots each of samples that hold 2 and 5, after an extra first row."""
+    frame = pd.DataFrame({"sample": np.repeat(samples, 5), "x": [*range(5)] * len(samples)})
+    frame["y"] = frame.x + frame["sample"].map({"a": 2, "b": 5})
+    return pd.concat([pd.DataFrame([extra_row] if extra_row else []), frame], ignore_index=True)
+
+
+@pytest.mark.parametrize("samples", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("row", [{"sample": "blank", "y": 0}, {"sample": "c", "x": 0, "y": 3}])
+def test_a_stray_row_does_not_pool_the_samples_of_a_standard_addition(samples, row):
+    results = quantify(additions(samples, **row), standard_addition=True).results
+    found = dict(zip(results["sample"], results["concentration"], strict=True))
+    assert [found[name] for name in samples] == pytest.approx([2, 5][: len(samples)])
+
+
+def test_aliquots_may_have_names_of_their_own():
+    table = additions(["a"]).assign(sample=["a", *["a, spiked"] * 4])
+    assert quantify(table, standard_addition=True).results["concentration"] == pytest.approx([2])
+
+
+def test_a_standard_addition_takes_its_dilution_from_its_aliquots():
+    table = additions(["a"], sample="blank", y=0).assign(dilution=[1, None, 10, 10, 10, 10])
+    results = quantify(table, standard_addition=True).results
+    assert (results["sample"][0], results["concentration"][0]) == ("a", pytest.approx(20))
+
+
+@pytest.mark.parametrize("column", ["dilution", "volume"])
+def test_aliquots_that_disagree_are_refused(column):
+    table = additions(["a"]).assign(**{column: [None, 10.5, 11, 11.5, 12]})
+    with pytest.raises(DataError, match=f"aliquots have (different|a) {column}"):
+        quantify(table, standard_addition=True)
+
+
+@pytest.mark.parametrize("heading", ["Nominal", "Std. Conc (ng/mL)"])
+def test_an_instruments_own_results_are_not_taken_for_the_known_concentrations(heading):
+    y = np.array([*Y, 60])
+    table = {"type": ["std"] * 8 + ["unk"], "Conc.": y / 2.2, heading: [*X, None], "area": y}
+    with pytest.warns(DataWarning, match="was taken for"):
+        results = quantify(table).results
+    assert results["concentration"] == pytest.approx([fit_curve(X, Y).inverse(60).value])
+
+
+WIDE = {
+    "Ca conc": [*X, None],
+    "Ca": [*Y, 60],
+    "Mg conc": [*np.multiply(X, 2), None],
+    "Mg": [*Y, 60],
+}
+
+
+@pytest.mark.parametrize("options", [{"columns": {"y": "Mg"}}, {"wide": "Mg"}, {"only": "Mg"}])
+def test_one_analyte_can_be_picked_from_a_wide_table(options):
+    assert quantify(WIDE, **options).results["concentration"] == pytest.approx([60], rel=0.01)
+
+
+@pytest.mark.parametrize("only", [(), ["Ca"]])
+def test_options_override_the_choices_that_a_method_file_pins(tmp_path, only):
+    quantify(WIDE, only=only, weights="two-component").save(tmp_path)
+    curves = quantify(WIDE, method=tmp_path / "method.toml", weights="1/y", degree=2).curves
+    assert [curve.model for curve in curves.values()] == ["quadratic, weight 1/y"] * 2
+
+
+def test_a_qc_far_off_is_a_doubt_even_without_rules():
+    table = {"role": ["std"] * 8 + ["qc"], "x": [*X, 30], "y": [*Y, 90]}
+    verdict = quantify(table).verdict()
+    assert (verdict.status, "row 9 (+50 %)" in verdict.details[0]) == ("doubt", True)
+    assert quantify(table | {"y": [*Y, 65]}).verdict().status == "pass"
+
+
+def test_a_gap_in_the_run_order_is_named():
+    with pytest.warns(DataWarning, match="row 8, column 'order'"):
+        quantify({"x": X, "y": Y, "order": [*range(7), None]})
+
+
+def test_censored_results_are_written_out_in_full():
+    outcome = quantify({"x": [*np.multiply(X, 1000), None, None], "y": [*Y, 1, 900]})
+    assert outcome.batch.reported(np.arange(2)) == ["< 1000", "> 200000"]
 
 
 def m10(x, y, qcs=(3, 3, 40, 40, 150, 150), errors=(0,) * 6):

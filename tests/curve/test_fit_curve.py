@@ -190,6 +190,8 @@ def test_log_x_and_x_on_y():
         (FIVE, [1, 4, 5, 4, 2], {"degree": 2}, "turns back"),
         (FIVE, [1, 2, 3, 2, 1], {"degree": 1, "weights": "none"}, "no slope"),
         (FIVE, FIVE, {"weights": "1/z"}, "Use one of"),
+        (FIVE, FIVE, {"weights": FIVE, "sd": FIVE}, "not both"),
+        (FIVE, FIVE, {"preparations": 2}, "label for each"),
         (FIVE, FIVE, {"weights": "sd"}, "needs an SD"),
         (FIVE, FIVE, {"weights": "1/x", "standard_addition": True}, "unspiked"),
         (FIVE, [11, 12.1, 13, 14.1, 15], {"through_origin": "if-justified"}, "significant"),

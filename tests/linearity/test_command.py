@@ -71,6 +71,18 @@ def test_weights_order_and_analyte_come_from_columns():
         calibrant.check_linearity(both, x="x", y="y")
 
 
+def test_a_batch_table_gives_the_pairs_that_its_curve_would_fit():
+    table = {
+        "analyte": [*"aaaaaaab"],
+        "x": [1, 2, 4, 8, 16, 12, None, 5],
+        "y": [1.02, 1.95, 3.86, 7.35, 13.45, 30, "n.d.", "n.d."],
+        "exclude": [""] * 5 + ["spilt", "", ""],
+    }
+    with pytest.warns(calibrant.DataWarning, match="left out 1 row"):
+        result = calibrant.check_linearity(table, x="x", y="y", analyte="a")
+    assert result.test.value == pytest.approx(0.045028, abs=1e-6)
+
+
 def test_repeat_readings_of_a_standard_are_averaged():
     rng = np.random.default_rng(1)
     x, prepared = np.arange(1.0, 9), rng.normal(np.arange(1.0, 9), 0.1)

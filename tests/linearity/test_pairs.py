@@ -149,7 +149,7 @@ def test_weighted_terms_agree_with_statsmodels():
     rng = np.random.default_rng(1)
     x = np.repeat([1.0, 2, 5, 10, 20, 50], 2)
     y = (x - 0.002 * x**2) * rng.normal(1, 0.02, x.size)
-    result = nonlinearity(x, y, weights="1/x^2")
+    result = nonlinearity(x, y, weights="1/X2")
     for term in result.terms[1:]:
         fit = sm.WLS(y, np.vander(x, term.power + 1), weights=x**-2).fit()
         assert [term.coefficient, term.t, term.p_value] == approx(
@@ -247,12 +247,13 @@ def test_a_finding_that_rests_on_one_point_names_it():
     [
         ([1, 1, 2, 2], [1, 2, 3, 4], {}, "4 points at 2 levels"),
         ([1, 2, 3], [1, 2, 4], {}, "at least 4 points"),
-        ([], [], {}, "0 points"),
+        ([], [], {}, "at least one"),
+        ([1, 2, 3, 4], [1e-200, 2e-200, 3e-200, 5e-200], {}, "in size"),
         ([1, 2, 3, 4], [5, 5, 5, 5], {}, "flat"),
         ([1, 2, 3, 4], [1, 2, 3], {}, "4 values, but y has 3"),
         ([1, 2, np.nan, 4], [1, 2, 3, 4], {}, "position 3"),
-        ([1, 2, "a", 4], [1, 2, 3, 4], {}, "only numbers"),
-        (np.ones((4, 2)), [1, 2, 3, 4], {}, "shape"),
+        ([1, 2, "a", 4], [1, 2, 3, 4], {}, "must be numbers"),
+        (np.ones((4, 2)), [1, 2, 3, 4], {}, "one list"),
         ([0, 1, 2, 3], [1, 2, 3, 5], {"weights": "1/x"}, "infinite where x is 0"),
         (*A, {"weights": [1, 1, -1, 1, 1]}, "weight at x = 4"),
         (*A, {"weights": "heavy"}, "no weight 'heavy'"),

@@ -11,10 +11,12 @@ from calibrant.curve import flags, rules
 from calibrant.curve.calibrate import Curves, calibrate
 from calibrant.curve.inverse import concentration
 from calibrant.curve.method import Method
+from calibrant.curve.notes import POOR_PERCENT
 from calibrant.curve.readings import QC, ROLES, STANDARD, Readings
 from calibrant.curve.samples import Results, results_of
 from calibrant.curve.single import Curve
 from calibrant.curve.stack import quiet
+from calibrant.errors import listing
 from calibrant.frozen import Array, Indices
 
 
@@ -26,6 +28,8 @@ class Analyte:
     curve: Curve | None
     refusal: str = ""
     checks: tuple[rules.Check, ...] = ()
+    stray_qcs: tuple[str, ...] = ()
+    """The QCs that read far off, where no rule judges them."""
 
     @cached_property
     def failures(self) -> list[str]:
@@ -36,7 +40,13 @@ class Analyte:
     @cached_property
     def doubts(self) -> list[str]:
         untested = [f"Not tested, {check}." for check in self.checks if check.passed is None]
-        return [*(n.text for n in self.curve.notes if n.doubt), *untested] if self.curve else []
+        notes = [note.text for note in self.curve.notes if note.doubt] if self.curve else []
+        if self.stray_qcs:
+            notes.append(
+                f"QCs read far from their nominal values: {listing(self.stray_qcs, 4)}. No rule "
+                "judges them; to set one, use --rules or a method file."
+            )
+        return [*notes, *untested]
 
     @property
     def status(self) -> Literal["pass", "doubt", "fail"]:
@@ -102,8 +112,8 @@ class Batch:
         low = np.fmax(results.loq[places], results.lowest[places])
         below, above = flags.outside(value, np.where(np.isinf(low), np.nan, low), high)
         cells = value.astype(object)
-        cells[below] = [f"< {limit:.3g}" for limit in low[below]]
-        cells[above] = [f"> {limit:.4g}" for limit in high[above]]
+        cells[below] = [f"< {_rounded(limit, 3)}" for limit in low[below]]
+        cells[above] = [f"> {_rounded(limit, 4)}" for limit in high[above]]
         cells[np.isinf(low) & ~np.isnan(value)] = "not quantifiable"
         return list(cells.tolist())
 
@@ -143,33 +153,50 @@ class Batch:
         }
 
 
+def _rounded(value: float, digits: int) -> str:
+    """Return "20000", where "g" would give "2e+04"."""
+    return f"{float(f'{value:.{digits}g}'):.10g}"
+
+
 @quiet
 def _errors(found: Array, nominal: Array) -> Array:
     return np.where(nominal > 0, 100 * (found - nominal) / nominal, np.nan)
+
+
+def _judged(readings: Readings, stacks: list[Curves], results: Results) -> list[Analyte]:
+    """Return each analyte's outcome, in the order of the input."""
+    rows, found, declared = results.samples.rows, results.found, stacks[0].fits.method.rules
+    owners, nominal = readings.analyte[rows], readings.nominal[rows]
+    errors = _errors(found.value, nominal)
+    inside = ~np.logical_or(*flags.outside(nominal, results.lowest, results.highest))
+    stray = (np.abs(errors) > POOR_PERCENT) & ((nominal < found.lower) | (nominal > found.upper))
+    stray &= not (declared and declared.qc_error_percent)
+    qcs = np.flatnonzero((readings.role[rows] == QC) & (nominal > 0))
+    qcs = qcs[np.argsort(owners[qcs], kind="stable")]
+    starts = np.searchsorted(owners[qcs], np.arange(len(readings.analytes) + 1))
+
+    def outcome(stack: Curves, index: int, analyte: int) -> Analyte:
+        name, own = readings.analytes[analyte], qcs[starts[analyte] : starts[analyte + 1]]
+        if index in stack.refusals:
+            return Analyte(name=name, curve=None, refusal=stack.refusals[index])
+        curve = Curve(stack, index)
+        checks = rules.checks(curve, nominal[own], errors[own], inside[own])
+        far = (f"{readings.sample[rows[qc]]} ({errors[qc]:+.0f} %)" for qc in own[stray[own]])
+        return Analyte(name=name, curve=curve, checks=tuple(checks), stray_qcs=tuple(far))
+
+    outcomes = {
+        analyte: outcome(stack, index, analyte)
+        for stack in stacks
+        for index, analyte in enumerate(stack.analytes.tolist())
+    }
+    return [outcomes[analyte] for analyte in range(len(outcomes))]
 
 
 def run(readings: Readings, method: Method) -> Batch:
     """Fit every analyte, read every sample and apply the rules."""
     stacks = calibrate(readings, method)
     results = results_of(readings, stacks)
-    rows = results.samples.rows
-    owners, nominal = readings.analyte[rows], readings.nominal[rows]
-    errors = _errors(results.found.value, nominal)
-    inside = ~np.logical_or(*flags.outside(nominal, results.lowest, results.highest))
-    qcs = np.flatnonzero((readings.role[rows] == QC) & (nominal > 0))
-    qcs = qcs[np.argsort(owners[qcs], kind="stable")]
-    starts = np.searchsorted(owners[qcs], np.arange(len(readings.analytes) + 1))
-    outcomes = {}
-    for stack in stacks:
-        for index, analyte in enumerate(stack.analytes.tolist()):
-            name, own = readings.analytes[analyte], qcs[starts[analyte] : starts[analyte + 1]]
-            if index in stack.refusals:
-                outcomes[analyte] = Analyte(name=name, curve=None, refusal=stack.refusals[index])
-                continue
-            curve = Curve(stack, index)
-            checks = tuple(rules.checks(curve, nominal[own], errors[own], inside[own]))
-            outcomes[analyte] = Analyte(name=name, curve=curve, checks=checks)
-    analytes = [outcomes[analyte] for analyte in range(len(outcomes))]
+    analytes, owners = _judged(readings, stacks, results), readings.analyte[results.samples.rows]
     failed = np.array([bool(a.curve and a.failures) for a in analytes])[owners]
     if failed.any():
         verdicts = flags.joined({"the analyte fails its checks": failed})

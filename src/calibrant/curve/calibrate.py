@@ -159,16 +159,25 @@ def _reject(offered: Standards, method: Method) -> tuple[Mask, dict[int, list[tu
     return used, log
 
 
+def _blanks(readings: Readings, rows: Indices, owners: Indices, size: int) -> Blanks:
+    blank = readings.role[rows] == BLANK
+    # Zero standards stand in for blanks only where there are too few of those.
+    blank |= (readings.x[rows] == 0) & (np.bincount(owners, blank, size) < 2)[owners]
+    count, _, scatter = means(owners[blank], readings.y[rows[blank]], size)
+    return Blanks(count=count, sd=np.sqrt(scatter / np.where(count > 1, count - 1, np.nan)))
+
+
+def _refused(refusals: dict[int, str], size: int) -> Mask:
+    return np.isin(np.arange(size), list(refusals))[:, None]
+
+
 @quiet
 def _calibrate(readings: Readings, analytes: Indices, method: Method) -> Curves:
     rows = np.concatenate([readings.rows_of(analyte) for analyte in analytes])
     rows = rows[(readings.role[rows] <= BLANK) & readings.usable[rows]]
-    owners = np.searchsorted(analytes, readings.analyte[rows])
-    x, blank = readings.x[rows], readings.role[rows] == BLANK
+    owners, size = analytes.searchsorted(readings.analyte[rows]), analytes.size
+    blanks, x = _blanks(readings, rows, owners, size), readings.x[rows]
     fitted = (readings.role[rows] == STANDARD) & ~((x == 0) & keeps_zero_as_blank(method))
-    # Zero standards stand in for blanks only where there are too few of those.
-    blank |= (x == 0) & (np.bincount(owners, blank, analytes.size) < 2)[owners]
-    count, _, scatter = means(owners[blank], readings.y[rows[blank]], analytes.size)
 
     refusals = {}
     if method.log_x:
@@ -177,13 +186,12 @@ def _calibrate(readings: Readings, analytes: Indices, method: Method) -> Curves:
         x, fitted = np.log10(x), fitted & (x > 0)
     rows, owners = rows[fitted], owners[fitted]
     average = method.replicates != "independent"
-    offered, points = stacked(readings, rows, owners, analytes.size, x[fitted], average)
-    refusals = _screen(offered, method) | refusals
-    refusals |= {i: readings.refusals[a] for i, a in enumerate(analytes) if a in readings.refusals}
+    offered, points = stacked(readings, rows, owners, size, x[fitted], average)
+    refusals = _screen(offered, method) | refusals | readings.refusals_of(analytes.tolist())
     if refusals:
-        sound = ~np.isin(np.arange(analytes.size), list(refusals))[:, None]
-        x, y = (np.where(sound, values, 1) for values in (offered.x, offered.y))
-        offered = replace(offered, x=x, y=y, used=offered.used & sound)
+        refused = _refused(refusals, size)
+        x, y = (np.where(refused, 1, values) for values in (offered.x, offered.y))
+        offered = replace(offered, x=x, y=y, used=offered.used & ~refused)
 
     standards, rejections = offered, dict[int, list[tuple[int, float]]]()
     if method.rules and method.rules.reject_standards and method.rules.standard_error_percent:
@@ -192,7 +200,7 @@ def _calibrate(readings: Readings, analytes: Indices, method: Method) -> Curves:
     fits, rivals = choose(standards, method)
     refusals = _unsound(fits) | refusals
     if refusals:
-        refused = np.isin(np.arange(analytes.size), list(refusals))[:, None]
+        refused = _refused(refusals, size)
         fits = replace(fits, coefficients=np.where(refused, np.nan, fits.coefficients))
     return Curves(
         readings=readings,
@@ -202,7 +210,7 @@ def _calibrate(readings: Readings, analytes: Indices, method: Method) -> Curves:
         offered=offered,
         rejections=rejections,
         refusals=refusals,
-        blanks=Blanks(count=count, sd=np.sqrt(scatter / np.where(count > 1, count - 1, np.nan))),
+        blanks=blanks,
         rows=rows,
         owners=owners,
         points=points,

@@ -16,6 +16,16 @@ Percent: TypeAlias = Annotated[float, Meta(ge=0, le=100)]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=1000)]
 Risk: TypeAlias = Annotated[float, Meta(gt=0, lt=0.5)]
 
+WEIGHT_POWERS = {"1/x": 1, "1/x^2": 2, "1/y": 1, "1/y^2": 2}
+"""The power of x, or of y, with which each of these weights takes the variance to grow."""
+_SPELLINGS = {
+    "1/x2": "1/x^2",
+    "1/y2": "1/y^2",
+    "1": "none",
+    "1/sd^2": "sd",
+    "two_component": "two-component",
+}
+
 MANDEL_ALPHA = 0.01
 """The level at which curvature counts."""
 INTERCEPT_ALPHA = 0.05
@@ -103,6 +113,7 @@ class Method(Record, kw_only=True, frozen=True):
         return self.weights == "auto" or (self.weights == "two-component" and self.sd0 is None)
 
     def with_choice(self, choice: Choice) -> "Method":
+        """Return the method of one analyte."""
         changes = {k: v for k, v in msgspec.structs.asdict(choice).items() if v is not None}
         noise = {"sd0": None, "k": None} if choice.weights else {}
         return msgspec.structs.replace(self, analytes={}, **noise | changes)
@@ -133,8 +144,17 @@ class Method(Record, kw_only=True, frozen=True):
         return next((text for text, found in conflicts.items() if found), None)
 
 
+def weight_name(text: str) -> str:
+    """Return a weight's name in its usual spelling."""
+    name = text.lower().replace(" ", "").replace("²", "2").replace("**", "^")
+    return _SPELLINGS.get(name, name)
+
+
 def changed(method: Method, **options: Any) -> Method:
-    """Return `method` with the options that are not None, having checked them."""
+    """Return `method` with the options that are not None, having checked them.
+
+    They replace the entries of single analytes too.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     if not given:
         return method
@@ -143,7 +163,12 @@ def changed(method: Method, **options: Any) -> Method:
         checked = msgspec.convert(given, Method)
     except msgspec.ValidationError as error:
         raise DataError(f"Cannot use these options: {explained(error)}.") from error
-    return msgspec.structs.replace(method, **{name: getattr(checked, name) for name in given})
+    changes = {name: getattr(checked, name) for name in given}
+    if given.get("weights", "two-component") != "two-component":
+        changes = {"sd0": None, "k": None} | changes
+    cleared = {name: None for name in Choice.__struct_fields__ if name in changes}
+    analytes = {name: msgspec.structs.replace(c, **cleared) for name, c in method.analytes.items()}
+    return msgspec.structs.replace(method, **{"analytes": analytes} | changes)
 
 
 def explained(error: msgspec.ValidationError) -> str:

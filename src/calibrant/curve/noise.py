@@ -7,11 +7,11 @@ A shape is the last axis of an array, holding power, floor, origin and scale. v 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.curve.method import Method, Weights
+from calibrant.curve.method import WEIGHT_POWERS, Method, Weights
 from calibrant.curve.stack import Standards
 from calibrant.frozen import Array
 
-POWER, FLOOR, ORIGIN, SCALE = range(4)
+POWER, FLOOR, ORIGIN = range(3)
 USUAL: tuple[Weights, ...] = ("none", "1/x", "1/x^2")
 """The weights that are advised, lightest first. They lead the family."""
 
@@ -58,7 +58,7 @@ def shape(
 
 def variance(noise: Array, v: Array) -> Array:
     """Return the relative variance at `v`, which broadcasts against `noise[..., 0]`."""
-    power, floor, origin, scale = (noise[..., part] for part in range(4))
+    power, floor, origin, scale = noise[..., 0], noise[..., 1], noise[..., 2], noise[..., 3]
     return np.asarray(scale * (floor**2 + (v - origin) ** 2) ** (power / 2))
 
 
@@ -66,7 +66,7 @@ def declared(method: Method) -> Array:
     """Return the shape of a weight that needs no estimate."""
     if method.sd0 is not None:
         return two_component(method.sd0, method.k or 0)
-    return shape({"1/x": 1, "1/y": 1, "1/x^2": 2, "1/y^2": 2}.get(method.weights, 0))
+    return shape(WEIGHT_POWERS.get(method.weights, 0))
 
 
 def two_component(sd0: float, k: float) -> Array:

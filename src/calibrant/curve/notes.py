@@ -16,7 +16,8 @@ from calibrant.wording import p_text
 if TYPE_CHECKING:
     from calibrant.curve.single import Curve
 
-_POOR_RSE = 20
+POOR_PERCENT = 20
+"""Reading a known concentration back this far off is a doubt, whatever the rules."""
 _OUTLIER_ALPHA = _LACK_OF_FIT_ALPHA = 0.05
 _VARIANCE_ALPHA = 0.01
 
@@ -163,7 +164,7 @@ def _on_fit(curve: "Curve") -> Iterator[Remark]:
             f"{_p(evidence.lack_of_fit_p)}; bias up to {evidence.lack_of_fit_bias:.2g} %). "
             "Repeated injections counted as independent also cause this."
         )
-    if evidence.rse_percent > _POOR_RSE and not curve.method.standard_addition:
+    if evidence.rse_percent > POOR_PERCENT and not curve.method.standard_addition:
         yield Remark(
             f"The standards read back poorly (%RSE {evidence.rse_percent:.3g}), whatever R² "
             f"({evidence.r_squared:.4f}) suggests. Check the weight, the order and the range."

@@ -1,7 +1,7 @@
 """A batch as one row per reading, and its standards as stacks of points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.curve.stack import Standards, quiet
 from calibrant.errors import DataError, listing
-from calibrant.frozen import Array, Frozen, Indices
+from calibrant.frozen import Array, Frozen, Indices, Mask
 
 Texts: TypeAlias = NDArray[np.object_]
 
@@ -44,12 +44,37 @@ class Readings(Frozen):
     refusals: dict[int, str] = field(default_factory=dict)
     """By analyte, why its rows cannot be used."""
 
+    @classmethod
+    def of_standards(
+        cls, x: Array, y: Array, sd: Array, preparation: Indices, blanks: Array
+    ) -> "Readings":
+        """Return the standards and the blanks of one analyte."""
+        rows = np.arange(x.size + blanks.size)
+        ones, nothing = np.ones(rows.size), np.full(rows.size, np.nan)
+        nominal, y = np.concatenate([x, np.zeros(blanks.size)]), np.concatenate([y, blanks])
+        return cls(
+            analytes=("analyte",),
+            analyte=0 * rows,
+            sample=np.array([f"point {row + 1}" for row in range(rows.size)], dtype=object),
+            role=np.where(rows < x.size, STANDARD, BLANK),
+            nominal=nominal,
+            y=y,
+            problem=np.where(np.isnan(nominal + y), "a value is missing", "").astype(object),
+            sd=np.concatenate([sd, nothing[x.size :]]),
+            preparation=np.concatenate([preparation, np.full(blanks.size, -1)]),
+            order=rows + 1.0,
+            dilution=ones,
+            amount=ones,
+            area=y,
+            internal=nothing,
+        )
+
     @cached_property
     def x(self) -> Array:
         return self.nominal / self.amount
 
     @cached_property
-    def usable(self) -> NDArray[np.bool_]:
+    def usable(self) -> Mask:
         return np.asarray(self.problem == "")
 
     @cached_property
@@ -57,17 +82,27 @@ class Readings(Frozen):
         order = np.argsort(self.analyte, kind="stable")
         return order, np.searchsorted(self.analyte[order], np.arange(len(self.analytes) + 1))
 
+    def take(self, rows: Mask) -> "Readings":
+        arrays = ((part.name, getattr(self, part.name)) for part in fields(self))
+        parts: dict[str, Any] = {k: v[rows] for k, v in arrays if isinstance(v, np.ndarray)}
+        return replace(self, **parts)
+
+    def refusals_of(self, analytes: Sequence[int]) -> dict[int, str]:
+        """Return the refusals of some analytes, by their places in that list."""
+        return {i: self.refusals[a] for i, a in enumerate(analytes) if a in self.refusals}
+
     def only(self, names: Sequence[str]) -> "Readings":
         """Return the readings of some analytes."""
         if absent := [name for name in names if name not in self.analytes]:
             raise DataError(f"There is no analyte {listing(absent)}. Use {listing(self.analytes)}.")
         kept = sorted({self.analytes.index(name) for name in names})
-        rows = np.isin(self.analyte, kept)
-        arrays = ((part.name, getattr(self, part.name)) for part in fields(self))
-        parts: dict[str, Any] = {k: v[rows] for k, v in arrays if isinstance(v, np.ndarray)}
-        parts["analyte"] = np.searchsorted(kept, parts["analyte"])
-        refusals = {i: self.refusals[a] for i, a in enumerate(kept) if a in self.refusals}
-        return Readings(analytes=tuple(self.analytes[a] for a in kept), refusals=refusals, **parts)
+        own = self.take(np.isin(self.analyte, kept))
+        return replace(
+            own,
+            analytes=tuple(self.analytes[a] for a in kept),
+            analyte=np.searchsorted(kept, own.analyte),
+            refusals=self.refusals_of(kept),
+        )
 
     def rows_of(self, analyte: int) -> Indices:
         order, starts = self._by_analyte

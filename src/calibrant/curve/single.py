@@ -141,7 +141,7 @@ class Curve:
         return int(self._stack.offered.count[self._index])
 
     def _per_point(self, values: Any) -> Any:
-        return values[self._index, : self._size]
+        return values[self._index, : self._size].copy()
 
     @cached_property
     def x(self) -> Array:
@@ -301,7 +301,7 @@ class Curve:
         """Return the critical value, LOD and LOQ by every definition; risks are one-sided."""
         if (alpha, beta, loq_factor, preparations) == (None, None, None, 1):
             return self._stack.limits[self._index]
-        if preparations < 1:
+        if not preparations >= 1:
             raise DataError("preparations must be at least 1.")
         method = changed(self.method, alpha=alpha, beta=beta, loq_factor=loq_factor)
         blanks = self._stack.blanks[self._index : self._index + 1]

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.frozen import Array, Indices, Mask
 
 quiet = np.errstate(all="ignore")
 """A decorator that lets undefined quantities become NaN or infinite without NumPy's warnings."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Stack(Frozen):
+class Stack:
     """Base of records whose arrays all run over the curves on their first axis."""
 
     def _parts(self) -> dict[str, Any]:

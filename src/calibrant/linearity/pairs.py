@@ -26,6 +26,8 @@ from calibrant.wording import p_text, percent
 
 ALPHA = 0.05
 HIGHEST_DEGREE = 6
+_LARGEST = 1e60
+"""Fourth powers of the response must stay finite."""
 MATERIAL = 1.25
 """The quadratic gives way only to a curve whose NL is this many times its own."""
 
@@ -229,6 +231,8 @@ def obstacle(x: Array, y: Array, degree: int = 2) -> str | None:
         )
     if np.ptp(y) <= 4 * np.spacing(np.abs(y).max()):
         return f"The response is flat: every value is {y[0]:g}, so linearity cannot be tested."
+    if not 1 / _LARGEST < np.abs(y).max() < _LARGEST:
+        return f"The responses are not between {1 / _LARGEST:g} and {_LARGEST:g} in size."
     return None
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from calibrant.curve.calibrate import calibrate
 from calibrant.curve.design import precision
-from calibrant.curve.method import Method, changed
-from calibrant.curve.readings import STANDARD, Readings, numbered, numbers
+from calibrant.curve.method import Method, changed, weight_name
+from calibrant.curve.readings import Readings, numbered, numbers
 from calibrant.curve.single import Curve
 from calibrant.errors import DataError, listing, warn
 from calibrant.io.method_file import load_method
 from calibrant.io.output import PathLike
 from calibrant.spectra import Source
+from calibrant.workflows.arguments import as_names
 from calibrant.workflows.results import Listing, Rows
 
 if TYPE_CHECKING:
@@ -29,15 +31,7 @@ MOST_PLANNED = 10_000
 def _method(path: PathLike | None, rules: str | None, options: dict[str, Any]) -> Method:
     """Lay the options over the method file, and that over the rule set."""
     if isinstance(weights := options.get("weights"), str):
-        weights = weights.lower().replace(" ", "").replace("²", "2").replace("**", "^")
-        spellings = {
-            "1/x2": "1/x^2",
-            "1/y2": "1/y^2",
-            "1": "none",
-            "1/sd^2": "sd",
-            "two_component": "two-component",
-        }
-        options["weights"] = spellings.get(weights, weights)
+        options["weights"] = weight_name(weights)
     elif options.get("sd0") is not None and weights is None:
         options["weights"] = "two-component"
     method = changed(load_method(path, rules), **options)
@@ -54,8 +48,8 @@ class FittedCurve(Curve):
 
     def _outcome(self) -> "Quantification":
         from calibrant.curve.batch import run
+        from calibrant.workflows.curve_columns import Labels
         from calibrant.workflows.curve_outcome import Quantification
-        from calibrant.workflows.curve_table import Labels
 
         readings = self.readings
         digest = hashlib.sha256(readings.nominal.tobytes() + readings.y.tobytes()).hexdigest()
@@ -68,6 +62,27 @@ class FittedCurve(Curve):
 
     def _repr_html_(self) -> str:
         return self._outcome()._repr_html_()
+
+
+def _standards(
+    x: ArrayLike,
+    y: ArrayLike,
+    sd: ArrayLike | None,
+    preparations: Sequence[object] | None,
+    blanks: ArrayLike | None,
+) -> Readings:
+    xs, ys = numbers(x, "x"), numbers(y, "y")
+    sds = np.full(xs.size, np.nan) if sd is None else numbers(sd, "sd")
+    if isinstance(preparations, Number):
+        raise DataError("preparations takes a label for each standard, such as [1, 1, 2, 2].")
+    labels = np.full(xs.size, -1) if preparations is None else numbered(list(preparations))[1]
+    if len(sizes := {xs.size, ys.size, sds.size, labels.size}) > 1:
+        raise DataError(
+            f"The standards have {listing(sorted(sizes))} values in x, y and the rest. "
+            "Give one of each for every standard."
+        )
+    extra = np.zeros(0) if blanks is None else numbers(blanks, "blanks")
+    return Readings.of_standards(xs, ys, sds, labels, extra)
 
 
 def fit_curve(
@@ -105,38 +120,14 @@ def fit_curve(
     method, rules, **options
         A method file, a rule set's name, and any other setting of a method file.
     """
-    xs, ys = numbers(x, "x"), numbers(y, "y")
     if weights is not None and not isinstance(weights, str):
         given = numbers(weights, "weights")
-        sd, weights = np.where(given > 0, given, np.nan) ** -0.5, "sd"
-    sds = np.full(xs.size, np.nan) if sd is None else numbers(sd, "sd")
-    labels = np.full(xs.size, -1) if preparations is None else numbered(list(preparations))[1]
-    if len(sizes := {xs.size, ys.size, sds.size, labels.size}) > 1:
-        raise DataError(
-            f"The standards have {listing(sorted(sizes))} values in x, y and the rest. "
-            "Give one of each for every standard."
-        )
+        if sd is not None or not (given > 0).all():
+            raise DataError("Give every standard a weight above zero, or an sd, but not both.")
+        sd, weights = given**-0.5, None
     options |= {"degree": degree, "through_origin": through_origin, "replicates": replicates}
     options["weights"] = "sd" if weights is None and sd is not None else weights
-    extra = np.zeros(0) if blanks is None else numbers(blanks, "blanks")
-    xs, ys = np.concatenate([xs, np.zeros(extra.size)]), np.concatenate([ys, extra])
-    rows, ones = np.arange(xs.size), np.ones(xs.size)
-    readings = Readings(
-        analytes=("analyte",),
-        analyte=0 * rows,
-        sample=np.array([f"point {row + 1}" for row in range(xs.size)], dtype=object),
-        role=STANDARD + (rows >= sds.size).astype(np.intp),
-        nominal=xs,
-        y=ys,
-        problem=np.where(np.isnan(xs + ys), "a value is missing", "").astype(object),
-        sd=np.concatenate([sds, extra * np.nan]),
-        preparation=np.concatenate([labels, np.full(extra.size, -1)]),
-        order=ones.cumsum(),
-        dilution=ones,
-        amount=ones,
-        area=ys,
-        internal=ones * np.nan,
-    )
+    readings = _standards(x, y, sd, preparations, blanks)
     (stack,) = calibrate(readings, _method(method, rules, options))
     if stack.refusals:
         raise DataError(f"Cannot fit a curve: {stack.refusals[0]}.")
@@ -152,8 +143,8 @@ def quantify(
     method: PathLike | None = None,
     rules: str | None = None,
     columns: Mapping[str, str] | None = None,
-    wide: Sequence[str] = (),
-    only: Sequence[str] = (),
+    wide: str | Sequence[str] = (),
+    only: str | Sequence[str] = (),
     **options: Any,
 ) -> "Quantification":
     """Calibrate every analyte of a table, and read its samples, blanks and QCs.
@@ -180,9 +171,9 @@ def quantify(
     from calibrant.workflows.curve_table import readings_of
 
     settled, read = _method(method, rules, options), as_table(table)
-    readings, labels = readings_of(read, columns or {}, wide, settled.standard_addition)
+    readings, labels = readings_of(read, columns or {}, as_names(wide), settled.standard_addition)
     if only:
-        readings = readings.only(only)
+        readings = readings.only(as_names(only))
     if settled.weights == "auto" and not np.isnan(readings.sd).all():
         warn(f"{read.name} has SDs, which are used only with the weight 'sd' (--weights sd).")
     if settled.analytes and (new := [a for a in readings.analytes if a not in settled.analytes]):
@@ -213,6 +204,8 @@ def compare_designs(
     sd = float(not cv) if sd is None else sd
     if not (levels and sd >= 0 and cv >= 0 and 0 < sd + cv < 1e30):
         raise DataError("Give at least one design, and an sd or a cv above zero.")
+    if degree not in (1, 2):
+        raise DataError("A design is for a line or a quadratic. Give degree 1 or 2.")
     method = changed(Method(), degree=degree, level=level, weights="two-component")
     every = np.concatenate(levels)
     if not (

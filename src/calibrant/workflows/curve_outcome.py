@@ -14,7 +14,7 @@ from calibrant.curve.single import Curve
 from calibrant.io.method_file import save_method, stated
 from calibrant.io.output import Columns, write_table, write_workbook
 from calibrant.spectra import Source
-from calibrant.workflows.curve_table import Labels
+from calibrant.workflows.curve_columns import Labels
 from calibrant.workflows.results import Listing, Outcome, Rows
 
 if TYPE_CHECKING:

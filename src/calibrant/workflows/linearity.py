@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant import progress
+from calibrant.curve.method import WEIGHT_POWERS, weight_name
+from calibrant.curve.readings import numbers
 from calibrant.errors import DataError, counted, listing, warn
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.dates import parse_dates
 from calibrant.io.headers import id_column
 from calibrant.io.read import SpectraLike, as_spectra
@@ -23,9 +25,10 @@ from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import replicate_groups
 from calibrant.validation.replicates import group_means
 from calibrant.workflows.arguments import as_names
+from calibrant.workflows.curve_columns import COLUMNS, exclusions, headed
 from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
 
-WEIGHTS = ("none", "1/x", "1/x^2", "1/y", "1/y^2")
+WEIGHTS = ("none", *WEIGHT_POWERS)
 
 
 def nonlinearity(
@@ -74,27 +77,17 @@ def nonlinearity(
 
 
 def _vector(values: ArrayLike, name: str) -> Array:
-    try:
-        vector = np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must hold only numbers ({error}).") from error
-    if vector.ndim != 1 and vector.shape[1:] != (1,):
-        raise DataError(f"{name} has shape {vector.shape}. Give one value for each point.")
-    if not (finite := np.isfinite(vector)).all():
+    vector = numbers(values, name)
+    if (missing := np.isnan(vector)).any():
         raise DataError(
-            f"{name} has no finite value at position {np.argmin(finite) + 1}. "
+            f"{name} has no value at position {np.argmax(missing) + 1}. "
             "Correct it, or leave that point out."
         )
-    return vector.ravel()
-
-
-def _weight_name(text: str) -> str | None:
-    name = folded(text).replace(" ", "").replace("²", "^2")
-    return name if name in WEIGHTS else None
+    return vector
 
 
 def _named_weights(text: str, x: Array, y: Array) -> Array | None:
-    if (name := _weight_name(text)) is None:
+    if (name := weight_name(text)) not in WEIGHTS:
         raise DataError(f"There is no weight '{text}'. Choose one of {listing(WEIGHTS)}.")
     if name == "none":
         return None
@@ -104,7 +97,7 @@ def _named_weights(text: str, x: Array, y: Array) -> Array | None:
             f"The weight {name} is infinite where {name[2]} is 0. Leave the blanks out, or give "
             "a weight for each point."
         )
-    return base ** (-2.0 if name.endswith("2") else -1.0)
+    return base ** -float(WEIGHT_POWERS[name])
 
 
 @dataclass(frozen=True)
@@ -206,13 +199,20 @@ def _rows(table: Table, x: str, y: str, analyte: str | None, order: str | None) 
             raise DataError(
                 f"{table.name} holds the analytes {listing(known)}. Choose one with --analyte."
             )
-    complete = np.isfinite(table.numbers(x)) & np.isfinite(table.numbers(y))
-    if (skipped := np.flatnonzero(wanted & ~complete)).size:
-        warn(
-            f"{table.name}: left out {counted(skipped.size, 'row')} without both '{x}' and '{y}' "
-            f"(line {listing(table.lines[row] for row in skipped.tolist())})."
-        )
-    rows = np.flatnonzero(wanted & complete)
+    if column := headed(table, COLUMNS["exclude"], (x, y)):
+        for reason, excluded in exclusions(table, column).items():
+            wanted = _without(table, wanted, excluded, f"excluded ({reason})")
+    (xs, x_texts), (ys, y_texts) = table.numbers_and_text(x), table.numbers_and_text(y)
+    for name, texts, partner in ((x, x_texts, ys), (y, y_texts, xs)):
+        if faults := [row for row in texts if wanted[row] and np.isfinite(partner[row])]:
+            raise DataError(
+                f"{table.place(faults[0], name)}: '{texts[faults[0]]}' is not a number. "
+                "Enter a number, or leave the cell empty."
+            )
+    wanted = _without(table, wanted, np.isnan(xs + ys), f"without both '{x}' and '{y}'")
+    if not wanted.any():
+        raise DataError(f"{table.name} has no row with both '{x}' and '{y}'. Check the columns.")
+    rows = np.flatnonzero(wanted)
     if order is None:
         return rows
     when, texts = table.numbers_and_text(order)
@@ -221,6 +221,12 @@ def _rows(table: Table, x: str, y: str, analyte: str | None, order: str | None) 
         when = (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     _refuse_gaps(table, rows, order, when)
     return rows[np.argsort(when[rows], kind="stable")]
+
+
+def _without(table: Table, wanted: Mask, left_out: Mask, why: str) -> Mask:
+    if lines := [table.lines[row] for row in np.flatnonzero(wanted & left_out).tolist()]:
+        warn(f"{table.name}: left out {counted(len(lines), 'row')} {why} (line {listing(lines)}).")
+    return wanted & ~left_out
 
 
 def _refuse_gaps(table: Table, rows: Indices, column: str, values: Array) -> None:
@@ -232,7 +238,7 @@ def _points(
     table: Table, rows: Indices, x: str, y: str, weights: str | None, group: str | None
 ) -> tuple[list[str], Array, Array, str | Array | None]:
     """Return the points' names, x, y and weights, with repeat readings averaged."""
-    xs, ys = table.numbers(x)[rows], table.numbers(y)[rows]
+    xs, ys = (table.numbers_and_text(name)[0][rows] for name in (x, y))
     ids = id_column(table.header)
     labels = (
         table.text(group) if group else table.text(table.header[ids]) if ids is not None else ()
@@ -240,7 +246,7 @@ def _points(
     names = [(labels and labels[row]) or f"line {table.lines[row]}" for row in rows]
     repeats = _Repeats.of(np.unique(names, return_inverse=True)[1] if group else rows, xs[:, None])
     used: str | Array | None = weights
-    if weights and not _weight_name(weights):
+    if weights and weight_name(weights) not in WEIGHTS:
         if not table.find(weights):
             raise DataError(
                 f"{table.name} has no column '{weights}'. Give a column of weights, or one of "
