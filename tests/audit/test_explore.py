@@ -73,7 +73,7 @@ def test_copies_with_different_values_and_swapped_replicates_are_named():
     data = mixtures(20, 0)
     values = data.values.copy()
     values[5] = values[2]
-    assert "different reference values: s2 = s5" in said(replace(data, values=values))
+    assert "different reference values: s2 = s5 (fat)." in said(replace(data, values=values))
 
 
 @pytest.mark.parametrize("layout", ["rows", "scans", "group", "columns"])
@@ -108,6 +108,17 @@ def test_one_result_copied_to_each_scan_gives_no_reference_error():
     fat += 0.05 * np.random.default_rng(0).normal(size=24)
     fat[7] += 3
     assert "analyses of fat disagree for m3" in said(spectra(cloud(24), ids, fat=fat))
+
+
+def test_a_noisy_reference_method_is_told_with_its_worst_sample():
+    ids, fat = [f"m{i // 2}" for i in range(24)], np.repeat(np.arange(12.0), 2)
+    fat[::2] += 2 + (np.arange(12) == 5)
+    assert "most of all for m5" in said(spectra(cloud(24), ids, fat=fat))
+
+
+def test_a_numbered_group_is_no_constituent_whatever_its_case():
+    data = spectra(cloud(30), jar=np.arange(30.0) // 2, fat=np.arange(30.0) // 2)
+    assert list(audit(data, group="JAR").spreads) == ["fat"]
 
 
 def test_spread_and_intercorrelation():

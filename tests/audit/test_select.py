@@ -58,6 +58,15 @@ def test_duplex_matches_the_full_matrix_also_at_exactly_half(n, count):
     assert len(found.rest) == n - count
 
 
+def test_spxy_takes_a_value_that_stands_beside_one_scan_of_its_sample():
+    ids, y = [f"m{i // 2}" for i in range(20)], np.arange(20.0) // 2
+    once, twice = (
+        calibrant.select(spectra(cloud(20), ids, y=each), 5, method="spxy", target="y")
+        for each in (np.where(np.arange(20) % 2, np.nan, y), y)
+    )
+    assert once["sample"] == twice["sample"]
+
+
 def test_components_give_mahalanobis_distances():
     x = cloud(80)
     expected = plain_in_turn(cdist(x, x, "mahalanobis", VI=np.linalg.inv(np.cov(x.T))), 25)

@@ -250,6 +250,14 @@ def test_any_reference_values_give_a_report(model, reference):
     assert result.verdict().headline in result.page().html().replace("&#39;", "'")
 
 
+def test_a_series_of_reference_values_is_matched_by_its_index(model):
+    data = mixtures(30, 1)
+    frame = pd.DataFrame(data.values, data.ids, data.axis)
+    shuffled = pd.Series(data.reference("fat"), data.ids).sort_values()
+    found, expected = calibrant.validate(model, frame, shuffled), calibrant.validate(model, data)
+    assert found.ranking["RMSEP"] == pytest.approx(expected.ranking["RMSEP"])
+
+
 def test_missing_values_are_named(model):
     data = with_fat(mixtures(30, 1), lambda fat: np.where(np.arange(30) == 4, np.nan, fat))
     assert "1 spectrum has no fat: s4." in calibrant.validate(model, data).verdict().details

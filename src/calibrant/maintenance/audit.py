@@ -1,6 +1,7 @@
 """An audit of a set's design, from its reference values, labels and replicates."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,7 +12,7 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import chi2_quantile, f_quantile, t_two_sided
 from calibrant.spectra import Spectra, folded
-from calibrant.validation.folds import copy_keys, link
+from calibrant.validation.folds import link, replicate_groups
 from calibrant.validation.replicates import (
     first_rows,
     group_means,
@@ -76,6 +77,8 @@ class ReferenceError:
     sd: float
     df: int
     samples: int
+    worst: str
+    """The sample whose analyses differ most."""
     discordant: tuple[str, ...]
     """Samples whose analyses differ by far more than the others'. They count in `sd`."""
 
@@ -118,7 +121,7 @@ class Audit(Frozen):
     copies
         The rows of each spectrum that occurs more than once.
     conflicts
-        The places in `copies` whose rows differ in a constituent's value.
+        By place in `copies`, the constituents in which those rows differ.
     """
 
     spectra: Spectra
@@ -129,7 +132,7 @@ class Audit(Frozen):
     coverage: tuple[Coverage, ...]
     reference_errors: Mapping[str, ReferenceError]
     copies: tuple[Indices, ...]
-    conflicts: tuple[int, ...]
+    conflicts: Mapping[int, Sequence[str]]
     replicates: Replicates
 
     @property
@@ -173,8 +176,15 @@ def _coverage(spectra: Spectra, factor: str, samples: Indices, names: Sequence[s
 
 def _analyses(values: list[float]) -> list[float]:
     """Return a sample's separate results. Each may have been copied to the same number of scans."""
-    distinct = set(values)
-    return list(distinct) if len({values.count(value) for value in distinct}) == 1 else values
+    counts = Counter(values)
+    return list(counts) if len(set(counts.values())) == 1 else values
+
+
+def _discordant(squares: Array, df: Indices) -> Indices:
+    """Cochran's test: each sample's variance against all the others', at 1 % in all."""
+    others, others_df = squares.sum() - squares, df.sum() - df
+    limit = f_quantile(1 - 0.01 / df.size, df, others_df) * others / others_df
+    return np.flatnonzero(squares / df > limit)
 
 
 def _reference_error(
@@ -183,26 +193,35 @@ def _reference_error(
     values, owners = np.concatenate(columns), np.tile(samples, len(columns))
     rows = np.flatnonzero(~np.isnan(values))
     repeats = [rows[part] for part in repeated(owners[rows])]
-    results = [_analyses(values[part].tolist()) for part in repeats]
-    differ = [len(each) > 1 for each in results]
-    # Equal values are one result copied to each scan, unless the set shows that they are not.
-    agreeing_count = len(columns) > 1 or 2 * sum(differ) > len(differ)
-    kept = [place for place, differs in enumerate(differ) if differs or agreeing_count]
-    if not any(differ):
+    results = [(ids[part[0] % len(ids)], _analyses(values[part].tolist())) for part in repeats]
+    differing = [each for each in results if len(each[1]) > 1]
+    if not differing:
         return None
-    df = np.array([max(1, len(results[place]) - 1) for place in kept])
-    squares = np.array([np.var(results[place]) * len(results[place]) for place in kept])
-    others_df = df.sum() - df
-    discordant: list[int] = []
-    if sum(differ) > 3:  # Cochran's test: each variance against all the others, at 1 % in all.
-        limit = f_quantile(1 - 0.01 / len(kept), df, others_df) * (squares.sum() - squares)
-        discordant = np.flatnonzero(squares / df > limit / others_df).tolist()
+    # Equal values are one result copied to each scan, unless the set shows that they are not.
+    if len(columns) == 1 and 2 * len(differing) <= len(results):
+        results = differing
+    df = np.array([max(1, len(own) - 1) for _, own in results])
+    squares = np.array([np.var(own) * len(own) for _, own in results])
+    discordant = _discordant(squares, df).tolist() if len(differing) > 3 else []
     return ReferenceError(
         sd=math.sqrt(squares.sum() / df.sum()),
         df=int(df.sum()),
-        samples=len(kept),
-        discordant=tuple(ids[repeats[kept[place]][0] % len(ids)] for place in discordant),
+        samples=len(results),
+        worst=results[np.argmax(squares / df)][0],
+        discordant=tuple(results[place][0] for place in discordant),
     )
+
+
+def _conflicts(
+    spectra: Spectra, names: Sequence[str], copies: Sequence[Indices]
+) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    for name in names:
+        for place, rows in enumerate(copies):
+            values = spectra.references[name][rows]
+            if np.fmax.reduce(values) > np.fmin.reduce(values):
+                found.setdefault(place, []).append(name)
+    return dict(sorted(found.items()))
 
 
 def _replicates(values: Array, samples: Indices, copies: Indices) -> Replicates:
@@ -239,7 +258,12 @@ def audit(
     named = [spectra.column_name(name) for name in factors]
     usual = [name for name in spectra.columns if folded(name) in FACTOR_NAMES]
     seconds = {spectra.column_name(a): spectra.column_name(b) for a, b in (repeats or {}).items()}
-    taken = {*named, *usual, *seconds.values(), *(c for c in spectra.columns if c == group)}
+    taken = {
+        *named,
+        *usual,
+        *seconds.values(),
+        *(c for c in spectra.columns if folded(c) == folded(group or "")),
+    }
     measured = _constituents(spectra, taken)
     names = list(dict.fromkeys(map(spectra.column_name, [*(targets or measured), *seconds])))
     for name in names:
@@ -247,7 +271,7 @@ def audit(
             raise DataError(f"{spectra.name}: column '{name}' is empty. Enter reference values.")
     usual = [name for name in usual if name not in names]
 
-    copies = link(len(spectra), [copy_keys(spectra.values)])
+    copies = replicate_groups(spectra.values)
     keys = [spectra.ids, copies.tolist(), *([spectra.label(group)] if group else [])]
     samples = link(len(spectra), keys)
     means = {name: known_means(spectra.references[name], samples) for name in names + measured}
@@ -258,7 +282,6 @@ def audit(
         if error := _reference_error(columns, samples, spectra.label(group or "sample")):
             errors[name] = error
     copied = repeated(copies)
-    table = np.array([spectra.references[name] for name in names]).reshape(-1, len(spectra))
     return Audit(
         spectra=spectra,
         group=group,
@@ -268,10 +291,6 @@ def audit(
         coverage=tuple(_coverage(spectra, f, samples, names) for f in dict.fromkeys(named + usual)),
         reference_errors=errors,
         copies=tuple(copied),
-        conflicts=tuple(
-            place
-            for place, rows in enumerate(copied)
-            if np.any(np.fmax.reduce(table[:, rows], 1) > np.fmin.reduce(table[:, rows], 1))
-        ),
+        conflicts=_conflicts(spectra, names, copied),
         replicates=_replicates(spectra.values, samples, copies),
     )

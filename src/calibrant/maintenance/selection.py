@@ -25,7 +25,7 @@ _TRIAL_POINTS = 1000
 def kennard_stone(
     space: Space,
     count: int,
-    sizes: Indices | None = None,
+    sizes: Indices,
     *,
     start: Sequence[int] = (),
     gaps: Array | None = None,
@@ -35,7 +35,6 @@ def kennard_stone(
     The first two are the farthest pair, unless some are already had: the points `start`, or
     others from which each point's distance is `gaps`.
     """
-    sizes = np.ones(len(space), dtype=np.intp) if sizes is None else sizes
     chosen = Frontier(space, np.ones(len(space), dtype=bool), gaps)
     waiting = list(start if len(start) or gaps is not None else space.farthest_pair()[:2])[::-1]
     total = 0
@@ -105,7 +104,7 @@ def _cover(points: Array, limit: float, sizes: Indices, count: int) -> Indices:
 
 
 def shenk_westerhaus(
-    scores: Array, count: int | None, sizes: Indices, neighbourhood: float = NEIGHBOURHOOD
+    scores: Array, count: int | None, sizes: Indices, neighbourhood: float
 ) -> Indices:
     """Return one point per neighbourhood, the most crowded first. `scores` have an SD of 1.
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
+from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.parallel import pieces
 from calibrant.kernels.products import column_means
 from calibrant.models.calibration import Calibration
@@ -42,14 +43,9 @@ class Space:
 
     def distances(self, other: "Space") -> Array:
         """Return (len(self), len(other))."""
-        found = []
-        for place, part in enumerate(self.parts):
-            squares = part @ other.parts[place].T
-            squares *= -2
-            squares += self.squares[place][:, None]
-            squares += other.squares[place]
-            found.append(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
-        return sum(found[1:], found[0])
+        lengths = zip(self.squares, other.squares, strict=True)
+        squares = map(squared_distances, self.parts, other.parts, lengths)
+        return reduce(np.add, (np.sqrt(each, out=each) for each in squares))
 
     def farthest_pair(self, free: Mask | None = None) -> tuple[int, int, float]:
         """Return the two `free` points that lie farthest apart, and their distance.
@@ -123,33 +119,40 @@ class Frontier:
         self._space, self._free = space, free
         self._gaps = np.full(len(space), np.inf) if gaps is None else gaps.copy()
         self._applied = 0
-        self._refresh()
+        self._pool, self._pool_gaps = np.empty(0, dtype=np.intp), np.empty(0)
+        self._within_pool: dict[int, Array] = {}
+        self._rest = np.inf
+        """No point outside the pool is farther than this."""
 
-    def _refresh(self) -> None:
-        added = np.array(self.rows[self._applied :], dtype=np.intp)
+    def _update_gaps(self) -> None:
+        added = self._space[np.array(self.rows[self._applied :], dtype=np.intp)]
         self._applied = len(self.rows)
-        if added.size:
-            points = self._space[added]
-            for part in pieces(len(self._space), BLOCK // added.size):
-                nearest = points.distances(self._space[part]).min(axis=0)
-                np.minimum(self._gaps[part], nearest, out=self._gaps[part])
+        for part in pieces(len(self._space), BLOCK // len(added)) if len(added) else ():
+            nearest = added.distances(self._space[part]).min(axis=0)
+            np.minimum(self._gaps[part], nearest, out=self._gaps[part])
+
+    def _refill_pool(self) -> None:
         order = np.flatnonzero(self._free)
         self._rest, size = -1.0, 64 + int(np.sqrt(order.size))
         if order.size > size:
             order = order[np.argpartition(-self._gaps[order], size)]
             self._rest = self._gaps[order[size]]
         self._pool = np.sort(order[:size])
-        self._points, self._pool_gaps = self._space[self._pool], self._gaps[self._pool]
+        points, self._pool_gaps = self._space[self._pool], self._gaps[self._pool]
+        self._within_pool = dict(zip(self._pool.tolist(), points.distances(points), strict=True))
 
     def add(self, row: int) -> None:
         self.rows.append(row)
         self._free[row] = False
-        apart = self._points.distances(self._space[row : row + 1])
-        np.minimum(self._pool_gaps, apart[:, 0], out=self._pool_gaps)
+        if row in self._within_pool:
+            np.minimum(self._pool_gaps, self._within_pool[row], out=self._pool_gaps)
+        else:
+            self._rest = np.inf
 
     def farthest(self) -> int:
         gaps = np.where(self._free[self._pool], self._pool_gaps, -1)
-        if gaps.max() < self._rest:
-            self._refresh()
-            gaps = self._pool_gaps
-        return int(self._pool[gaps.argmax()])
+        if not gaps.size or gaps[place := gaps.argmax()] < self._rest:
+            self._update_gaps()
+            self._refill_pool()
+            place = self._pool_gaps.argmax()
+        return int(self._pool[place])

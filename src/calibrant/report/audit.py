@@ -20,6 +20,7 @@ from calibrant.validation.spread import Spread
 from calibrant.wording import percent, samples_at
 
 _MOST_CHARTS = 8
+_MOST_RANGES = 4
 _NOISY_REFERENCE = 1 / 3
 """With an SEL above this share of the SD, no model can show an RPD of 3."""
 
@@ -58,8 +59,8 @@ def _spread_findings(audit: Audit, name: str, spread: Spread) -> Iterator[str]:
         elif error.sd > _NOISY_REFERENCE * spread.sd:
             yield (
                 f"Repeated values of {name} differ (SD {number(error.sd, 3)}) by "
-                f"{percent(error.sd / spread.sd)} of the SD among samples. Use the mean of more "
-                "analyses, or widen the range."
+                f"{percent(error.sd / spread.sd)} of the SD among samples, most of all for "
+                f"{error.worst}. Use the mean of more analyses, or widen the range."
             )
 
 
@@ -83,7 +84,10 @@ def mix_ups(audit: Audit) -> list[str]:
     """Return the findings that point to mislabelled samples."""
     found = []
     if audit.conflicts:
-        pairs = (_joined(audit, audit.copies[c], " = ") for c in audit.conflicts)
+        pairs = (
+            f"{_joined(audit, audit.copies[place], ' = ')} ({listing(names, 3)})"
+            for place, names in audit.conflicts.items()
+        )
         found.append(f"The same spectrum has different reference values: {listing(pairs, 4)}.")
     if (places := audit.replicates.disagreeing).size:
         names = listing((_replicate_name(audit, place) for place in places), 4)
@@ -113,7 +117,7 @@ def findings(audit: Audit) -> list[str]:
     return found
 
 
-def histogram(name: str, spread: Spread) -> Chart:
+def _histogram(name: str, spread: Spread) -> Chart:
     """Return the samples per interval, against an even spread."""
     bins = int(np.clip(np.sqrt(spread.values.size), 5, 20))
     counts, edges = np.histogram(spread.values, bins)
@@ -146,7 +150,7 @@ def _spread_blocks(audit: Audit) -> Iterator[Block]:
     )
     for name, spread in list(audit.spreads.items())[:_MOST_CHARTS]:
         if spread.width:
-            yield histogram(name, spread)
+            yield _histogram(name, spread)
     if audit.correlations:
         yield Table(
             ("Constituents", "Samples", "r", "Finding"),
@@ -164,7 +168,7 @@ def _spread_blocks(audit: Audit) -> Iterator[Block]:
 
 
 def _coverage_table(coverage: Coverage) -> Table:
-    names = list(coverage.ranges)[:4]
+    names = list(coverage.ranges)[:_MOST_RANGES]
     rows = [
         (
             coverage.levels[place] or "(not given)",
@@ -217,12 +221,14 @@ def _repeat_tables(audit: Audit) -> Iterator[Block]:
         ]
         yield Table(("Sample", "Rows", "SD"), rows, caption="Replicates that disagree.")
     if audit.copies:
-        conflicts = set(audit.conflicts)
+        conflicts = audit.conflicts
         copies = [
             (
                 samples_at(audit.spectra.ids, audit.copies[place]),
                 listing(audit.copies[place] + 1),
-                Mark("doubt", "Differ") if place in conflicts else Mark("pass", "No conflict"),
+                Mark("doubt", f"Differ in {listing(conflicts[place])}")
+                if place in conflicts
+                else Mark("pass", "No conflict"),
             )
             for place in sorted(range(len(audit.copies)), key=lambda p: p not in conflicts)
         ]

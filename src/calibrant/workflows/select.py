@@ -16,8 +16,8 @@ from calibrant.models.pca import components_as_asked
 from calibrant.preprocess.chain import as_chain, fit_chain
 from calibrant.preprocess.step import Step
 from calibrant.spectra import Spectra
-from calibrant.validation.folds import copy_keys, fingerprints, link
-from calibrant.validation.replicates import first_rows, group_means
+from calibrant.validation.folds import fingerprints, link, replicate_groups
+from calibrant.validation.replicates import first_rows, group_means, known_means
 from calibrant.wording import samples_at
 from calibrant.workflows.arguments import ModelLike, as_model, as_names
 from calibrant.workflows.results import Rows
@@ -97,14 +97,15 @@ def _counted_rows(spectra: Spectra, samples: Indices, count: int | None) -> Indi
     return np.arange(len(spectra))
 
 
-def _references(spectra: Spectra, targets: Sequence[str]) -> Array:
+def _references(spectra: Spectra, targets: Sequence[str], groups: Indices) -> Array:
+    """Return each group's mean reference values (groups, targets)."""
     if not targets:
         raise DataError(
             "SPXY also spreads the reference values. Name their column with --target; "
             f"{spectra.name} has: {listing(spectra.references, 20) or 'none'}."
         )
-    references = np.column_stack([spectra.reference(name) for name in targets])
-    if (missing := np.flatnonzero(np.isnan(references).any(axis=1))).size:
+    references = np.column_stack([known_means(spectra.reference(t), groups) for t in targets])
+    if (missing := np.isnan(references.sum(axis=1))[groups]).any():
         raise DataError(
             f"{spectra.name}: SPXY needs every reference value, but {listing(targets)} is missing "
             f"for {samples_at(spectra.ids, missing)}. Use Kennard-Stone instead."
@@ -112,9 +113,36 @@ def _references(spectra: Spectra, targets: Sequence[str]) -> Array:
     return references
 
 
+def _treated_means(spectra: Spectra, preprocess: str | Sequence[Step], groups: Indices) -> Array:
+    rising = spectra.ascending()
+    with naming(spectra.name, spectra.ids):
+        return group_means(fit_chain(as_chain(preprocess), rising.values, rising.axis)[1], groups)
+
+
 def _standard_scores(values: Array, components: int | None) -> Array:
     pca = components_as_asked(values, components)
     return pca.scores(values) / np.sqrt(pca.variances)
+
+
+def _lacking(
+    model: "Model", spectra: Spectra, targets: Sequence[str], groups: Indices, resample: bool
+) -> tuple[Space, Array]:
+    """Return the groups as the model sees them, and their distances from its calibration."""
+    calibrations = [model[name] for name in targets or model.targets]
+    values = model.values_of(spectra, resample)
+    with naming(spectra.name, [spectra.ids[row] for row in first_rows(groups)]):
+        space, gaps = model_space(calibrations, group_means(values, groups), model.axis)
+    marks = fingerprints(values)
+    had = np.all([np.isin(marks, each.fingerprints) for each in calibrations], axis=0)
+    return space, np.where(np.bincount(groups, ~had) > 0, gaps, 0.0)
+
+
+def _in_order_chosen(rows: Indices, groups: Indices, picked: Indices) -> Indices:
+    """Return those of `rows` whose group was `picked`, group by group."""
+    place = np.full(groups.max() + 1, -1)
+    place[picked] = np.arange(picked.size)
+    rows = rows[place[groups[rows]] >= 0]
+    return rows[np.argsort(place[groups[rows]], kind="stable")]
 
 
 def _check_options(method: str, given: dict[str, bool]) -> None:
@@ -134,6 +162,13 @@ def _check_options(method: str, given: dict[str, bool]) -> None:
         )
     if given["target"] and not given["model"] and method != "spxy":
         raise DataError("Only --method spxy and --model use --target. Add one, or leave it out.")
+
+
+def _check_amounts(share: float | None, neighbourhood: float | None) -> None:
+    if share is not None and not 0 < share <= 1:
+        raise DataError(f"A share of {share:g} is not possible. Give one such as 0.75.")
+    if neighbourhood is not None and not neighbourhood > 0:
+        raise DataError(f"A neighbourhood of {neighbourhood:g} is empty. The usual one is 0.6.")
 
 
 def select(
@@ -173,68 +208,40 @@ def select(
     given = {name: value is not None for name, value in options.items()}
     given.update(target=bool(targets), preprocess=bool(preprocess), components=bool(components))
     _check_options(method, given)
-    if share is not None and not 0 < share <= 1:
-        raise DataError(f"A share of {share:g} is not possible. Give one such as 0.75.")
-    if neighbourhood is not None and not neighbourhood > 0:
-        raise DataError(f"A neighbourhood of {neighbourhood:g} is empty. The usual one is 0.6.")
+    _check_amounts(share, neighbourhood)
     spectra = as_spectra(data)
-    samples = link(len(spectra), [spectra.ids, copy_keys(spectra.values)])
+    samples = replicate_groups(spectra.values, spectra.ids)
     groups = link(len(spectra), [samples.tolist(), spectra.label(group)]) if group else samples
     if share is not None:
         count = max(1, round(share * (int(samples.max()) + 1)))
     rows = _counted_rows(spectra, samples, count)
     sizes, novelty = np.bincount(groups[rows]), None
+    picked, wild = np.zeros(1, dtype=np.intp), np.zeros(sizes.size, dtype=bool)
 
     if model is not None:
         space, gaps = _lacking(as_model(model), spectra, targets, groups, resample)
         picked, novelty = kennard_stone(space, count or 0, sizes, gaps=gaps), gaps[groups]
-    elif sizes.size == 1:
-        picked = np.zeros(1, dtype=np.intp)
-    else:
-        rising = spectra.ascending()
-        with naming(spectra.name, spectra.ids):
-            treated = fit_chain(as_chain(preprocess), rising.values, rising.axis)[1]
-        points = group_means(treated, groups)
+    elif sizes.size > 1:
+        points = _treated_means(spectra, preprocess, groups)
         if components is not None or method == "shenk-westerhaus":
             points = _standard_scores(points, components)
         if method == "spxy":
-            space = joint_space(points, group_means(_references(spectra, targets), groups))
+            space = joint_space(points, _references(spectra, targets, groups))
         else:
             space = Space.of(points)
         if method == "shenk-westerhaus":
             picked = shenk_westerhaus(points, count, sizes, neighbourhood or NEIGHBOURHOOD)
         else:
             picked = (duplex if method == "duplex" else kennard_stone)(space, count or 0, sizes)
+        wild = far_out(space.radii)
 
-    place = np.full(sizes.size, -1)
-    place[picked] = np.arange(picked.size)
-    rows = rows[place[groups[rows]] >= 0]
-    rows = rows[np.argsort(place[groups[rows]], kind="stable")]
+    rows = _in_order_chosen(rows, groups, picked)
     if count is not None and rows.size != count:
         warn(f"Chose {rows.size} samples, not {count}, to keep groups whole.")
-    if sizes.size > 1:
-        wild = rows[far_out(space.radii)[groups[rows]]]
-        if wild.size and model is None:
-            warn(
-                f"Chosen, but far from all the others: {samples_at(spectra.ids, wild)}. "
-                "Check these spectra before paying for their analysis."
-            )
-    return Selection(
-        spectra=spectra, rows=rows, mask=place[groups] >= 0, group=group, novelty=novelty
-    )
-
-
-def _lacking(
-    model: "Model",
-    spectra: Spectra,
-    targets: Sequence[str],
-    groups: Indices,
-    resample: bool,
-) -> tuple[Space, Array]:
-    calibrations = [model[name] for name in targets or model.targets]
-    values = model.values_of(spectra, resample)
-    with naming(spectra.name, [spectra.ids[row] for row in first_rows(groups)]):
-        space, gaps = model_space(calibrations, group_means(values, groups), model.axis)
-    had = set.intersection(*(set(calibration.fingerprints) for calibration in calibrations))
-    known = np.array([digest in had for digest in fingerprints(values)], dtype=float)
-    return space, np.where(group_means(known, groups) == 1, 0.0, gaps)
+    if (suspect := rows[wild[groups[rows]]]).size:
+        warn(
+            f"Chosen, but far from all the others: {samples_at(spectra.ids, suspect)}. "
+            "Check these spectra before paying for their analysis."
+        )
+    mask = np.isin(groups, picked)
+    return Selection(spectra=spectra, rows=rows, mask=mask, group=group, novelty=novelty)

@@ -1,6 +1,6 @@
 """`calibrant.validate`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrant.errors import DataError, counted, listing, naming, warn
+from calibrant.frozen import Array
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.maintenance.audit import MOST_LEVELS, Audit, audit
-from calibrant.models.calibration import Calibration, sensitivities
+from calibrant.models.calibration import sensitivities
 from calibrant.progress import track
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import fingerprints
 from calibrant.validation.trial import FEWEST_SAMPLES, Trial
 from calibrant.validation.verdicts import OVERALL_RATE
 from calibrant.wording import samples_at
-from calibrant.workflows.arguments import ModelLike, as_model, as_names
+from calibrant.workflows.arguments import ModelLike, as_model, as_names, in_order_of
 from calibrant.workflows.model import Model
 from calibrant.workflows.validate_results import ValidationResult
 
@@ -78,12 +79,18 @@ def _sets(data: Any, by: str | None) -> dict[str, Spectra]:
     return parts
 
 
+def _wanted(models: Iterable[Model], asked: Sequence[str]) -> list[str]:
+    """Return the targets to test, as the models spell them."""
+    offered = {folded(name): name for model in models for name in model.targets}
+    if unknown := [name for name in asked if folded(name) not in offered]:
+        raise DataError(f"No model predicts {listing(unknown)}. Use {listing(offered.values())}.")
+    return [name for key, name in offered.items() if not asked or key in map(folded, asked)]
+
+
 def _with_reference(spectra: Spectra, reference: ArrayLike | str, target: str) -> Spectra:
+    values = spectra.reference(reference) if isinstance(reference, str) else reference
     try:
-        values = spectra.reference(reference) if isinstance(reference, str) else reference
         column = np.array(values, dtype=float).ravel()
-    except DataError:
-        raise
     except (TypeError, ValueError) as error:
         raise DataError(f"The reference values must be numbers: {error}.") from error
     if np.isinf(column).any():
@@ -96,8 +103,7 @@ def _with_reference(spectra: Spectra, reference: ArrayLike | str, target: str) -
 
 def _targets(name: str, spectra: Spectra, wanted: Sequence[str]) -> list[str]:
     """Return the targets for which a set has reference values."""
-    present = set(map(folded, spectra.columns))
-    found = [t for t in wanted if folded(t) in present and not np.isnan(spectra.reference(t)).all()]
+    found = [target for target in wanted if not np.isnan(spectra.reference_if_any(target)).all()]
     if not found:
         raise DataError(
             f"{name} has no reference values for {listing(wanted)}. Its columns are: "
@@ -111,46 +117,50 @@ def _targets(name: str, spectra: Spectra, wanted: Sequence[str]) -> list[str]:
     return found
 
 
-def _trials(
-    name: str,
-    model: Model,
-    chosen: Sequence[Calibration],
-    sets: Mapping[str, Audit],
-    resample: bool,
-) -> Iterator[Trial]:
-    work = [
-        (set_name, calibration)
+def _sample_references(set_name: str, design: Audit, target: str) -> Array:
+    """Return a target's reference values, or refuse too few."""
+    reference = design.spectra.reference(target)
+    if (count := np.unique(design.samples[known := ~np.isnan(reference)]).size) < FEWEST_SAMPLES:
+        raise DataError(
+            f"{set_name} has {target} for only {counted(count, 'sample')} "
+            f"({samples_at(design.spectra.ids, known)}). A validation needs "
+            f"at least {FEWEST_SAMPLES}, and should have 20 or more."
+        )
+    return reference
+
+
+def _trials(name: str, model: Model, sets: Mapping[str, Audit], resample: bool) -> Iterator[Trial]:
+    """Try each of a model's calibrations on each set that was audited for its target."""
+    work = {
+        set_name: [
+            c for c in model.content.calibrations if folded(c.target) in map(folded, design.spreads)
+        ]
         for set_name, design in sets.items()
-        for calibration in chosen
-        if folded(calibration.target) in map(folded, design.spreads)
-    ]
-    slopes = {each.target: sensitivities(each.gradient(model.axis)) for each in chosen}
+    }
+    if not (count := sum(map(len, work.values()))):
+        raise DataError(
+            f"{name} predicts {listing(model.targets)}, which is not among the targets being "
+            "validated. Leave the model out, or add its reference values."
+        )
     for set_name, design in sets.items():
         spectra, groups = design.spectra, design.samples
         values = model.values_of(spectra, resample)
         digests = fingerprints(values)
-        for calibration in (each for owner, each in work if owner == set_name):
-            reference = spectra.reference(calibration.target)
-            if (count := np.unique(groups[~np.isnan(reference)]).size) < FEWEST_SAMPLES:
-                raise DataError(
-                    f"{set_name} has {calibration.target} for only {counted(count, 'sample')} "
-                    f"({samples_at(spectra.ids, ~np.isnan(reference))}). A validation needs "
-                    f"at least {FEWEST_SAMPLES}, and should have 20 or more."
-                )
+        for calibration in work[set_name]:
+            reference = _sample_references(set_name, design, calibration.target)
             with naming(spectra.name, spectra.ids):
                 estimate = calibration.predict(values, model.axis)
-            had = set(calibration.fingerprints)
             yield Trial(
                 model=name,
                 set_name=set_name,
                 calibration=calibration,
-                sensitivities=slopes[calibration.target],
+                sensitivities=sensitivities(calibration.gradient(model.axis)),
                 ids=spectra.ids,
                 reference=reference,
                 estimate=estimate,
                 groups=groups,
-                overlap=np.isin(groups, groups[[digest in had for digest in digests]]),
-                rate=OVERALL_RATE / len(work),
+                overlap=np.isin(groups, groups[np.isin(digests, calibration.fingerprints)]),
+                rate=OVERALL_RATE / count,
             )
 
 
@@ -186,32 +196,22 @@ def validate(
         Columns, such as the operator, whose coverage is audited.
     """
     loaded, sets = _models(models), _sets(data, by)
-    asked = as_names(target)
-    offered = {folded(name): name for model in loaded.values() for name in model.targets}
-    if unknown := [name for name in asked if folded(name) not in offered]:
-        raise DataError(f"No model predicts {listing(unknown)}. Use {listing(offered.values())}.")
-    wanted = [name for key, name in offered.items() if not asked or key in map(folded, asked)]
+    wanted = _wanted(loaded.values(), as_names(target))
     if reference is not None:
         if len(wanted) > 1 or (len(sets) > 1 and not isinstance(reference, str)):
             raise DataError(
                 "One column of reference values serves one target and one set. Choose one with "
                 "--target, or name each column after its target."
             )
+        reference = in_order_of(data, reference)
         sets = {name: _with_reference(each, reference, wanted[0]) for name, each in sets.items()}
     named = as_names(factors)
     audits = {
         name: audit(spectra, _targets(name, spectra, wanted), group=group, factors=named)
         for name, spectra in sets.items()
     }
-    trials: list[Trial] = []
-    for name, model in track(loaded.items(), "Validating"):
-        chosen = [model[own] for own in model.targets if folded(own) in map(folded, wanted)]
-        if not (own_trials := list(_trials(name, model, chosen, audits, resample))):
-            raise DataError(
-                f"{name} predicts {listing(model.targets)}, which is not among the targets being "
-                "validated. Leave the model out, or add its reference values."
-            )
-        trials += own_trials
+    each_model = track(loaded.items(), "Validating")
+    trials = tuple(t for name, model in each_model for t in _trials(name, model, audits, resample))
     settings = [(f"Checksum of {name}", model.fingerprint) for name, model in loaded.items()]
     settings += [(label, value) for label, value in (("Group", group), ("Sets by", by)) if value]
-    return ValidationResult(trials=tuple(trials), audits=audits, settings=tuple(settings))
+    return ValidationResult(trials=trials, audits=audits, settings=tuple(settings))

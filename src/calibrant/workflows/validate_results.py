@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.io.output import Columns, write_table, write_workbook
+from calibrant.io.output import Columns, write_table, write_table_parts, write_workbook
 from calibrant.maintenance.audit import Audit
 from calibrant.report.audit import audit_summary
 from calibrant.report.page import Page, Verdict
@@ -154,10 +154,9 @@ class ValidationResult(Outcome):
         }
 
     def _write_files(self, folder: Path) -> None:
-        ranking, parts = self.ranking.columns(), list(map(_predictions, self.trials))
+        ranking = self.ranking.columns()
         write_table(ranking, folder / "ranking.csv")
         write_workbook(
             {"Ranking": ranking, "Checks": self.checks.columns()}, folder / "ranking.xlsx"
         )
-        predictions = {name: [cell for part in parts for cell in part[name]] for name in parts[0]}
-        write_table(predictions, folder / "predictions.csv")
+        write_table_parts(map(_predictions, self.trials), folder / "predictions.csv")
