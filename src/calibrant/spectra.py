@@ -94,12 +94,12 @@ class Spectra(Frozen):
                     "Give one value per spectrum."
                 )
         ascending = np.sort(self.axis)
-        if not np.all(distinct := np.diff(ascending, prepend=-np.inf) > 0):
+        if not (distinct := ascending > np.append(-np.inf, ascending[:-1])).all():
             raise DataError(
                 f"{self.name}: channel {ascending[np.argmin(distinct)]:g} is repeated or is not a "
                 "number. Give each channel its own position."
             )
-        if not np.isfinite(self.values).all():
+        if not -np.inf < self.values.min() <= self.values.max() < np.inf:
             row, channel = np.argwhere(~np.isfinite(self.values))[0]
             raise DataError(
                 f"{self.name}: sample '{self.ids[row]}' (row {row + 1}) has no finite value at "

@@ -111,8 +111,8 @@ def test_limits(saved, tmp_path, monkeypatch):
     for module, limit, path, what in [
         ("workbook", "MOST_UNPACKED_BYTES", tmp_path / "packed.xlsx", "bytes when unpacked"),
         ("delimited", "MOST_ROWS", saved(TEXT * 100, "long.csv"), "lines"),
-        ("tabular", "MOST_VALUES", tmp_path / "long.csv", "values"),
-        ("grid", "MOST_FILE_BYTES", tmp_path / "long.csv", "bytes"),
+        ("by_rows", "MOST_VALUES", tmp_path / "long.csv", "values"),
+        ("source", "MOST_FILE_BYTES", tmp_path / "long.csv", "bytes"),
     ]:
         with monkeypatch.context() as patch:
             patch.setattr(f"calibrant.io.{module}.{limit}", 1000)

@@ -1,13 +1,17 @@
 """Spectra in tables: headings, ids, layouts and what is refused."""
 
+from pathlib import Path
+
 import numpy as np
+import openpyxl
+import pandas as pd
 import pytest
 import xlwt
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
 from calibrant import DataError, DataWarning, read
-from calibrant.io.read import read_chunks
+from calibrant.io.read import as_spectra, read_chunks
 from calibrant.io.table import read_table
 from tests.io.dialects import save_workbook
 
@@ -163,10 +167,59 @@ def test_refusals_give_the_file_and_the_place(saved, text, message):
         read(saved(text))
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Пшеница озимая", "cp1251"), ("Größe", "cp1252")])
-def test_an_accent_far_down_a_windows_file(saved, name, encoding):
-    text = "id,1100,1102,1104\n" + BODY * 40_000 + f"{name},1,2,3\n"
-    assert read(saved(text, encoding=encoding)).ids[-1] == name
+def test_an_accent_far_down_a_windows_file(saved):
+    text = "id,1100,1102,1104\n" + BODY * 40_000 + "Größe,1,2,3\n"
+    assert read(saved(text, encoding="cp1252")).ids[-1] == "Größe"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1252") for name in ("µg/L", "25 °C", "blå rød", "São João", "Umidità")),
+        ("Пшеница озимая", "cp1251"),
+        ("próbka żyto stężenie", "cp1250"),
+        ("Δείγμα", "cp1253"),
+        ("サンプル", "cp932"),
+        ("小麦样品", "gb18030"),
+        *(("µ", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
+    ],
+)
+def test_encodings(saved, name, encoding):
+    text = f"id,1100,1102,1104\n{BODY}{name},1,2,3\n"
+    assert read(saved(text, encoding=encoding)).ids == ("a", "b", name)
+
+
+@pytest.mark.parametrize(
+    "header", ["id,11O0,1102,1104,1106", "id,1100,1102,1104,1106 mn", "id,1100,x,1104,1106"]
+)
+def test_a_mistyped_channel_is_named(saved, header):
+    path = saved(f"{header}\na,0.51,0.52,0.54,0.55\nb,0.72,0.74,0.75,0.77\n")
+    for data in (path, pd.read_csv(path)):
+        with pytest.warns(DataWarning, match="'(11O0|1106 mn|x)' lies among the channels"):
+            assert as_spectra(data).axis.size == 3
+
+
+def test_a_reference_value_beside_the_channels_is_no_slip(saved):
+    assert read(saved("id,C18,1100,1102\na,0.71,0.52,0.54\nb,0.52,0.74,0.75\n")).columns == ("C18",)
+
+
+@pytest.mark.parametrize("ending", ["ods", "xlsb"])
+def test_other_workbooks(ending):
+    # Written by odfpy, with a title and a margin, and by pyxlsbwriter.
+    assert_usual(spectra := read(Path(__file__).with_name(f"spectra.{ending}")), ("007", "b"))
+    np.testing.assert_array_equal(spectra.reference("fat"), [5.5, np.nan])
+
+
+def test_places_and_merged_cells_in_a_sheet_with_margins(tmp_path):
+    rows = [[], [], *(["", "", *row] for row in [ROWS[0], ROWS[1], ["", *VALUES[1]]])]
+    book = openpyxl.load_workbook(path := save_workbook(tmp_path / "a.xlsx", A=rows))
+    book.active.merge_cells("C4:C5")
+    book.save(path)
+    assert_usual(read(path), ("a", "a"))
+    book.active["F3"] = 1100
+    book.save(path)
+    with pytest.raises(DataError, match="row 3, column 6: channel 1100 is repeated"):
+        read(path)
 
 
 def test_sheets(tmp_path):
@@ -211,8 +264,7 @@ def test_parquet(tmp_path):
 
 
 @pytest.mark.parametrize("bad", ["[0.2]", "true", "null", "1e999", "", "0.2]"])
-def test_the_parser_for_large_files_is_as_strict(saved, monkeypatch, bad):
-    monkeypatch.setattr("calibrant.io.runs._WORTH_AN_IMPORT", 0)
+def test_numbers_are_exact_and_other_json_is_refused(saved, bad):
     text = "id,1100,1102,1104\n" + BODY
     assert_usual(read(saved(text)))
     exact = [0.1 + 0.2, 5e-324, 123456789012345678901234]

@@ -136,7 +136,7 @@ def test_a_cube_without_any_spectrum_fails(command, model_file, tmp_path):
 def test_memory_does_not_grow_with_the_cube(model, tmp_path, monkeypatch):
     monkeypatch.setattr(maps_module, "_BLOCK", 20_000)
     monkeypatch.setattr(maps_module, "_BLOCKS_AT_ONCE", 1)
-    monkeypatch.setattr("calibrant.io.grid._BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("calibrant.io.source._BLOCK_BYTES", 1 << 16)
 
     def peak(copies):
         cube = write_cube(tmp_path / f"{copies}.hdr", np.tile(image(20, 100), (copies, 1, 1)))

@@ -23,6 +23,7 @@ _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．", "--   0123456789.")
+_ONES = str.maketrans("23456789", "11111111")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -67,11 +68,17 @@ def is_number(cell: Cell) -> bool:
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def _shapes(cells: Iterable[Cell]) -> set[str]:
+    """Return how the texts are written, with 1 for each digit but 0. Thousands share a few."""
+    joined = "\0".join([cell for cell in cells if isinstance(cell, str)])
+    return set(map(_tidy, set(joined.translate(_ONES).split("\0"))))
+
+
 def _evidence(cells: Iterable[Cell]) -> tuple[set[str], set[str]]:
     """Return the marks that some cell proves to be decimal marks, and to group thousands."""
     decimal, grouping = set[str](), set[str]()
-    for cell in cells:
-        if not isinstance(cell, str) or _EITHER.fullmatch(text := _tidy(cell)):
+    for text in _shapes(cells):
+        if _EITHER.fullmatch(text):
             continue
         if _PLAIN.fullmatch(text):
             decimal.update(mark for mark in ".," if mark in text)
@@ -82,7 +89,8 @@ def _evidence(cells: Iterable[Cell]) -> tuple[set[str], set[str]]:
 
 
 def shows_notation(cells: Iterable[Cell]) -> bool:
-    return any(_evidence([cell])[0] for cell in cells)
+    """Return whether some cell proves which mark is the decimal one."""
+    return bool(_evidence(cells)[0])
 
 
 class AmbiguousNumber(ValueError):
@@ -175,10 +183,11 @@ class Notation:
 
 def ungrouped(cells: Sequence[Cell], notation: Notation) -> Sequence[Cell]:
     """Return channel headings with 1,100 as 1100, if the values beside them are written 0.5."""
+    marks = [found.start(1) for shape in _shapes(cells) if (found := _EITHER.fullmatch(shape))]
+    if not marks or max(marks) > 2:
+        return cells
     texts = (_tidy(cell) for cell in cells if isinstance(cell, str))
     either = [found for text in texts if (found := _EITHER.fullmatch(text))]
-    if not either or any(found.start(1) > 2 for found in either):
-        return cells
     # Headings are often text that a spreadsheet left alone, so their own marks come first.
     decimal = _evidence(cells)[0] or notation.decimal
     plain = {f[0]: f[0].replace(f[1], "") for f in either if decimal and f[1] not in decimal}

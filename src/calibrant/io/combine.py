@@ -2,48 +2,61 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 
 from calibrant import axis as axes
 from calibrant.errors import DataError, listing, warn
+from calibrant.frozen import Array
 from calibrant.io.options import MOST_VALUES, check_limit
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Source, Spectra, folded
+
+Item = TypeVar("Item")
+
+
+def drained(items: list[Item]) -> Iterator[Item]:
+    """Yield a list's items and empty it, so that each can be freed once it is used."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def aligned(pieces: Iterable[Spectra], resample: bool) -> Iterator[Spectra]:
     """Yield the pieces on the axis of the first, or refuse, naming those that differ."""
-    pieces = iter(pieces)
-    first = next(pieces)
-    stated = {"unit": first, "signal": first}
-    yield first
+    pieces, first = iter(pieces), None
+    stated: dict[str, tuple[str, str]] = {}
     for piece in pieces:
-        for what, earlier in stated.items():
-            ours, theirs = getattr(earlier, what), getattr(piece, what)
-            if ours and theirs and ours != theirs:
+        first = first or piece.take([0])
+        for what, kind in (("unit", piece.unit), ("signal", piece.signal)):
+            if kind and kind != stated.setdefault(what, (kind, piece.name))[0]:
                 raise DataError(
-                    f"{piece.name} is in {theirs}, but {earlier.name} is in {ours}. "
+                    f"{piece.name} is in {kind}, but {stated[what][1]} is in {stated[what][0]}. "
                     f"Read them apart, or convert them with --to-{what}."
                 )
-            stated[what] = earlier if ours else piece
-        if np.array_equal(piece.axis, first.axis):
-            yield piece
-        elif (columns := axes.match(piece.axis, first.axis)) is not None:
-            yield replace(piece, values=piece.values[:, columns], axis=first.axis)
-        elif resample and piece.has_axis and first.has_axis:
-            try:
-                values = axes.resample(piece.values, piece.axis, first.axis)
-            except DataError as error:
-                raise DataError(f"{piece.name}: {error}") from error
-            yield replace(piece, values=values, axis=first.axis)
-        else:
-            others = [piece, *(p for p in pieces if axes.match(p.axis, first.axis) is None)]
-            named = dict.fromkeys(f"{p.name} ({axes.describe(p.axis, p.unit)})" for p in others)
+        if (values := _on_axis_of(first, piece, resample)) is None:
+            others = (p for p in pieces if axes.match(p.axis, first.axis) is None)
+            named = (f"{p.name} ({axes.describe(p.axis, p.unit)})" for p in chain([piece], others))
             raise DataError(
                 f"The axis of {first.name} ({axes.describe(first.axis, first.unit)}) is not that "
-                f"of {listing(named, 5)}. Use --resample to interpolate onto the first, read them "
-                "apart, or pick one block of a file with --block."
+                f"of {listing(dict.fromkeys(named), 5)}. Use --resample to interpolate onto the "
+                "first, read them apart, or pick one block of a file with --block."
             )
+        yield piece if values is piece.values else replace(piece, values=values, axis=first.axis)
+
+
+def _on_axis_of(first: Spectra, piece: Spectra, resample: bool) -> Array | None:
+    if np.array_equal(piece.axis, first.axis):
+        return piece.values
+    if (columns := axes.match(piece.axis, first.axis)) is not None:
+        return piece.values[:, columns]
+    if not (resample and piece.has_axis and first.has_axis):
+        return None
+    try:
+        return axes.resample(piece.values, piece.axis, first.axis)
+    except DataError as error:
+        raise DataError(f"{piece.name}: {error}") from error
 
 
 def on_shared_range(pieces: list[Spectra]) -> list[Spectra]:
@@ -61,38 +74,60 @@ def on_shared_range(pieces: list[Spectra]) -> list[Spectra]:
     return [cut, *pieces[1:]]
 
 
-def stacked(pieces: Sequence[Spectra]) -> Spectra:
-    """Return pieces that share an axis as one set. A column that a piece lacks is empty there."""
-    if len(pieces) == 1:
-        return pieces[0]
-    check_size(sum(piece.values.size for piece in pieces))
-    spellings: dict[str, str] = {}
-    owns = []
-    for piece in pieces:
-        clash = len({folded(name) for name in piece.columns}) < len(piece.columns)
-        owns.append({n if clash else spellings.setdefault(folded(n), n): n for n in piece.columns})
-    labels, references = {}, {}
-    for name in dict.fromkeys(name for own in owns for name in own):
-        having = [(piece, own.get(name)) for piece, own in zip(pieces, owns, strict=True)]
-        labels[name] = tuple(
-            cell
-            for piece, own in having
-            for cell in (piece.label(own) if own else [""] * len(piece))
-        )
-        if all(own is None or own in piece.references for piece, own in having):
-            references[name] = np.concatenate(
-                [p.references[own] if own else np.full(len(p), np.nan) for p, own in having]
-            )
+class _Columns:
+    """The reference values and labels of consecutive pieces. A piece may lack a column."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+        self._held: dict[str, list[tuple[slice, Sequence[str], Array | None]]] = {}
+
+    def add(self, piece: Spectra, start: int) -> None:
+        clash = len(set(map(folded, piece.columns))) < len(piece.columns)
+        for own in piece.columns:
+            name = own if clash else self._spellings.setdefault(folded(own), own)
+            cells = slice(start, start + len(piece)), piece.label(own), piece.references.get(own)
+            self._held.setdefault(name, []).append(cells)
+
+    def joined(self, count: int) -> tuple[dict[str, tuple[str, ...]], dict[str, Array]]:
+        """Return the labels and the reference values, empty where a piece had none."""
+        labels, references = {}, {}
+        for name, held in self._held.items():
+            texts, numbers = [""] * count, np.full(count, np.nan)
+            for rows, own_texts, own_numbers in held:
+                texts[rows], numbers[rows] = own_texts, own_numbers
+            labels[name] = tuple(texts)
+            if all(own_numbers is not None for _, _, own_numbers in held):
+                references[name] = numbers
+        return labels, references
+
+
+def stacked(pieces: Iterable[Spectra]) -> Spectra:
+    """Return pieces that share an axis as one set, holding on to none once it is copied."""
+    pieces = iter(pieces)
+    ahead = list(islice(pieces, 2))
+    if len(ahead) == 1:
+        return ahead[0]
+    axis, unit, signal, has_axis = ahead[0].axis, None, None, True
+    packed, ids, columns, sources = bytearray(), list[str](), _Columns(), dict[Source, None]()
+    for piece in chain(drained(ahead), pieces):
+        check_size(len(packed) // 8 + piece.values.size)
+        packed += np.ascontiguousarray(piece.values).data
+        columns.add(piece, len(ids))
+        ids += piece.ids
+        sources |= dict.fromkeys(piece.sources)
+        unit, signal = unit or piece.unit, signal or piece.signal
+        has_axis &= piece.has_axis
+    labels, references = columns.joined(len(ids))
     return Spectra(
-        values=np.concatenate([piece.values for piece in pieces]),
-        axis=pieces[0].axis,
-        ids=tuple(name for piece in pieces for name in piece.ids),
-        unit=next((piece.unit for piece in pieces if piece.unit), None),
-        signal=next((piece.signal for piece in pieces if piece.signal), None),
+        values=np.frombuffer(packed).reshape(len(ids), -1),
+        axis=axis,
+        ids=tuple(ids),
+        unit=unit,
+        signal=signal,
         references=references,
         labels=labels,
-        sources=tuple(dict.fromkeys(source for piece in pieces for source in piece.sources)),
-        has_axis=all(piece.has_axis for piece in pieces),
+        sources=tuple(sources),
+        has_axis=has_axis,
     )
 
 
@@ -111,10 +146,6 @@ def regrouped(pieces: Iterable[Spectra], rows: int) -> Iterator[Spectra]:
                 held, room = [], rows
     if held:
         yield stacked(held)
-
-
-def differ_in_axis(pieces: Sequence[Spectra]) -> bool:
-    return any(axes.match(piece.axis, pieces[0].axis) is None for piece in pieces)
 
 
 def check_size(values: int) -> None:

@@ -1,21 +1,27 @@
 """Delimited text: its encoding, its separator and its rows."""
 
-import codecs
 import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from calibrant.errors import DataError, warn
 from calibrant.io.cells import is_number
-from calibrant.io.grid import Grid, Row, opening
+from calibrant.io.grid import Grid, Row
 from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, Options, check_limit
+from calibrant.io.source import opening
 
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", b"\xfe\xff": "utf-16"}
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030"),
+)
+"""Not the Korean code page, in which µg and °C are common syllables."""
+_CELL = re.compile(rb"[\t;,\r\n]?[^\t;,\r\n]*")
+_ONE_TO_A_LINE = bytes.maketrans(b"\t;,\r", b"\n\n\n\n")
+_SAMPLE_WORDS = 50
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
 _FEWEST_ALIKE = 10
 _DECIMALS = re.compile(r"[+-]?\d*[.,](\d*(?:[eE][+-]?\d*)?)")
@@ -24,28 +30,20 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 def _encoding(path: Path) -> str:
     """Return the encoding of the whole file, whose only accent may be in its last line."""
-    sample = b""
     with opening(path), path.open("rb") as file:
-        block = file.read(1 << 20)
-        for mark, name in _MARKS.items():
-            if block.startswith(mark):
-                return name
-        if (zeros := block[:200].count(0)) > len(block[:200]) / 3:
-            return "utf-16-le" if block[1:200:2].count(0) > zeros / 2 else "utf-16-be"
-        while block and len(sample) < 10_000:
-            if not block.isascii():
-                fields = re.split(rb"[\t;,\r\n]", block + file.readline(1000))
-                sample += b" ".join(field for field in fields if not field.isascii()) + b" "
-            block = file.read(1 << 20)
-    if "\ufffd" not in sample.decode("utf-8", "replace"):
+        # Thousands of numbers would drown the few words that tell.
+        blocks = filter(_beyond_ascii, iter(lambda: file.read(1 << 16) + file.readline(1000), b""))
+        cells = filter(_beyond_ascii, chain.from_iterable(map(_CELL.findall, blocks)))
+        words = b"".join(islice(cells, _SAMPLE_WORDS)).translate(_ONE_TO_A_LINE)
+    if not words:
         return "utf-8"
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    # A few accents fit many code pages. Amid unaccented letters they are most often Western.
-    if not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", sample):
-        return "cp1252"
-    best = from_bytes(sample, cp_isolation=_CODE_PAGES).best()
-    return best.encoding if best else "cp1252"
+    return detect(words + b"\n", include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def _beyond_ascii(text: bytes) -> bool:
+    return not text.isascii() or b"\0" in text
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -109,6 +107,19 @@ def _check_last_number(lines: list[str], separator: str, place: str) -> None:
         warn(f"{message} Check that it was not cut short.")
 
 
+def _quoted_row(
+    line: str, more: Iterator[str], separator: str
+) -> tuple[list[str], str | None, int]:
+    """Return a row's cells up to its last quoted one, the text after, and the lines it takes."""
+    end = line.find(separator, line.rfind('"'))
+    text = line if separator == " " else re.sub(f'" +(?={re.escape(separator)}|$)', '"', line)
+    # Only an open quotation mark makes the reader take further lines.
+    whole = end < 0 or line.count('"') % 2 or len(text) != len(line)
+    source = chain([text], more) if whole else [line[:end]]
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+    return next(reader), None if whole else line[end + 1 :].rstrip("\n"), reader.line_num
+
+
 def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
     number, padding = 0, separator + " \t\n\x1a"
     recent: deque[str] = deque(maxlen=_FEWEST_ALIKE + 1)
@@ -117,7 +128,7 @@ def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
         check_limit(name, number, MOST_ROWS, "lines")
         if not line.lstrip(padding) or (number == 1 and line.startswith("sep=")):
             continue
-        if not line.endswith("\n"):
+        if line[-1] != "\n":
             _check_last_number([*recent, line], separator, f"{name}, line {number}")
         recent.append(line)
         if separator == " ":
@@ -125,25 +136,16 @@ def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
         if '"' not in line or (line.startswith("#") and line.count('"') % 2):
             yield Row(number, [], line.rstrip("\n"))
             continue
-        end = line.find(separator, line.rfind('"'))
-        whole = end < 0 or line.count('"') % 2
-        # Only an open quotation mark makes the reader take further lines.
-        text = re.sub(f'" +(?={re.escape(separator)}|$)', '"', line) if separator != " " else line
-        if not whole and len(text) != len(line):
-            whole = True
-        source = chain([text], lines) if whole else [line[:end]]
-        reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            cells = next(reader)
+            cells, rest, taken = _quoted_row(line, lines, separator)
         except csv.Error as error:
             raise DataError(
                 f"{name}, line {number}: a quotation mark is not closed, or text follows it. "
                 "Correct the line; if the file was cut short, export it again."
             ) from error
-        rest = None if whole else line[end + 1 :].rstrip("\n")
         if any(map(str.strip, cells)) or (rest or "").strip(padding):
             yield Row(number, list(cells), rest)
-        number += reader.line_num - 1
+        number += taken - 1
 
 
 def text_grid(path: Path, options: Options) -> Grid:

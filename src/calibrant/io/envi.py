@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from calibrant import axis as axes
 from calibrant.errors import DataError, warn
 from calibrant.frozen import Array, Frozen
-from calibrant.io.grid import foreign_reader, opening
 from calibrant.io.headers import unit_in
 from calibrant.io.options import (
     MOST_CHANNELS,
@@ -23,6 +22,7 @@ from calibrant.io.options import (
     check_limit,
 )
 from calibrant.io.part import Part
+from calibrant.io.source import foreign_reader, opening
 
 DATA_ENDINGS = ("", ".img", ".raw", ".dat", ".bil", ".bsq", ".bip", ".sli", ".bin", ".hyspex")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}

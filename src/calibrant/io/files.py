@@ -1,23 +1,28 @@
 """From files and folders to spectra, piece by piece."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from stat import S_ISREG
+from typing import Any
 
 from calibrant.errors import DataError, listing, warn
 from calibrant.io import instruments, template
+from calibrant.io.by_columns import spectra_by_columns
+from calibrant.io.by_rows import spectra_by_rows
+from calibrant.io.combine import drained
 from calibrant.io.conversion import finished
 from calibrant.io.envi import DATA_ENDINGS, cube_parts, header_beside, open_cube
 from calibrant.io.frames import parquet_parts
-from calibrant.io.grid import first_bytes, hashing, opening
+from calibrant.io.layout import find_layout, holds_spectra
 from calibrant.io.options import Options
 from calibrant.io.part import Part
-from calibrant.io.table import PARQUET_START
-from calibrant.io.tabular import table_parts
+from calibrant.io.source import first_bytes, hashing, opening
+from calibrant.io.table import PARQUET_START, open_grid
 from calibrant.progress import track
 from calibrant.spectra import Source, Spectra
 
@@ -26,12 +31,14 @@ _ENDINGS = {
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".hdr"),
     *instruments.ENDINGS,
 }
+_DIGITS = re.compile(r"([0-9]+)")
 _SYSTEM_FILES = (".", "~$", "thumbs.db", "desktop.ini", "__macosx")
 
 
-def _natural(path: Path) -> list[str | int]:
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+def _natural(name: str) -> tuple[list[str | int], str]:
+    parts: list[Any] = _DIGITS.split(name.casefold())
+    parts[1::2] = map(int, parts[1::2])
+    return parts, name
 
 
 def _numbered(path: Path) -> bool:
@@ -40,15 +47,20 @@ def _numbered(path: Path) -> bool:
 
 
 def _in_folder(folder: Path, leave_out: Path | None) -> list[Path]:
-    with opening(folder):
-        entries = [e for e in folder.iterdir() if not e.name.lower().startswith(_SYSTEM_FILES)]
-        if leave_out:
-            entries = [e for e in entries if e.name != leave_out.name or not e.samefile(leave_out)]
-    entries = [e for e in entries if e.suffix.lower() not in DATA_ENDINGS or not header_beside(e)]
-    files = [
-        e for e in entries if (e.suffix.lower() in _ENDINGS or _numbered(e)) and not e.is_dir()
-    ]
-    passed = sorted(entry.name for entry in set(entries) - set(files))
+    files, passed = [], []
+    with opening(folder), os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
+            ending = (path := folder / entry.name).suffix.lower()
+            if (
+                entry.name.lower().startswith(_SYSTEM_FILES)
+                or (leave_out and entry.name == leave_out.name and path.samefile(leave_out))
+                or (ending in DATA_ENDINGS and header_beside(path))
+            ):
+                continue
+            if (ending in _ENDINGS or _numbered(path)) and not entry.is_dir():
+                files.append(path)
+            else:
+                passed.append(entry.name)
     if not files:
         holds = f"only {listing(passed)}" if passed else "nothing"
         raise DataError(
@@ -56,7 +68,7 @@ def _in_folder(folder: Path, leave_out: Path | None) -> list[Path]:
         )
     if passed:
         warn(f"{folder}: not read, as these are not files of spectra: {listing(passed)}.")
-    return sorted(sorted(files), key=_natural)
+    return files
 
 
 def list_files(paths: Sequence[Path], leave_out: Path | None = None) -> list[Path]:
@@ -64,6 +76,23 @@ def list_files(paths: Sequence[Path], leave_out: Path | None = None) -> list[Pat
     if not paths:
         raise DataError("No data was given. Name a file or a folder of spectra.")
     return [f for path in paths for f in (_in_folder(path, leave_out) if path.is_dir() else [path])]
+
+
+def _table_parts(path: Path, options: Options, size: int | None) -> Iterator[Part]:
+    grid = open_grid(path, options, holds_spectra)
+    layout = find_layout(grid, options)
+    if layout.by_rows:
+        yield from spectra_by_rows(grid, layout.start, options, size)
+    else:
+        yield spectra_by_columns(grid, layout, options)
+
+
+def _small_content(path: Path) -> bytes:
+    """Return a file's bytes, or none if it is too large to be one spectrum."""
+    with opening(path):
+        status = path.stat()
+        small = S_ISREG(status.st_mode) and status.st_size < template.MOST_BYTES
+        return path.read_bytes() if small else b""
 
 
 class _Files:
@@ -84,20 +113,19 @@ class _Files:
             return iter(instruments.instrument_parts(path, known, self.options.block)), path
         if start.startswith(PARQUET_START):
             return parquet_parts(path, self.options, self.size), path
-        return table_parts(path, self.options, self.size), path
+        return _table_parts(path, self.options, self.size), path
 
     def pieces(self, path: Path) -> Iterator[Spectra]:
+        """Yield a file's spectra, by the template of the one before if that fits."""
         stem = path.name if _numbered(path) and self.stems[path.stem] > 1 else path.stem
-        with opening(path):
-            status = path.stat()
-            small = (
-                not self.alone and S_ISREG(status.st_mode) and status.st_size < template.MOST_BYTES
-            )
-            content = path.read_bytes() if small else b""
+        content = b"" if self.alone else _small_content(path)
         if self.template and (quick := self.template.read(content)):
             source = Source(name=path.name, sha256=hashlib.sha256(content).hexdigest())
             yield finished(quick, [stem], (source,), self.options)
-            return
+        else:
+            yield from self._with_care(path, stem, content)
+
+    def _with_care(self, path: Path, stem: str, content: bytes) -> Iterator[Spectra]:
         parts, holder = self._parts(path)
         with hashing(holder) as hashed:
             ahead = list(islice(parts, 2))
@@ -109,7 +137,7 @@ class _Files:
             self.template = template.Template.of(ahead[0], content)
         # Numbers alone would make replicates of the first spectra of two files.
         prefix, done = "" if self.alone else f"{stem}#", 0
-        for part in chain(ahead, parts):
+        for part in chain(drained(ahead), parts):
             numbers = range(done + 1, done + len(part.values) + 1)
             if part.ids is None:
                 ids = [stem] if single else [f"{prefix}{n}" for n in numbers]

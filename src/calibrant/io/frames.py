@@ -13,11 +13,11 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io import headers
 from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, cell_of
+from calibrant.io.channel_rows import axis_of, not_a_value
 from calibrant.io.conversion import finished
 from calibrant.io.options import Options
-from calibrant.io.part import Part, choose_ids
+from calibrant.io.part import Part, choose_ids, warn_of_unheaded
 from calibrant.io.table import column_cells, index_columns
-from calibrant.io.tabular import axis_of, not_a_value
 from calibrant.spectra import Spectra
 
 _PLAIN = Options()
@@ -89,7 +89,10 @@ def _part(
     headings, names = [header[place] for place in others], headers.distinct_names(header, others)
     cells = [column_cells(column(place)) for place in others]
     ids = choose_ids(headings, names, [own[:200] for own in cells], options, where)
-    return part.described(headings, names, cells, ids, notation, where)
+    part = part.described(headings, names, cells, ids, notation, where)
+    if not above:
+        warn_of_unheaded(part, others, headings, names, where)
+    return part
 
 
 @lru_cache(maxsize=8)

@@ -1,23 +1,18 @@
-"""Rows of cells, as delimited text, worksheets and frames all give them."""
+"""Rows of cells, as delimited text and worksheets both give them."""
 
-import hashlib
-import stat
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
-from calibrant.errors import DataError
-from calibrant.io.cells import Cell
-from calibrant.io.options import MOST_CHANNELS, MOST_FILE_BYTES, check_limit
-from calibrant.spectra import Source
+from calibrant.errors import DataError, counted, warn
+from calibrant.io import headers
+from calibrant.io.cells import Cell, is_blank, is_number
+from calibrant.io.options import MOST_CHANNELS, check_limit
 
 _HEAD_ROWS, _HEAD_CELLS, _FEWEST_HEAD_ROWS = 200, 3000, 12
-_BLOCK_BYTES = 1 << 23
+_TOTALS = {"total", "totals", "sum", "mean", "average", "stdev", "std dev", "summe", "mittelwert"}
 
 
 class Row(NamedTuple):
@@ -38,6 +33,15 @@ class Line:
     @cached_property
     def filled(self) -> int:
         return len([cell for cell in self.cells if type(cell) is not str or cell.strip()])
+
+    @cached_property
+    def channels(self) -> dict[int, float]:
+        """The position of each channel by its column, if this line is a header."""
+        return headers.channels(self.cells)[0]
+
+    @property
+    def is_remark(self) -> bool:
+        return str(self.cells[0]).startswith(("# ", "##", "// ")) and self.filled < 3
 
 
 @dataclass
@@ -70,6 +74,25 @@ class Grid:
     def place(self, line: int) -> str:
         return f"{self.name}, {'line' if self.separator else 'row'} {line}"
 
+    def short_row(self, line: int, count: int, width: int) -> DataError:
+        return DataError(
+            f"{self.place(line)} is short: it has {counted(count, 'cell')}, but the header has "
+            f"{width}. Complete or remove the row; if the file was cut short, export it again."
+        )
+
+    def long_row(self, line: int, count: int, width: int) -> DataError:
+        return DataError(
+            f"{self.place(line)} has {count} cells, but the header has {width}. Put quotation "
+            "marks around a cell that holds the separator, or name the header's line with "
+            "--header-row."
+        )
+
+    def warn_of_totals(self, line: int) -> None:
+        warn(f"{self.place(line)}: from here on the rows summarise the others, and are not read.")
+
+    def warn_of_footnote(self, line: int) -> None:
+        warn(f"{self.place(line)}: the text from here on was taken for a footnote.")
+
     def index_of(self, number: int) -> int:
         """Return where in `head` the line that the user named as the header is."""
         for index, line in enumerate(self.head):
@@ -80,65 +103,15 @@ class Grid:
         )
 
 
-@contextmanager
-def opening(path: Path) -> Iterator[None]:
-    """Turn the system's refusal to read a file into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise DataError(
-            f"Cannot read {path}: {error.strerror or error}. "
-            "Check the name, and close the file if it is open in another program."
-        ) from error
+def is_total(first: Cell) -> bool:
+    return isinstance(first, str) and first.strip(" :").casefold() in _TOTALS
 
 
-def first_bytes(path: Path) -> bytes:
-    """Return the start of a file, by which its format is known."""
-    with opening(path):
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise DataError(f"{path} is a folder or a stream. Give the name of a saved file.")
-        check_limit(str(path), status.st_size, MOST_FILE_BYTES, "bytes")
-        with path.open("rb") as file:
-            return file.read(1024)
-
-
-def source_of(path: Path, stop: threading.Event | None = None) -> Source:
-    """Return a file's name and SHA-256."""
-    digest = hashlib.sha256()
-    with opening(path), path.open("rb") as file:
-        size = min(path.stat().st_size + 1, _BLOCK_BYTES)
-        while not (stop and stop.is_set()) and (block := file.read(size)):
-            digest.update(block)
-    return Source(name=path.name, sha256=digest.hexdigest())
-
-
-@contextmanager
-def hashing(path: Path) -> Iterator[Callable[[], Source]]:
-    """Give a way to get `source_of`, which for a large file is worked out meanwhile."""
-    if path.stat().st_size < _BLOCK_BYTES:
-        yield lambda: source_of(path)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    stop = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            yield pool.submit(source_of, path, stop).result
-        finally:
-            stop.set()
-
-
-@contextmanager
-def foreign_reader(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into a message that names the file."""
-    try:
-        yield
-    except (DataError, KeyboardInterrupt, SystemExit, GeneratorExit):
-        raise
-    except BaseException as error:  # A panic in compiled code is not an Exception.
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise DataError(
-            f"{path} cannot be read as {kind}: it is damaged, cut short or of an unknown variant "
-            f"({cause}). Copy or export it again."
-        ) from error
+def with_row_names(header: list[Cell], below: list[Line]) -> list[Cell]:
+    """Return the header with a first cell added if, as R writes tables, it lacks that cell."""
+    longer = all(len(line.cells) == len(header) + 1 for line in below)
+    filled = any(not is_blank(line.cells[-1]) for line in below)
+    counted_rows = all(line.cells[0] == str(row) for row, line in enumerate(below, 1))
+    named_rows = not any(is_number(line.cells[0]) for line in below)
+    lacking = longer and filled and (counted_rows or named_rows)
+    return ["", *header] if lacking and headers.id_column([str(header[0])]) is None else header

@@ -22,6 +22,7 @@ _CHANNEL = re.compile(
     re.IGNORECASE,
 )
 _BARE = re.compile(r"[0-9]{1,9}(?:\.[0-9]+)?").fullmatch
+_TELLING = re.compile(r"[^\W\d_]{2}|[%/]").search
 _THOUSANDS = re.compile(r"(?<=\d)(?:[ '\u202f](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 _CHANNEL_WORDS = {"x", "nm", "wl", "wn", "λ", "lambda", "wavelength", "wavenumber"}
 
@@ -50,6 +51,8 @@ _MEASURE = re.compile(
 
 
 def _named(text: str, patterns: dict[str, str]) -> str | None:
+    if not _TELLING(text):  # Most texts are ids or empty, and the patterns are slow to compile.
+        return None
     for name, pattern in patterns.items():
         if re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", text, re.IGNORECASE):
             return name
@@ -64,6 +67,14 @@ def unit_in(text: str) -> str | None:
 def signal_in(text: str) -> str | None:
     """Return the kind of signal that a text names."""
     return _named(text, _SIGNALS)
+
+
+def units_in(texts: Iterable[str]) -> set[str]:
+    return set(filter(None, map(unit_in, set(texts))))
+
+
+def signals_in(texts: Iterable[str]) -> set[str]:
+    return set(filter(None, map(signal_in, set(texts))))
 
 
 def names_axis(text: str) -> bool:
@@ -106,7 +117,7 @@ def channels(cells: Sequence[Cell]) -> tuple[dict[int, float], set[str]]:
     if not taken:
         taken = [p for p, s in series.items() if _is_axis(p, s)][:1]
     positions = sorted(item for prefix in taken for item in series[prefix].items())
-    units = {unit for prefix in taken for text in spellings[prefix] if (unit := unit_in(text))}
+    units = units_in(text for prefix in taken for text in spellings[prefix])
     return dict(positions), units
 
 

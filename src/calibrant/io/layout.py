@@ -53,7 +53,7 @@ def _one_way(positions: Sequence[float]) -> bool:
 
 def _like_data(header: Line, below: Sequence[Line]) -> bool:
     """Return whether a supposed header is really the first spectrum of a table that has none."""
-    across = headers.channels(header.cells)[0]
+    across = header.channels
     if len(across) < 3 or not below:
         return False
     pairs = list(zip(header.cells, below[0].cells, strict=False))
@@ -80,7 +80,7 @@ def _header_of_rows(head: list[Line]) -> int | None:
         names_ids = headers.id_column([as_text(cell) for cell in cells[:3]]) is not None
         if 2 * most > head[index].filled and not names_ids:
             continue
-        positions = _positions(cells)
+        positions = list(head[index].channels.values())
         # Numbers under a line of names are data, unless they run like an axis.
         like_axis = len(positions) > 3 and _regular(positions[-8:])
         if positions and (index == wide[0] or like_axis or (names_ids and best is None)):
@@ -116,7 +116,7 @@ def find_layout(grid: Grid, options: Options) -> Layout:
     head = grid.head[skipped:]
     margin = _margin(head)
     header = 0 if options.header_row else _header_of_rows(head)
-    if header is not None and not headers.channels(head[header].cells)[0]:
+    if header is not None and not head[header].channels:
         header = None
     start = _start_of_columns(head, margin)
     layout = options.layout or _shown(head, header, start, margin)
@@ -150,7 +150,7 @@ def _shown(head: list[Line], header: int | None, start: int | None, margin: int)
         named = any(map(headers.names_axis, corners))
         return "columns" if named or (_one_way(_positions(firsts)) and not of_samples) else None
     if header >= start:
-        return _by_even_edge(_positions(head[header].cells), _positions(firsts))
+        return _by_even_edge(list(head[header].channels.values()), _positions(firsts))
     return _by_corner(head[header].cells[margin:], firsts, rows_between=start > header + 1)
 
 
@@ -196,4 +196,4 @@ def holds_spectra(grid: Grid) -> bool:
     if shown == "columns":
         down = [line.cells[margin] for line in grid.head[start:] if len(line.cells) > margin]
         return _regular(_positions(down))
-    return shown is not None and len(_positions(grid.head[header or 0].cells)) > 1
+    return shown is not None and len(grid.head[header or 0].channels) > 1

@@ -99,14 +99,14 @@ def _cells(column: Column) -> list[Any]:
     return [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
 
 
-def _field(cell: Any) -> str:
+def _field(cell: object) -> str:
     if not isinstance(cell, str):
         return "" if cell is None else str(cell)
     if FORMULA.match(cell):
         try:
             float(cell)
         except ValueError:
-            cell = "'" + cell
+            cell = f"'{cell}"
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 

@@ -9,10 +9,10 @@ from arro3.core import DataType
 from arro3.io import read_parquet
 
 from calibrant.errors import DataError
-from calibrant.io.grid import foreign_reader
 from calibrant.io.options import MOST_CHANNELS, MOST_ROWS, MOST_VALUES, check_limit
+from calibrant.io.source import foreign_reader
 
-_BATCH_VALUES = 4_000_000
+_BATCH_VALUES = 2_000_000
 
 
 def _values(column: Any) -> Any:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
@@ -16,6 +18,7 @@ UNIT_COLUMN, SIGNAL_COLUMN = "axis_unit", "signal_kind"
 """The columns in which a wide table may state what its channels are."""
 
 _NUMBERING = re.compile(r"(?:^|[\W_])(?:id|nr|no|number|code)\.?$|#$", re.IGNORECASE)
+_MOST_STEPS = 3
 _KINDS = {"class", "group", "type", "label", "category", "material", "batch", "lot", "set"}
 _KINDS |= {UNIT_COLUMN, SIGNAL_COLUMN}
 
@@ -75,6 +78,38 @@ class Part:
             labels=labels,
             references=references,
         )
+
+
+def warn_of_unheaded(
+    part: Part, places: Sequence[int], headings: Sequence[Cell], names: Sequence[str], where: str
+) -> None:
+    """Name the other columns, at `places` in the table, that seem to be mistyped channels."""
+    for others_before, (place, heading, name) in enumerate(
+        zip(places, headings, names, strict=True)
+    ):
+        if (numbers := part.references.get(name)) is None or np.isnan(numbers).any():
+            continue
+        channels_before = place - others_before
+        if channels_before == 0:
+            edge, adjoins = part.values[:, :2], place + 1 not in places
+        elif channels_before == part.axis.size:
+            edge, adjoins = part.values[:, :-3:-1], place - 1 not in places
+        else:
+            edge, adjoins = None, True
+        if adjoins and (edge is None or is_blank(heading) or _continues(name, numbers, edge)):
+            warn(
+                f"{where}: '{name}' lies among the channels, but is not headed as one, so it is "
+                "not part of the spectra. If it is a channel, correct its heading."
+            )
+
+
+def _continues(name: str, numbers: Array, edge: Array) -> bool:
+    """Return whether a column such as 11O0 runs on from the two outermost channels."""
+    if sum(map(str.isdecimal, name)) < 2:
+        return False
+    outermost = edge[:, 0]
+    near = _MOST_STEPS * np.abs(outermost - edge[:, -1]).mean() + 0.05 * outermost.std()
+    return bool(np.abs(numbers - outermost).mean() <= near)
 
 
 def choose_ids(

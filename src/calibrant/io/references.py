@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.errors import DataError, counted, listing, warn
+from calibrant.frozen import Array
 from calibrant.io import headers
 from calibrant.io.table import Table
 from calibrant.spectra import Spectra, folded
@@ -36,7 +37,8 @@ class References:
             self._alike[_loose(name)].append(name)
         self._labels = {n: table.text(n) for n in table.header if n != self.id_column}
         parsed = {name: table.numbers_and_text(name) for name in self._labels}
-        self._numbers = {name: numbers for name, (numbers, _) in parsed.items()}
+        self._numbers = {name: np.append(numbers, np.nan) for name, (numbers, _) in parsed.items()}
+        """With a last entry for row -1, which stands for no match."""
         self._texts = {name: texts for name, (_, texts) in parsed.items()}
         self._used: dict[str, str] = {}
         self._unmatched: dict[str, None] = {}
@@ -79,21 +81,16 @@ class References:
         own = {folded(name): name for name in spectra.columns}
         for column, cells in self._labels.items():
             texts = [cells[row] if row >= 0 else "" for row in rows]
-            numbers = np.append(self._numbers[column], np.nan)[rows]
-            numeric = not any(row in self._texts[column] for row in rows)
-            name = own.get(folded(column), column)
-            if name in spectra.columns:
-                held = spectra.references.get(name, np.full(len(spectra), np.nan))
+            numbers = self._numbers[column][rows]
+            numeric = self._texts[column].keys().isdisjoint(rows)
+            if (name := own.get(folded(column), column)) in spectra.columns:
                 numeric &= name in spectra.references
-                for at, text in enumerate(spectra.label(name)):
-                    if not texts[at]:
-                        texts[at], numbers[at] = text, held[at]
-                    elif text and text != texts[at] and not _same(held[at], numbers[at], numeric):
-                        raise DataError(
-                            f"{self.table.place(rows[at], column)}: sample '{spectra.ids[at]}' has "
-                            f"'{texts[at]}' here but '{text}' in {spectra.name}. "
-                            "Correct one, or rename one of the columns."
-                        )
+                if (at := _fill_in(texts, numbers, spectra, name, numeric)) is not None:
+                    raise DataError(
+                        f"{self.table.place(rows[at], column)}: sample '{spectra.ids[at]}' has "
+                        f"'{texts[at]}' here but '{spectra.label(name)[at]}' in {spectra.name}. "
+                        "Correct one, or rename one of the columns."
+                    )
             labels[name] = tuple(texts)
             references.pop(name, None)
             if numeric:
@@ -125,6 +122,16 @@ class References:
             )
 
 
-def _same(held: float, given: float, numeric: bool) -> bool:
+def _fill_in(
+    texts: list[str], numbers: Array, spectra: Spectra, name: str, numeric: bool
+) -> int | None:
+    """Complete a column from the spectra's own; return the first row where the two differ."""
+    held = spectra.references.get(name, np.full(len(spectra), np.nan))
     # Instrument files hold reference values in single precision.
-    return bool(np.isclose(held, given, rtol=1e-6, atol=0)) or (numeric and bool(np.isnan(held)))
+    same = np.isclose(held, numbers, rtol=1e-6, atol=0) | (numeric & np.isnan(held))
+    for row, text in enumerate(spectra.label(name)):
+        if not texts[row] or (numeric and np.isnan(numbers[row]) and text):
+            texts[row], numbers[row] = text, held[row]
+        elif text and text != texts[row] and not same[row]:
+            return row
+    return None

@@ -5,14 +5,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import msgspec
 import numpy as np
 
-from calibrant.errors import DataError, counted, listing, warn
+from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array
 from calibrant.io import headers
 from calibrant.io.cells import (
@@ -21,13 +20,13 @@ from calibrant.io.cells import (
     Notation,
     as_text,
     cell_of,
-    is_blank,
-    is_number,
 )
 from calibrant.io.delimited import text_grid
-from calibrant.io.grid import Grid, Line, first_bytes, source_of
+from calibrant.io.grid import Grid
 from calibrant.io.layout import holds_spectra
-from calibrant.io.options import MOST_SHEET_CELLS, Options, check_limit, options_from
+from calibrant.io.options import Options, options_from
+from calibrant.io.source import first_bytes, source_of
+from calibrant.io.table_layout import contents, holds_table
 from calibrant.spectra import Source, find_column, folded
 
 if TYPE_CHECKING:
@@ -38,7 +37,6 @@ TableLike: TypeAlias = Union["Table", str, os.PathLike[str], "pd.DataFrame", Map
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1"
 _NOTATION_ROWS = 1000
-_TOTALS = {"total", "totals", "sum", "mean", "average", "stdev", "std dev", "summe", "mittelwert"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -136,179 +134,6 @@ def open_grid(path: Path, options: Options, suits: Callable[[Grid], bool]) -> Gr
     return sheet_grid(path, options, suits)
 
 
-def is_remark(line: Line) -> bool:
-    return str(line.cells[0]).startswith(("# ", "##", "// ")) and line.filled < 3
-
-
-def is_total(first: Cell) -> bool:
-    return isinstance(first, str) and first.strip(" :").casefold() in _TOTALS
-
-
-def warn_of_totals(grid: Grid, line: int) -> None:
-    warn(f"{grid.place(line)}: from here on the rows summarise the others, and are not read.")
-
-
-def _header_index(head: list[Line]) -> int | None:
-    """Return which line names the columns, passing over titles; None if there is no such line."""
-    widths = [line.filled for line in head if any(map(is_number, line.cells))]
-    usual = int(np.median(widths or [line.filled for line in head]))
-    best, data_seen = None, False
-    for index, line in enumerate(head):
-        numbers = sum(map(is_number, line.cells))
-        if is_remark(line) or (2 * line.filled <= usual and line.filled + 1 < usual):
-            continue
-        if line.filled == 1 < usual and not is_blank(line.cells[0]):
-            continue
-        if numbers and not (best is None and headers.usual_names(line.cells)):
-            data_seen = True
-        elif best is None or _outranks(line, head[best], head[index - 1], data_seen):
-            best, data_seen = index, False
-    # A line of text below the first numbers is a header only if it reads like one.
-    full = [i for i, line in enumerate(head) if line.filled >= usual]
-    if best is not None and best == len(head) - 1 and full and full[0] < best:
-        return None
-    return best
-
-
-def _outranks(line: Line, earlier: Line, previous: Line, data_between: bool) -> bool:
-    if line.filled < earlier.filled:
-        return False
-    usual, usual_earlier = headers.usual_names(line.cells), headers.usual_names(earlier.cells)
-    if str(earlier.cells[0]).rstrip().endswith(":"):
-        return True
-    if data_between or (usual_earlier and usual <= usual_earlier):
-        return usual > usual_earlier and usual == line.filled
-    unnamed_first = is_blank(earlier.cells[0]) and not is_blank(line.cells[0])
-    wider = line.filled > earlier.filled + unnamed_first
-    set_apart = previous is earlier and line.number > earlier.number + 1
-    return wider or usual > usual_earlier or set_apart
-
-
-def _is_table(grid: Grid) -> bool:
-    numeric = [line for line in grid.head if line.filled > 1 and any(map(is_number, line.cells))]
-    return len(numeric) > 1 and 2 * len(numeric) >= len(grid.head) - 3
-
-
-class _Body:
-    """Rows as one flat list: a list for each row would keep the garbage collector busy."""
-
-    def __init__(self, width: int) -> None:
-        self.width, self.lines, self.cells = width, list[int](), list[Cell]()
-
-    def from_end(self, count: int) -> Line:
-        start = len(self.cells) - count * self.width
-        return Line(self.lines[-count], self.cells[start : start + self.width])
-
-    def drop(self, count: int) -> int:
-        """Remove the last rows, and return the line of the first of them."""
-        line = self.lines[-count]
-        del self.lines[-count:], self.cells[-count * self.width :]
-        return line
-
-
-def _body(grid: Grid, skipped: int, header: list[Cell]) -> _Body:
-    """Return the rows under the header, having checked that their cells lie in its columns."""
-    width = max((c + 1 for c, cell in enumerate(header) if not is_blank(cell)), default=0)
-    body, short, size = _Body(len(header)), dict[int, int](), len(header)
-    for row in islice(grid.rows, skipped, None):
-        cells = grid.cells(row)
-        if len(cells) != size:
-            if is_remark(Line(row.line, cells)):
-                continue
-            if not all(map(is_blank, cells[size:])):
-                raise long_row(grid, row.line, len(cells), size)
-            if len(cells) < width:
-                short[row.line] = len(cells)
-            cells = cells[:size] + [""] * (size - len(cells))
-        if cells != header:
-            body.lines.append(row.line)
-            body.cells += cells
-            if len(body.cells) > MOST_SHEET_CELLS:
-                break
-    check_limit(grid.name, len(body.cells), MOST_SHEET_CELLS, "cells")
-    if width > 1 and (notes := _footnotes(body)):
-        warn(f"{grid.place(body.drop(notes))}: the text from here on was taken for a footnote.")
-    totals = None
-    while len(body.lines) > 1 and is_total(next(filterfalse(is_blank, body.from_end(1).cells))):
-        totals = body.drop(1)
-    if totals is not None:
-        warn_of_totals(grid, totals)
-    lines = [line for line in short if body.lines and line <= body.lines[-1]]
-    if lines and lines == body.lines[-1:]:
-        raise short_row(grid, lines[0], short[lines[0]], width)
-    if lines:
-        warn(
-            f"{grid.name}: lines {listing(lines)} have fewer cells than the header. "
-            "Their last cells were taken to be empty."
-        )
-    return body
-
-
-def _footnotes(body: _Body) -> int:
-    """Count the last rows that are single texts, set apart from the table by an empty line."""
-    for count in range(1, len(body.lines)):
-        line, above = body.from_end(count), body.from_end(count + 1)
-        if line.filled > 1 or is_blank(line.cells[0]) or is_number(line.cells[0]):
-            break
-        if line.number > above.number + 1 and above.filled > 1:
-            return count
-    return 0
-
-
-def short_row(grid: Grid, line: int, count: int, width: int) -> DataError:
-    return DataError(
-        f"{grid.place(line)} is short: it has {counted(count, 'cell')}, but the header has "
-        f"{width}. Complete or remove the row; if the file was cut short, export it again."
-    )
-
-
-def long_row(grid: Grid, line: int, count: int, width: int) -> DataError:
-    return DataError(
-        f"{grid.place(line)} has {count} cells, but the header has {width}. Put quotation marks "
-        "around a cell that holds the separator, or name the header's line with --header-row."
-    )
-
-
-def with_row_names(header: list[Cell], below: list[Line]) -> list[Cell]:
-    """Return the header with a first cell added if, as R writes tables, it lacks that cell."""
-    longer = all(len(line.cells) == len(header) + 1 for line in below)
-    filled = any(not is_blank(line.cells[-1]) for line in below)
-    counted_rows = all(line.cells[0] == str(row) for row, line in enumerate(below, 1))
-    named_rows = not any(is_number(line.cells[0]) for line in below)
-    lacking = longer and filled and (counted_rows or named_rows)
-    return ["", *header] if lacking and headers.id_column([str(header[0])]) is None else header
-
-
-def _from_grid(grid: Grid, source: Source, options: Options) -> Table:
-    at = grid.index_of(options.header_row) if options.header_row else _header_index(grid.head)
-    if at is None:
-        raise DataError(
-            f"{grid.name} has no header. Add a first row that names the columns, "
-            "or name the header's line with --header-row."
-        )
-    header, below = grid.head[at].cells, grid.head[at + 1 :]
-    if grid.separator != ",":
-        header = with_row_names(header, below)
-    numeric = {c for line in below[1:] for c, cell in enumerate(line.cells) if is_number(cell)}
-    unit_row = below[0].cells if below and headers.is_unit_row(below[0].cells, numeric) else []
-    body = _body(grid, at + 1 + bool(unit_row), header)
-    if not body.lines:
-        raise DataError(f"{grid.name} has a header but no rows. Check that the export is complete.")
-    columns = [body.cells[c :: len(header)] for c in range(len(header))]
-    used = [c for c, name in enumerate(header) if not all(map(is_blank, chain([name], columns[c])))]
-    names = dict(zip(used, headers.distinct_names(header, used), strict=True))
-    units = {names[c]: headers.bare_unit(unit_row[c]) for c in used if c < len(unit_row)}
-    return Table(
-        name=grid.name,
-        source=source,
-        cells={name: columns[c] for c, name in names.items()},
-        lines=body.lines,
-        units={name: unit for name, unit in units.items() if unit.strip("-")},
-        separator=grid.separator,
-        decimal=options.decimal,
-    )
-
-
 def column_cells(column: Any) -> list[Cell]:
     """Return a list, an array or a pandas column as cells."""
     dtype = getattr(column, "dtype", None)
@@ -358,13 +183,23 @@ def from_columns(
     )
 
 
-def table_in(path: Path, options: Options, suits: Callable[[Grid], bool] = _is_table) -> Table:
+def table_in(path: Path, options: Options, suits: Callable[[Grid], bool] = holds_table) -> Table:
     """Read a table; of several sheets, the one that `suits`."""
     if first_bytes(path).startswith(PARQUET_START):
         from calibrant.io.parquet import parquet_columns
 
         return from_columns(parquet_columns(path), source_of(path), options.decimal)
-    return _from_grid(open_grid(path, options, suits), source_of(path), options)
+    grid = open_grid(path, options, suits)
+    cells, units, lines = contents(grid, options.header_row)
+    return Table(
+        name=grid.name,
+        source=source_of(path),
+        cells=cells,
+        lines=lines,
+        units=units,
+        separator=grid.separator,
+        decimal=options.decimal,
+    )
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
@@ -393,4 +228,4 @@ def as_table(data: TableLike) -> Table:
 
 def reference_table(path: Path, options: Options) -> Table:
     """Read reference values; of a workbook that holds the spectra too, from the other sheet."""
-    return table_in(path, options, lambda grid: _is_table(grid) and not holds_spectra(grid))
+    return table_in(path, options, lambda grid: holds_table(grid) and not holds_spectra(grid))

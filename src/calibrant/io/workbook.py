@@ -2,17 +2,26 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetVisibleEnum,
+)
 
 from calibrant.errors import DataError, listing, warn
-from calibrant.io.cells import cell_of, is_blank
-from calibrant.io.grid import Grid, Row, foreign_reader
+from calibrant.io.cells import Cell, cell_of, is_blank
+from calibrant.io.grid import Grid, Row
 from calibrant.io.options import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, Options, check_limit
+from calibrant.io.source import foreign_reader
 from calibrant.spectra import folded
+
+_Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
 
 def _check_size(path: Path) -> None:
@@ -45,23 +54,30 @@ def _extent(xml: bytes) -> tuple[int, int]:
     return rows, columns
 
 
-def _values(book: CalamineWorkbook, name: str, merges: bool) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-    values = sheet.to_python(skip_empty_area=False)
+def _rows(sheet: CalamineSheet, merges: Sequence[_Merge], path: Path) -> Iterator[Row]:
+    if not sheet.start:
+        return
     # A cell merged down over a sample's replicates belongs to each of them.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-        below = [row for row in values[top + 1 : bottom + 1] if left < len(row)]
-        for row in below:
-            if not all(value == "" for value in row):
-                row[left] = values[top][left]
-    return values
+    tops = defaultdict(list)
+    for (top, left), (bottom, _) in merges:
+        tops[top].append((left, bottom))
+    merged: list[tuple[int, int, Cell]] = []
+    with foreign_reader(path, "a workbook"):
+        for index, values in enumerate(sheet.iter_rows()):
+            cells = [value if type(value) is float else cell_of(value) for value in values]
+            cells[:0] = [""] * sheet.start[1]
+            merged = [each for each in merged if index <= each[1]]
+            if not all(map(is_blank, cells)):
+                for left, _, cell in merged:
+                    cells[left] = cell
+                yield Row(index + 1, cells)
+            merged += [(left, end, cells[left]) for left, end in tops[index] if left < len(cells)]
 
 
-def _rows(values: list[list[Any]]) -> Iterator[Row]:
-    for line, row in enumerate(values, 1):
-        cells = [value if type(value) is float else cell_of(value) for value in row]
-        if not all(map(is_blank, cells)):
-            yield Row(line, cells)
+def _sheet_rows(book: CalamineWorkbook, name: str, path: Path) -> Iterator[Row]:
+    merges = path.suffix.lower() != ".ods"  # The library cannot read them there.
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    return _rows(sheet, sheet.merged_cell_ranges if merges else (), path)
 
 
 def _chosen(names: list[str], wanted: str | int, path: Path) -> str:
@@ -78,17 +94,16 @@ def sheet_grid(path: Path, options: Options, suits: Callable[[Grid], bool]) -> G
     with foreign_reader(path, "a workbook"), path.open("rb") as file:
         _check_size(path)
         book = CalamineWorkbook.from_filelike(file)
-        merges = path.suffix.lower() != ".ods"
         if options.sheet is not None:
             names = [_chosen(book.sheet_names, options.sheet, path)]
         else:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {n: _values(book, n, merges) for n in names}
+        sheets = {name: _sheet_rows(book, name, path) for name in names}
     several = len(book.sheet_names) > 1
     grids = {
-        name: Grid(f"{path} (sheet {name})" if several else str(path), _rows(values))
-        for name, values in sheets.items()
-        if next(_rows(values), None)
+        name: Grid(f"{path} (sheet {name})" if several else str(path), chain([first], rows))
+        for name, rows in sheets.items()
+        if (first := next(rows, None))
     }
     if not grids:
         raise DataError(f"{path} is empty. Check that it is the file and the sheet you meant.")

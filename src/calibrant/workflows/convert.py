@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from calibrant.axis import match
 from calibrant.errors import warn
 from calibrant.frozen import Array, Frozen
 from calibrant.io import combine
@@ -51,10 +53,14 @@ def convert(data: SpectraLike) -> WideTable:
 
 def convert_files(reader: Reader, paths: Paths) -> WideTable:
     """Convert files. Spectra that one file holds on different axes each keep their own."""
-    pieces = reader.pieces(paths)
+    found = reader.pieces(paths)
+    pieces = list(islice(found, 2))
+    if pieces[0].sources == pieces[-1].sources:
+        pieces += found
     one_file = len({piece.sources for piece in pieces}) == 1
-    if reader.resample or not one_file or not combine.differ_in_axis(pieces):
-        return convert(reader.joined(pieces))
+    alike = all(match(piece.axis, pieces[0].axis) is not None for piece in pieces[1:])
+    if reader.resample or not one_file or alike:
+        return convert(reader.joined(chain(combine.drained(pieces), found)))
     warn(
         f"The spectra in {pieces[0].name} have different axes, so cells are empty where one lacks "
         "a channel. To calibrate on them, use --resample or pick one with --block."

@@ -15,11 +15,11 @@ from calibrant.errors import SpectrumError
 from calibrant.frozen import Array, Mask
 from calibrant.io.conversion import finished
 from calibrant.io.envi import Cube, open_cube
-from calibrant.io.grid import hashing
 from calibrant.io.options import Options, options_from
 from calibrant.io.output import PathLike
 from calibrant.io.part import Part
 from calibrant.io.raster import Raster
+from calibrant.io.source import hashing
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.models.calibration import Calibration
 from calibrant.preprocess.channels import Selection

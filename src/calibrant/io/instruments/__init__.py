@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calibrant.errors import DataError, listing
-from calibrant.io.grid import foreign_reader
 from calibrant.io.options import MOST_UNPACKED_BYTES, check_limit
 from calibrant.io.part import Part
+from calibrant.io.source import foreign_reader
 from calibrant.spectra import folded
 
 

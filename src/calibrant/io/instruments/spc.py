@@ -1,5 +1,6 @@
 """Galactic SPC files."""
 
+import logging
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,9 @@ _UNITS = {1: "cm-1", 2: "um", 3: "nm", 9: "m/z", 13: "cm-1"}
 _SIGNALS = {2: "absorbance", 10: "absorbance", 128: "transmittance", 129: "reflectance"}
 _RAMAN_SHIFT = 13
 _UNIT_BYTE, _SIGNAL_BYTE = 28, 29
+
+# Or its remarks on harmless padding, which name no file, reach the terminal.
+logging.getLogger("spc_io").addHandler(logging.NullHandler())
 
 
 def _part(subfiles: list[Any], axis: Any, header: bytes) -> Part:

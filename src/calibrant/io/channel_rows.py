@@ -1,0 +1,162 @@
+"""From a table's rows to the values of its channels, whichever way the spectra run."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from calibrant.errors import DataError
+from calibrant.frozen import Array
+from calibrant.io import headers
+from calibrant.io.cells import (
+    AmbiguousNumber,
+    Cell,
+    Notation,
+    as_text,
+    is_blank,
+    is_number,
+    shows_notation,
+)
+from calibrant.io.grid import Grid, Line, Row, is_total
+from calibrant.io.options import Options
+from calibrant.io.runs import Runs
+
+
+class Splitter:
+    """Splits rows into the values of the given columns, packed as float64, and the other cells."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        notation: Notation,
+        header: list[Cell],
+        columns: list[int],
+        describe: Callable[[int, list[Cell]], str],
+    ) -> None:
+        width = len(header)
+        self.grid, self.notation, self.width = grid, notation, width
+        self.needed = 1 + max(columns + [c for c in range(width) if not is_blank(header[c])])
+        self.columns, self.describe = columns, describe
+        self.others = sorted(set(range(width)) - set(columns))
+        self.runs = Runs(len(columns))
+        self.pack = self.runs.pack
+        self.before, self.after = columns[0], width - 1 - columns[-1]
+        self.together = self.before + len(columns) + self.after == width
+
+    def split(self, row: Row) -> tuple[bytes, list[Cell]]:
+        try:
+            quick = self._split_plain(row) if self.together else None
+        except struct.error:
+            quick = None
+        return quick or self._split_with_care(row)
+
+    def _split_plain(self, row: Row) -> tuple[bytes, list[Cell]] | None:
+        """Split a row whose channels adjoin and are plainly numbers; None for any other."""
+        if row.rest is None:
+            end = self.width - self.after
+            if len(row.start) != self.width:
+                return None
+            others = row.start[: self.before] + row.start[end:]
+            return self.pack(*row.start[self.before : end]), others
+        separator = self.grid.separator
+        if len(row.start) > self.before:
+            return None
+        *before, text = row.rest.split(separator, self.before - len(row.start))
+        text, *after = text.rsplit(separator, self.after)
+        if "." in self.notation.decimal and (separator == "," or "," not in text):
+            text = text.replace(separator or ",", ",")
+        elif "," in self.notation.decimal and separator != "," and "." not in text:
+            text = text.replace(",", ".").replace(separator or ",", ",")
+        else:
+            return None
+        others = [*row.start, *before, *after]
+        packed = self.runs.parse(text) if len(others) == len(self.others) else None
+        return (packed, others) if packed else None
+
+    def _split_with_care(self, row: Row) -> tuple[bytes, list[Cell]]:
+        cells = self.grid.cells(row)
+        if len(cells) < self.needed:
+            raise self.grid.short_row(row.line, len(cells), self.width)
+        if not all(map(is_blank, cells[self.width :])):
+            raise self.grid.long_row(row.line, len(cells), self.width)
+        cells = cells + [""] * (self.width - len(cells))
+        others = [cells[column] for column in self.others]
+        if values := self.notation.plain([cells[column] for column in self.columns]):
+            return self.pack(*values), others
+        values = []
+        for column in self.columns:
+            try:
+                value = self.notation.number(cells[column])
+            except AmbiguousNumber as error:
+                raise error.at(self._place(row, column, cells)) from error
+            if value is None:
+                raise not_a_value(self._place(row, column, cells), cells[column])
+            values.append(value)
+        return self.pack(*values), others
+
+    def _place(self, row: Row, column: int, cells: list[Cell]) -> str:
+        return f"{self.grid.place(row.line)}, {self.describe(column, cells)}"
+
+
+def not_a_value(place: str, cell: Cell) -> DataError:
+    cause = "the value is missing" if is_blank(cell) else f"'{as_text(cell)[:40]}' is not a number"
+    return DataError(f"{place}: {cause}. Correct it, or remove the sample or the channel.")
+
+
+def axis_of(positions: Sequence[float], where: Callable[[int], str]) -> Array:
+    """Return channel positions as an axis, refusing a repeat at its place."""
+    seen: set[float] = set()
+    for index, position in enumerate(positions):
+        if position in seen:
+            raise DataError(
+                f"{where(index)}: channel {position:.10g} is repeated. Remove or rename one."
+            )
+        seen.add(position)
+    return np.array(positions)
+
+
+def notation_of(
+    grid: Grid, lines: Sequence[Line], columns: list[int], options: Options
+) -> Notation:
+    some = columns[:: 1 + len(columns) // 40]
+    cells = [line.cells[c] for line in lines[:40] for c in some if c < len(line.cells)]
+    if not shows_notation(cells):
+        cells = [cell for line in lines for cell in line.cells]
+    return Notation.of(cells, grid.separator, options.decimal)
+
+
+def data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
+    """Yield the rows without remarks, repeats of the header, and closing totals and footnotes."""
+    rows, previous = islice(grid.rows, skipped, None), None
+    first, totals = header[0] if header else None, list[Row]()
+    for row in rows:
+        lead = row.start[0] if row.start else (row.rest or "")[:200].split(grid.separator, 1)[0]
+        apart = previous is not None and (row.line > previous + 1 or str(lead).startswith(">>"))
+        if apart or lead == first or str(lead).startswith(("#", "/")):
+            line = Line(row.line, grid.cells(row))
+            if line.cells == header or line.is_remark:
+                continue
+            if apart and is_note(line, header):
+                notes = [line, *(Line(r.line, grid.cells(r)) for r in islice(rows, 1000))]
+                if len(notes) > 1000 or not all(is_note(note, header) for note in notes):
+                    raise DataError(
+                        f"{grid.place(row.line)}: text interrupts the spectra. "
+                        "Remove it, or keep each table in a file of its own."
+                    )
+                grid.warn_of_footnote(row.line)
+                break
+        if previous is not None and is_total(lead):
+            totals.append(row)
+        else:
+            yield from totals
+            totals.clear()
+            yield row
+        previous = row.line
+    if totals:
+        grid.warn_of_totals(totals[0].line)
+
+
+def is_note(line: Line, header: list[Cell]) -> bool:
+    first = next(cell for cell in line.cells if not is_blank(cell))
+    return line.filled <= 2 and not is_number(first) if header else not headers.channels([first])[0]
