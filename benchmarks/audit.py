@@ -1,159 +1,26 @@
-"""`select`, `explore` and `validate`: python -m benchmarks.audit SECTION.
+"""How often `validate` is right: python -m benchmarks.audit SECTION.
 
-Sections: select, large, explore, validate, power, real [SET...], and rates [RUNS [WORD...]] for
-the rows that have every WORD. `real` uses the public sets in ../shared; the rest are simulated.
+Sections: power, real [SET...], and rates [RUNS [WORD...]] for the rows that have every WORD.
+`real` uses the public sets in ../shared; the rest are simulated.
 """
 
 import json
 import sys
-import tempfile
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 import calibrant
-from benchmarks.timing import (
-    CALIBRANT,
-    SHARED,
-    best_time,
-    mixtures,
-    peak_megabytes,
-    print_header,
-    print_row,
-    process_peak,
-    process_time,
-)
-from calibrant.workflows.select import METHODS
+from benchmarks.timing import SHARED, print_header, print_row
 
-SIZES = ((60, 100), (600, 700), (6000, 700))
 PLS = {"families": ["pls"], "single": True}
-
-# What a user would write instead.
-PEER_SELECT = """
-import numpy as np
-from sklearn.metrics import pairwise_distances
-def kennard_stone(x, count):
-    d = pairwise_distances(x)
-    rows = list(np.unravel_index(d.argmax(), d.shape))
-    gaps = d[rows].min(axis=0)
-    while len(rows) < count:
-        rows.append(gaps.argmax())
-        gaps = np.minimum(gaps, d[rows[-1]])
-    return rows
-"""
-PEER_READ = "import sys, pandas as pd\nt = pd.read_csv(sys.argv[1]); x = t.iloc[:, 2:].to_numpy()\n"
-PEER_PLOTS = "import matplotlib.pyplot as plt\nfigure, axes = plt.subplots(2, 2)\n"
-PEER_EXPLORE = """
-from sklearn.decomposition import PCA
-pca = PCA(10).fit(x); s = pca.transform(x); q = ((x - pca.inverse_transform(s)) ** 2).sum(axis=1)
-axes[0, 0].plot(x[:60].T); axes[0, 1].scatter(s[:, 0], s[:, 1], c=t.y)
-axes[1, 0].plot(pca.components_[:4].T)
-axes[1, 1].scatter((s**2 / pca.explained_variance_).sum(axis=1), q)
-figure.savefig(sys.argv[1] + ".svg"); print(t.y.describe(), t.iloc[:, 2:].duplicated().sum())
-"""
-PEER_VALIDATE = """
-import joblib
-from scipy import stats
-p = joblib.load(sys.argv[2]).predict(x).ravel(); e = p - t.y
-print(stats.ttest_1samp(e, 0), stats.linregress(p, t.y), stats.shapiro(e))
-axes[0, 0].scatter(t.y, p); axes[0, 1].scatter(t.y, e); axes[1, 0].ecdf(e); axes[1, 1].plot(e)
-figure.savefig(sys.argv[1] + ".svg")
-"""
 
 
 def labelled(values, y):
     ids = [f"s{i}" for i in range(len(y))]
     axis = 1100 + 2.0 * np.arange(values.shape[1])
     return calibrant.Spectra(values=values, axis=axis, ids=ids, references={"y": y})
-
-
-def simulated(n, p):
-    values, amounts = mixtures(n, p)
-    return labelled(values, amounts[:, 0])
-
-
-def saved(data, folder):
-    calibrant.convert(data).save(path := Path(folder) / f"{len(data)}.csv")
-    return path
-
-
-def chooser(data, count, method):
-    target = "y" if method == "spxy" else ()
-    return lambda: calibrant.select(data, count, method=method, target=target)
-
-
-def select(folder):
-    peer = {}
-    exec(PEER_SELECT, peer)
-    names = [f"{method}, ms" for method in METHODS]
-    print_header("Size, count", *names, "MB", "Peer, ms", "Peer, MB", "Command, s", "Script, s")
-    for n, p in SIZES:
-        data, count = simulated(n, p), max(15, n // 10)
-        path = saved(data, folder)
-        script = f"{PEER_SELECT}{PEER_READ}print(kennard_stone(x, {count}))"
-
-        def theirs(data=data, count=count):
-            return peer["kennard_stone"](data.values, count)
-
-        print_row(
-            f"{n} × {p}, {count}",
-            *(1e3 * best_time(chooser(data, count, method), 0.2) for method in METHODS),
-            peak_megabytes(chooser(data, count, METHODS[0])),
-            1e3 * best_time(theirs, 0.2),
-            peak_megabytes(theirs),
-            process_time(*CALIBRANT, "select", path, "--count", count),
-            process_time(sys.executable, "-c", script, path),
-        )
-
-
-def large(folder):
-    data = simulated(50_000, 700)
-    print_header("500 of 50,000 × 700", "s")
-    for method in METHODS:
-        print_row(method, best_time(chooser(data, 500, method), 0, 1))
-    print_row("Kennard-Stone, peak MB", peak_megabytes(chooser(data, 500, METHODS[0])))
-
-
-def _timings(size, call, arguments, script):
-    out = ("--out", Path(script[1]).parent / "out", "--force")
-    print_row(
-        size,
-        1e3 * best_time(call, 0.2),
-        process_time(*CALIBRANT, *arguments, *out),
-        process_peak(*CALIBRANT, *arguments, *out)[1],
-        process_time(sys.executable, "-c", *script, fewest=1),
-    )
-
-
-def explore(folder):
-    print_header("Size", "Python, ms", "Command, s", "Command, MB", "Script, s")
-    for n, p in SIZES:
-        path = saved(data := simulated(n, p), folder)
-        script = (PEER_READ + PEER_PLOTS + PEER_EXPLORE, path)
-        _timings(f"{n} × {p}", lambda d=data: repr(calibrant.explore(d)), ("explore", path), script)
-
-
-def validate(folder):
-    import joblib
-    from sklearn.cross_decomposition import PLSRegression
-
-    print_header("Size", "Python, ms", "Command, s", "Command, MB", "Script, s")
-    for n, p in SIZES:
-        data = simulated(n + 200, p)
-        train, test = data.take(range(200)), data.take(range(200, n + 200))
-        model = calibrant.build(train, target="y", preprocess=["raw"], **PLS).model
-        model.save(ours := Path(folder) / "model.json")
-        theirs = Path(folder) / "model.joblib"
-        joblib.dump(PLSRegression(20).fit(train.values, train.reference("y")), theirs)
-        path = saved(test, folder)
-        _timings(
-            f"{n} × {p}",
-            lambda m=model, d=test: repr(calibrant.validate(m, d)),
-            ("validate", ours, "--data", path),
-            (PEER_READ + PEER_PLOTS + PEER_VALIDATE, path, theirs),
-        )
 
 
 def population(kind, n, seed):
@@ -172,7 +39,7 @@ def population(kind, n, seed):
     return labelled(values, 10 + 10 * amounts[:, 0] + 0.2 * errors)
 
 
-def rates(folder, runs=100, *words):
+def rates(runs=100, *words):
     """How often freshly built models fail on new samples from their own population."""
     sizes = (20, 100, 500)
     print_header("Population", "Model", "Built", *(f"Failed on {n}, %" for n in sizes))
@@ -192,7 +59,7 @@ def rates(folder, runs=100, *words):
             print_row(kind, name, len(failed), *(100 * np.mean(failed, axis=0)))
 
 
-def power(folder):
+def power():
     """How often faults are caught, with 100 calibration and 40 validation samples."""
     faults = {
         "Bias of 1 RMSEP": lambda y, e, z: y + e,
@@ -214,7 +81,7 @@ def power(folder):
         print_row(name, 100 * share)
 
 
-def real(folder, *names):
+def real(*names):
     """Verdicts on default models of the public sets."""
     print_header("Set", "Target", "Expected", "RMSEP", "Verdict", "Failed checks")
     sets = json.loads((SHARED / "spectra/sets.json").read_text())
@@ -230,6 +97,4 @@ def real(folder, *names):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", calibrant.DataWarning)
-    sections = {f.__name__: f for f in (select, large, explore, validate, rates, power, real)}
-    with tempfile.TemporaryDirectory() as scratch:
-        sections[sys.argv[1]](scratch, *sys.argv[2:])
+    {section.__name__: section for section in (rates, power, real)}[sys.argv[1]](*sys.argv[2:])

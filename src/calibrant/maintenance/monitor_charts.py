@@ -41,6 +41,9 @@ def smoothed_variance(samples: Sequence[Hashable]) -> Array:
     are squared. The floor is the steady value for distinct samples: narrower limits at the start
     would let one blunder raise an alarm.
     """
+    steady = WEIGHT / (2 - WEIGHT)
+    if len(set(samples)) == len(samples):
+        return np.full(len(samples), steady)
     variance, variances = 0.0, []
     last: dict[Hashable, tuple[int, float]] = {}
     for place, sample in enumerate(samples):
@@ -49,7 +52,7 @@ def smoothed_variance(samples: Sequence[Hashable]) -> Array:
         variance = (1 - WEIGHT) ** 2 * variance + 2 * WEIGHT * weight + WEIGHT**2
         last[sample] = place, weight + WEIGHT
         variances.append(variance)
-    return np.maximum(variances, WEIGHT / (2 - WEIGHT))
+    return np.maximum(variances, steady)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
