@@ -286,6 +286,22 @@ def test_large_data_near_the_origin_is_exact_with_or_without_centring(n, p, rout
     assert_exact(by_route(route, x, y, labels, 20)[0], expected, y)
 
 
+@pytest.mark.parametrize("factors", [0, 4])
+def test_a_setting_that_was_not_fitted_is_refused(factors):
+    x, amounts = plain.bands(20, 10)
+    with pytest.raises(calibrant.DataError, match="Use 1 to 3"):
+        calibrant.cross_validate(x, amounts[:, 0], max_components=3).at(factors)
+
+
+def test_wavelengths_are_weighted_for_the_first_of_several_responses():
+    x, amounts = plain.bands(20, 10)
+    both, first = (
+        calibrant.cross_validate(x, y, method="ridge", preprocess="vip:2").predicted
+        for y in (amounts[:, :2], amounts[:, 0])
+    )
+    np.testing.assert_allclose(both[..., 0], first)
+
+
 def test_a_notebook_shows_the_curve_and_its_table():
     x, amounts = plain.bands(20, 10)
     html = calibrant.cross_validate(x, amounts[:, :2], max_components=3)._repr_html_()

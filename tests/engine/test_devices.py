@@ -1,6 +1,7 @@
 """The kernels give NumPy's results on other array libraries."""
 
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import array_api_strict
@@ -9,7 +10,7 @@ import pytest
 
 import calibrant
 from calibrant.kernels.devices import mover
-from calibrant.search import linear
+from calibrant.search import linear, sweep
 from calibrant.workflows import cross_validate
 from tests.engine.plain import bands
 
@@ -17,7 +18,8 @@ from tests.engine.plain import bands
 @pytest.fixture(params=["array-api-strict", "torch on the CPU", "cuda"])
 def elsewhere(request, monkeypatch):
     """Return a call that sends all later work to another library, and a list of what it moved."""
-    move, moved = array_api_strict.asarray, []
+    # Like a GPU, this device refuses to mix with arrays in the main memory.
+    move, moved = partial(array_api_strict.asarray, device=array_api_strict.Device("device1")), []
     if request.param != "array-api-strict":
         torch = pytest.importorskip("torch", reason="PyTorch is not installed")
         if request.param == "cuda" and not torch.cuda.is_available():
@@ -29,7 +31,7 @@ def elsewhere(request, monkeypatch):
         return move(np.array(values))
 
     def switch():
-        for module in (linear, cross_validate):
+        for module in (linear, sweep, cross_validate):
             monkeypatch.setattr(module, "mover", lambda _: counting)
         return moved
 
@@ -56,14 +58,15 @@ def test_cross_validation(shape, responses, options, elsewhere):
     np.testing.assert_allclose(found, expected, atol=1e-8, rtol=0)
 
 
-def test_the_search(elsewhere):
+@pytest.mark.parametrize("families", ["pls", "regions,local"])
+def test_the_search(families, elsewhere):
     x, amounts = bands(40, 60)
-    expected = calibrant.build(x, amounts[:, 0], families="pls", max_factors=10).ranking
+    expected = calibrant.build(x, amounts[:, 0], families=families, max_factors=10)
     moved = elsewhere()
-    found = calibrant.build(x, amounts[:, 0], families="pls", max_factors=10).ranking
-    assert moved
-    assert list(found.model) == list(expected.model)
-    np.testing.assert_allclose(found.RMSECV, expected.RMSECV, atol=1e-8, rtol=0)
+    found = calibrant.build(x, amounts[:, 0], families=families, max_factors=10)
+    assert (40 + 1 + 3, 60) in moved  # A filter's spectra, once for its three variants.
+    assert list(found.ranking.model) == list(expected.ranking.model)
+    np.testing.assert_allclose(found.ranking.RMSECV, expected.ranking.RMSECV, atol=1e-8, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def _refuse_with_stream() -> None:
 @click.option(
     "--seed", default=0, type=click.IntRange(0), help="For the bootstrap and the networks."
 )
-@click.option("--device", default="cpu", help="cuda runs the PLS sweep on a GPU.")
+@click.option("--device", default="cpu", help="cuda cross-validates PLS on a GPU.")
 @click.option("--stream", is_flag=True, help="A linear model, from data larger than the memory.")
 @scheduler_option
 @writes_folder

@@ -1,6 +1,8 @@
 """Running one kernel on NumPy or on another array library, such as PyTorch on a GPU."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -8,6 +10,11 @@ from calibrant.frozen import Array
 
 Tensor: TypeAlias = Any
 """A float64 array of any library that follows the array API standard."""
+
+Mover: TypeAlias = Callable[[Array], Tensor]
+"""Copies a NumPy array to another library's device."""
+
+Result = TypeVar("Result")
 
 EPSILON = float(np.finfo(float).eps)
 TINY = 1e-300
@@ -35,3 +42,12 @@ def to_numpy(values: Tensor) -> Array:
     if not isinstance(values, np.ndarray):
         values = np.from_dlpack(values.cpu() if hasattr(values, "cpu") else values)
     return np.asarray(values, dtype=float)
+
+
+def brought_back(result: Result) -> Result:
+    """Return a dataclass of arrays, or of more such dataclasses, with each in the main memory."""
+    own: Any = result
+    if not is_dataclass(result):
+        return cast("Result", to_numpy(result))
+    parts = {field.name: brought_back(getattr(own, field.name)) for field in fields(own)}
+    return cast("Result", replace(own, **parts))

@@ -1,16 +1,14 @@
 """Where the kernels run."""
 
-from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
 
 from calibrant.errors import DataError
-from calibrant.frozen import Array
-from calibrant.kernels.arrays import Tensor
+from calibrant.kernels.arrays import Mover
 
 
-def mover(device: str) -> Callable[[Array], Tensor] | None:
+def mover(device: str) -> Mover | None:
     """Return the function that moves an array to `device`; None for "cpu", which is NumPy."""
     if device == "cpu":
         return None

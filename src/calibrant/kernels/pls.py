@@ -23,14 +23,22 @@ from typing import TypeAlias
 import numpy as np
 
 from calibrant.frozen import Array, Indices
-from calibrant.kernels.arrays import EPSILON, TINY, Tensor, beside, namespace, to_numpy
+from calibrant.kernels.arrays import (
+    EPSILON,
+    TINY,
+    Mover,
+    Tensor,
+    beside,
+    brought_back,
+    namespace,
+    to_numpy,
+)
 from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
 
 _FAINTEST_ON_GRAM = 5e-11
 """Below this share of trace(XX') |r|³ / |y|, the Gram matrix gives |X'r|² too few digits."""
-
 
 _MOST_COLLINEAR = 1e-9
 """Stepwise MLR passes over a channel once the chosen ones leave less than this share of it."""
@@ -268,11 +276,19 @@ def on_rows(
 
 
 def emphasised(
-    x: Array, y: Array, mask: Array, count: int, emphasis: Array | None = None
+    x: Array,
+    y: Array,
+    mask: Array,
+    count: int,
+    emphasis: Array | None = None,
+    device: Mover | None = None,
 ) -> FoldFits:
     """Fit one response `y` (n,) on centred rows, with each fold's own emphasis of the channels."""
+    move, mean = device or np.asarray, np.zeros(x.shape[1])
+    weights = None if emphasis is None else move(emphasis)
     with np.errstate(all="ignore"):
-        return on_rows(x, y[:, None], mask, count, np.zeros(x.shape[1]), emphasis=emphasis)
+        fits = on_rows(move(x), move(y[:, None]), move(mask), count, mean, emphasis=weights)
+    return brought_back(fits) if device else fits
 
 
 @dataclass(frozen=True, eq=False)

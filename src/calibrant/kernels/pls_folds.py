@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels import pls
-from calibrant.kernels.arrays import Tensor, beside, to_numpy
+from calibrant.kernels.arrays import Mover, beside, to_numpy
 from calibrant.kernels.parallel import pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.products import (
@@ -44,7 +44,7 @@ class _Problem:
     folds: Partition
     count: int
     scale: bool
-    device: Callable[[Array], Tensor] | None
+    device: Mover | None
 
     def __post_init__(self) -> None:
         self.predicted = np.empty((self.count, *self.y.shape))
@@ -269,7 +269,7 @@ def cross_validate_pls(
     *,
     scale: bool = False,
     route: str | None = None,
-    device: Callable[[Array], Tensor] | None = None,
+    device: Mover | None = None,
 ) -> tuple[Array, int]:
     """Return held-out predictions (count, n, responses), and the factors the data supports.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from calibrant.frozen import Array
 from calibrant.kernels import pls
-from calibrant.kernels.arrays import Tensor, namespace, to_numpy
+from calibrant.kernels.arrays import Mover, Tensor, namespace, to_numpy
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.products import column_means
 
@@ -48,7 +48,7 @@ def cross_validate_stack(
     y: Array,
     folds: Partition,
     count: int,
-    move: Callable[[Array], Tensor],
+    move: Mover,
 ) -> list[tuple[Array, int] | None]:
     """Return each variant's predictions (count, n) of `y` (n,), and the factors that it supports.
 

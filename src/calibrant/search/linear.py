@@ -59,13 +59,12 @@ def mlr_trial(problem: Problem, chain: Chain) -> Trial:
 def fold_fits(problem: Problem, chain: Chain) -> tuple[pls.FoldFits, Array | None]:
     """Return each fold's PLS model under `chain`, and the emphasis of a last step that has one."""
     mask, last = problem.few_folds.training_mask(), chain[-1] if chain else None
-    if not isinstance(last, Emphasis):
-        return pls.emphasised(problem.treated(chain), problem.y, mask, problem.factors), None
-    x = problem.treated(chain[:-1])
-    emphasis = problem.workspace.shared(
-        ("emphasis", problem.key(chain)), lambda: last.emphasis(x, problem.y, mask)
-    )
-    return pls.emphasised(x, problem.y, mask, problem.factors, emphasis), emphasis
+    x, emphasis = problem.treated(chain[:-1] if isinstance(last, Emphasis) else chain), None
+    if isinstance(last, Emphasis):
+        key = ("emphasis", problem.key(chain))
+        emphasis = problem.workspace.shared(key, partial(last.emphasis, x, problem.y, mask))
+    device = mover(problem.options.device)
+    return pls.emphasised(x, problem.y, mask, problem.factors, emphasis, device), emphasis
 
 
 def region_trial(problem: Problem, chain: Chain, fits: pls.FoldFits | None = None) -> Trial:

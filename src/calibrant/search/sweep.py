@@ -19,6 +19,8 @@ from calibrant.search.problem import Job, Problem, Trial
 _STACKED = (10_000, 500_000)
 """Preprocessings times folds times rows advanced at once: on a CPU, and on a GPU."""
 
+_FEW_FOLDS = 20
+
 
 def _around_snv(chain: Chain) -> tuple[Chain, Chain] | None:
     """Return the steps before and after SNV, if only filters follow it: they pass a scale on."""
@@ -70,19 +72,25 @@ def _stacked_trials(problem: Problem, groups: Sequence[Sequence[Chain]]) -> list
     ]
 
 
+def _suits_gram(problem: Problem, variants: int) -> bool:
+    """Say whether one Gram matrix is the quick way for this many variants of one base."""
+    n, p, folds = len(problem.y), problem.axis.size, len(problem.folds)
+    if problem.options.device != "cpu":
+        return n * folds <= _STACKED[1] and n <= max(2 * p, 4000)
+    return n <= variants * p and (n * folds <= _STACKED[0] or folds <= _FEW_FOLDS)
+
+
 def sweep_jobs(problem: Problem, chains: Sequence[Chain]) -> Iterator[Job]:
     """Yield jobs that together give one PLS trial for each of `chains`."""
-    n, on_gpu = len(problem.y), problem.options.device != "cpu"
-    most = _STACKED[on_gpu] // (n * len(problem.folds))
-    suits_gram = most and n <= max(2 * problem.axis.size, 4000 * on_gpu)
     by_base, by_size = defaultdict(list), defaultdict(list)
     for chain in chains:
-        if suits_gram and not split_learning(chain)[1]:
-            by_base[identity(_base(chain))].append(chain)
-        else:
-            yield partial(engine_trial, family="pls", chain=chain)
+        by_base[identity(_base(chain))].append(chain)
     for group in by_base.values():
-        by_size[len(group)].append(group)
+        if _suits_gram(problem, len(group)) and not split_learning(group[0])[1]:
+            by_size[len(group)].append(group)
+        else:
+            yield from (partial(engine_trial, family="pls", chain=chain) for chain in group)
+    most = _STACKED[problem.options.device != "cpu"] // (len(problem.y) * len(problem.folds))
     for size, groups in sorted(by_size.items(), reverse=True):
         for part in pieces(len(groups), most // size):
             yield partial(_stacked_trials, groups=groups[part])

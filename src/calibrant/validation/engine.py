@@ -1,6 +1,5 @@
 """Cross-validation of the linear families, with preprocessing refitted where it learns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from calibrant.errors import DataError
 from calibrant.frozen import Array
-from calibrant.kernels.arrays import Tensor
+from calibrant.kernels.arrays import Mover
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pca import cross_validate_pcr, fit_pcr
 from calibrant.kernels.pls import LatentFit, fit_pls
@@ -30,7 +29,7 @@ class Method:
     name: str
     count: int
     penalties: Array | None = None
-    device: Callable[[Array], Tensor] | None = None
+    device: Mover | None = None
 
     def __post_init__(self) -> None:
         if self.name not in METHODS:

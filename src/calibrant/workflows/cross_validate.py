@@ -56,6 +56,8 @@ class CrossValidation(Frozen, Rows):
 
     def at(self, factors: int, response: int = 0) -> Validation:
         """Return the statistics at one setting, counted from 1."""
+        if not 1 <= factors <= len(self.predicted):
+            raise DataError(f"There is no setting {factors}. Use 1 to {len(self.predicted)}.")
         n = len(self.reference)
         return Validation(
             reference=self.reference.reshape(n, -1)[:, response],
@@ -138,6 +140,7 @@ def cross_validate(
         duplicate spectra always do.
     preprocess
         Such as "snv+d1:15". Steps that learn from rows, and `scale`, are refitted in each fold.
+        Those that weight wavelengths follow the first response.
     penalties
         For ridge. By default `max_components` of them, from strong to faint.
     """
@@ -167,15 +170,13 @@ def cross_validate(
     if method == "stepwise" and reference.size > len(x):
         raise DataError("Stepwise MLR takes one response. Cross-validate them one at a time.")
     chain = as_chain(preprocess) + ((Scale(),) if scale else ())
-    shrinkage = None
+    shrinkage, responses = None, reference.reshape(len(x), -1)
     if method == "ridge":
-        treated = x if penalties is not None else fit_chain(chain, x, axis, reference)[1]
+        treated = x if penalties is not None else fit_chain(chain, x, axis, responses[:, 0])[1]
         shrinkage = _ridge_penalties(penalties, treated, count)
         count = shrinkage.size
     family = Method(method, count, shrinkage, mover(device))
-    predicted, supported = out_of_fold(
-        family, x, axis, reference.reshape(len(x), -1), partition, chain
-    )
+    predicted, supported = out_of_fold(family, x, axis, responses, partition, chain)
     if supported < count:
         warn(
             f"Stopped at the data's rank: only {counted(supported, 'factor')} of the {count} asked "
