@@ -45,7 +45,7 @@ def test_a_cut_gives_whole_rows_or_a_refusal(saved):
     for size in range(len(TEXT)):
         with warnings.catch_warnings(record=True, action="always") as said:
             spectra = outcome(read, saved(TEXT[:size]))
-        if said:
+        if said and spectra:
             # Too few digits to show a fixed format, so a short value is only doubtful.
             assert size < len(TEXT) / 4
             assert "cut short" in str(said[0].message)

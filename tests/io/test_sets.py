@@ -232,7 +232,8 @@ def test_convert_reads_back_the_same(command, saved, tmp_path, ending):
 
 def test_the_command_refuses_with_status_2(command, folder, saved):
     saved(scan([1, 3, 5, 7], [1101, 1103, 1105, 1107]), "scans/t.csv")
-    for path, message in ((folder, "--resample"), (folder / "none.csv", "Cannot read")):
+    refusals = {folder: "--resample", folder / "none.csv": "Cannot read", "a" * 300: "Cannot read"}
+    for path, message in refusals.items():
         result = command("convert", path)
         assert (result.exit_code, result.stdout) == (2, "")
         assert message in result.stderr

@@ -61,6 +61,7 @@ def test_names_with_digits_are_not_channels(saved):
         "Muster,1100,1102,1104\n" + BODY,
         "# made by hand\nid,1100,1102,1104\n# first day\n" + BODY,
         "id,1100,1102,1104\na,0.11,0.52,0.33\nid,1100,1102,1104\nb,0.24,0.15,0.66\n",
+        "id,1100,1102,1104\na,0.11,0.52,0.33\nID,1100.0,1102.0,1104.0\nb,0.24,0.15,0.66\n",
         "1100,1102,1104,id\n0.11,0.52,0.33,a\n0.24,0.15,0.66,b\n",
         "1100,id,1102,1104\n0.11,a,0.52,0.33\n0.24,b,0.15,0.66\n",
         'id,note,1100,1102,1104\na,"two\nlines",0.11,0.52,0.33\nb,5" disk,0.24,0.15,0.66\n',
@@ -155,6 +156,7 @@ def test_closing_rows_are_not_samples(saved, ending, said):
         ("id,1100,1102,1104\n" + BODY + '"c,0.1,0.2,0.3\n', "line 4: a quotation mark"),
         ("id,1100 nm,1102 nm,1104 cm-1\n" + BODY, "cm-1, nm"),
         ("id;1100;1102\na;0,11;0,52\nb;0,24;1.234\n", "line 3.*--decimal"),
+        ("id,1100,1102,1104\n" + BODY + "\nid,1200,1202,1204\n" + BODY, "line 5: a table with"),
         ("id,1100,1102,1104\n", "no spectra"),
         ("sample,fat,ash\n1,5.5,2.1\n2,6.5,2.2\n3,7.1,2.9\n", "no spectra"),
         ("a,0.11,0.52,0.33,0.41\nb,0.24,0.15,0.66,0.2\nc,0.2,0.3,0.1,0.5\n", "no spectra"),
@@ -197,6 +199,23 @@ def test_a_mistyped_channel_is_named(saved, header):
     for data in (path, pd.read_csv(path)):
         with pytest.warns(DataWarning, match="'(11O0|1106 mn|x)' lies among the channels"):
             assert as_spectra(data).axis.size == 3
+
+
+def test_a_mistyped_first_channel_down_a_column_is_named(saved):
+    with pytest.warns(DataWarning, match="'11O0' lies among the channels"):
+        read(saved("nm,a,b\n11O0,0.51,0.72\n1102,0.52,0.74\n1104,0.54,0.75\n1106,0.55,0.77\n"))
+
+
+@pytest.mark.parametrize("stray", [110, 11000])
+def test_a_channel_far_from_the_others_is_named(saved, stray):
+    header = ",".join(map(str, ["id", stray, *range(1102, 1120, 2)]))
+    with pytest.warns(DataWarning, match=f"line 1, column 2: channel {stray} lies far"):
+        read(saved(f"{header}\na{',0.5' * 10}\n"))
+
+
+def test_files_joined_end_to_end_and_a_sample_called_sample(saved):
+    text = "\ufeffsample,1100,1102,1104\n" + BODY * 150 + "Sample,0.1,0.2,0.3\n"
+    assert read(saved(text * 2)).ids == (*"ab" * 150, "Sample") * 2
 
 
 def test_a_reference_value_beside_the_channels_is_no_slip(saved):

@@ -19,7 +19,7 @@ from calibrant.io.channel_rows import (
 from calibrant.io.grid import Grid, Line
 from calibrant.io.layout import Layout
 from calibrant.io.options import MOST_CHANNELS, MOST_VALUES, Options, check_limit
-from calibrant.io.part import Part, choose_ids
+from calibrant.io.part import Part, choose_ids, warn_of_unheaded
 
 _TELLING_ROWS = 20
 
@@ -56,7 +56,7 @@ def _above(lines: list[Line], margin: int, columns: list[int], width: int) -> li
 def _numbers(grid: Grid, layout: Layout, splitter: Splitter) -> tuple[Part, set[str]]:
     """Return the spectra without their headings, and the units that the first column names."""
     packed, firsts, lines = bytearray(), [], []
-    for row in data_rows(grid, layout.start, []):
+    for row in data_rows(grid, layout.start, None):
         numbers, others = splitter.split(row)
         for column, cell in zip(splitter.others, others, strict=True):
             if column != layout.margin and is_number(cell):
@@ -117,13 +117,15 @@ def _described_above(
     cells = [[above[index][column] for column in columns] for index in kept]
     names = headers.distinct_names(headings, range(len(headings)))
     ids = choose_ids(headings, names, cells, options, grid.name)
-    return part.described(headings, names, cells, ids, notation, grid.name)
+    part = part.described(headings, names, cells, ids, notation, grid.name)
+    warn_of_unheaded(part, range(len(names)), headings, names, grid.name)
+    return part
 
 
 def spectra_by_columns(grid: Grid, layout: Layout, options: Options) -> Part:
     """Return all the spectra."""
     margin = layout.margin
-    data = [line for line in grid.head[layout.start :] if not is_note(line, [])]
+    data = [line for line in grid.head[layout.start :] if not is_note(line, by_rows=False)]
     columns = _spectrum_columns(telling := data[:_TELLING_ROWS], margin, grid.name)
     width = max(len(line.cells) for line in telling if line.filled > 1 or line is data[0])
     first = grid.index_of(options.header_row) if options.header_row else 0

@@ -60,7 +60,7 @@ def spectra_by_rows(grid: Grid, at: int, options: Options, size: int | None) -> 
     names = headers.distinct_names(header, splitter.others)
     samples = [[line.cells[c] for line in below if c < len(line.cells)] for c in splitter.others]
     ids = choose_ids(headings, names, samples, options, grid.name)
-    rows = data_rows(grid, 1 + (grid.head.index(unit_row) if unit_row else at), grid.head[at].cells)
+    rows = data_rows(grid, 1 + (grid.head.index(unit_row) if unit_row else at), grid.head[at])
     for done in count():
         packed, cells = _split(islice(rows, size), splitter)
         if not packed:

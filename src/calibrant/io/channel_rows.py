@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from calibrant.errors import DataError
+from calibrant.errors import DataError, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
 from calibrant.io.cells import (
@@ -21,6 +21,11 @@ from calibrant.io.cells import (
 from calibrant.io.grid import Grid, Line, Row, is_total
 from calibrant.io.options import Options
 from calibrant.io.runs import Runs
+
+_MOST_NOTES = 1000
+_MOST_SCALE = 20
+"""By how much two axes may differ in size, as those in nm and in cm-1 do."""
+_FEWEST_FOR_STRAYS, _STRAY_STEPS = 8, 20
 
 
 class Splitter:
@@ -105,15 +110,22 @@ def not_a_value(place: str, cell: Cell) -> DataError:
 
 
 def axis_of(positions: Sequence[float], where: Callable[[int], str]) -> Array:
-    """Return channel positions as an axis, refusing a repeat at its place."""
-    seen: set[float] = set()
-    for index, position in enumerate(positions):
-        if position in seen:
-            raise DataError(
-                f"{where(index)}: channel {position:.10g} is repeated. Remove or rename one."
+    """Return channel positions as an axis, refusing a repeat and naming a stray one."""
+    axis = np.array(positions)
+    order = np.argsort(axis, kind="stable")
+    steps = np.diff(axis[order])
+    if not steps.all():
+        repeat = order[1:][steps == 0].min()
+        raise DataError(
+            f"{where(repeat)}: channel {axis[repeat]:.10g} is repeated. Remove or rename one."
+        )
+    for end in (0, -1) if axis.size >= _FEWEST_FOR_STRAYS else ():
+        if steps[end] > _STRAY_STEPS * steps[1:-1].max():
+            warn(
+                f"{where(order[end])}: channel {axis[order[end]]:.10g} lies far from all the "
+                "others. If it is mistyped or is not a channel, correct its heading."
             )
-        seen.add(position)
-    return np.array(positions)
+    return axis
 
 
 def notation_of(
@@ -126,25 +138,19 @@ def notation_of(
     return Notation.of(cells, grid.separator, options.decimal)
 
 
-def data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
+def data_rows(grid: Grid, skipped: int, header: Line | None) -> Iterator[Row]:
     """Yield the rows without remarks, repeats of the header, and closing totals and footnotes."""
-    rows, previous = islice(grid.rows, skipped, None), None
-    first, totals = header[0] if header else None, list[Row]()
+    rows, previous, totals = islice(grid.rows, skipped, None), None, list[Row]()
+    corners = {_key(header.cells[0]), *headers.ID_NAMES} if header else set()
     for row in rows:
-        lead = row.start[0] if row.start else (row.rest or "")[:200].split(grid.separator, 1)[0]
-        apart = previous is not None and (row.line > previous + 1 or str(lead).startswith(">>"))
-        if apart or lead == first or str(lead).startswith(("#", "/")):
+        lead = _key((row.start or (row.rest or "")[:200].split(grid.separator, 1))[0])
+        apart = previous is not None and (row.line > previous + 1 or lead.startswith(">>"))
+        if apart or lead in corners or lead.startswith(("#", "/")):
             line = Line(row.line, grid.cells(row))
-            if line.cells == header or line.is_remark:
+            if line.is_remark or (header and lead in corners and _repeats(grid, line, header)):
                 continue
-            if apart and is_note(line, header):
-                notes = [line, *(Line(r.line, grid.cells(r)) for r in islice(rows, 1000))]
-                if len(notes) > 1000 or not all(is_note(note, header) for note in notes):
-                    raise DataError(
-                        f"{grid.place(row.line)}: text interrupts the spectra. "
-                        "Remove it, or keep each table in a file of its own."
-                    )
-                grid.warn_of_footnote(row.line)
+            if apart and is_note(line, by_rows=bool(header)):
+                _pass_footnote(grid, line, rows, bool(header))
                 break
         if previous is not None and is_total(lead):
             totals.append(row)
@@ -157,6 +163,43 @@ def data_rows(grid: Grid, skipped: int, header: list[Cell]) -> Iterator[Row]:
         grid.warn_of_totals(totals[0].line)
 
 
-def is_note(line: Line, header: list[Cell]) -> bool:
+def _key(cell: Cell) -> str:
+    # Files that were joined end to end keep their byte order marks.
+    return str(cell).strip(" \ufeff").casefold()
+
+
+def _repeats(grid: Grid, line: Line, header: Line) -> bool:
+    """Return whether a line is the header again, and refuse it if it heads another table."""
+    if line.cells == header.cells:
+        return True
+    own, first = list(line.channels.values()), list(header.channels.values())
+    # A sample may be called "sample", but its spectrum is not like an axis.
+    alike = len(own) > 2 and max(first) / _MOST_SCALE < max(own) < _MOST_SCALE * max(first)
+    if not (alike and headers.runs_like_axis(own)):
+        return False
+    columns = (c for c in range(1, len(header.cells)) if c not in header.channels)
+    if line.channels == header.channels and all(
+        c >= len(line.cells) or _key(line.cells[c]) == _key(header.cells[c]) for c in columns
+    ):
+        return True
+    raise DataError(
+        f"{grid.place(line.number)}: a table with other columns starts here. "
+        "Keep each table in a file of its own."
+    )
+
+
+def _pass_footnote(grid: Grid, first: Line, rows: Iterator[Row], by_rows: bool) -> None:
+    notes = [Line(row.line, grid.cells(row)) for row in islice(rows, _MOST_NOTES)]
+    if len(notes) == _MOST_NOTES or not all(is_note(note, by_rows) for note in notes):
+        raise DataError(
+            f"{grid.place(first.number)}: text interrupts the spectra. "
+            "Remove it, or keep each table in a file of its own."
+        )
+    grid.warn_of_footnote(first.number)
+
+
+def is_note(line: Line, by_rows: bool) -> bool:
     first = next(cell for cell in line.cells if not is_blank(cell))
-    return line.filled <= 2 and not is_number(first) if header else not headers.channels([first])[0]
+    return (
+        line.filled <= 2 and not is_number(first) if by_rows else not headers.channels([first])[0]
+    )

@@ -48,7 +48,7 @@ def _numbered(path: Path) -> bool:
 
 def _in_folder(folder: Path, leave_out: Path | None) -> list[Path]:
     files, passed = [], []
-    with opening(folder), os.scandir(folder) as entries:
+    with os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: _natural(entry.name)):
             ending = (path := folder / entry.name).suffix.lower()
             if (
@@ -75,7 +75,11 @@ def list_files(paths: Sequence[Path], leave_out: Path | None = None) -> list[Pat
     """Return the files named and those in the folders named, these with s2 before s10."""
     if not paths:
         raise DataError("No data was given. Name a file or a folder of spectra.")
-    return [f for path in paths for f in (_in_folder(path, leave_out) if path.is_dir() else [path])]
+    files = []
+    for path in paths:
+        with opening(path):
+            files += _in_folder(path, leave_out) if path.is_dir() else [path]
+    return files
 
 
 def _table_parts(path: Path, options: Options, size: int | None) -> Iterator[Part]:

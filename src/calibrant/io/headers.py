@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from calibrant.errors import DataError, listing
 from calibrant.io.cells import Cell, as_text, is_blank, is_missing, is_number
 from calibrant.spectra import folded
@@ -33,12 +35,12 @@ _SIGNALS = {
     "transmittance": r"transmittance|transmission",
     "reflectance": r"reflectance",
 }
-_ID_NAMES = (
+ID_NAMES = (
     *("sample", "sampleid", "id", "samplename", "sampleno", "samplenumber", "samplecode"),
     *("samples", "ids", "probe", "probenname", "probennummer", "échantillon", "muestra"),
     *("specimen", "name", "filename", "file", "spectrum"),
 )
-_USUAL_NAMES = {"x", "y", "concentration", "conc", "response", "area", "analyte", *_ID_NAMES}
+_USUAL_NAMES = {"x", "y", "concentration", "conc", "response", "area", "analyte", *ID_NAMES}
 _AXIS_NAME = re.compile(
     r"wave|wellen|lambda|λ|shift|pixel|channel|longueur|^(?:x|wl|wn|axis|x.?axis)$", re.IGNORECASE
 )
@@ -88,7 +90,7 @@ def _key(name: str) -> str:
 def id_column(names: Sequence[str]) -> int | None:
     """Return the column whose heading says that it holds the sample ids."""
     keys = [_key(name) for name in names]
-    return next((keys.index(name) for name in _ID_NAMES if name in keys), None)
+    return next((keys.index(name) for name in ID_NAMES if name in keys), None)
 
 
 def usual_names(cells: Iterable[Cell]) -> int:
@@ -126,6 +128,15 @@ def _is_axis(prefix: str, series: dict[int, float]) -> bool:
         return len(series) > 3 and min(series.values()) >= 100
     # S1, S2, S3 are samples; V1, V2, V3 are what R calls unnamed channels.
     return prefix in ("v", "band", "ch", "channel", "pixel", "px") and len(series) >= 20
+
+
+def runs_like_axis(positions: Sequence[float]) -> bool:
+    """Return whether positions run one way in steps that mostly change little, as on an axis."""
+    steps = np.diff(positions)
+    if not steps.size or not (np.all(steps > 0) or np.all(steps < 0)):
+        return False
+    steady = np.abs(np.diff(steps)) <= 0.3 * np.abs(steps[1:])
+    return steps.size < 2 or bool(steady.mean() >= 0.75)
 
 
 def one_unit(units: set[str], where: str) -> str | None:

@@ -12,6 +12,7 @@ from calibrant.errors import DataError
 from calibrant.io import headers
 from calibrant.io.cells import Cell, as_text, is_blank, is_missing, is_number
 from calibrant.io.grid import Grid, Line
+from calibrant.io.headers import runs_like_axis
 from calibrant.io.options import Options
 
 _MOST_WIDE_TITLES = 6
@@ -28,15 +29,6 @@ class Layout(NamedTuple):
 
 def _positions(cells: Sequence[Cell]) -> list[float]:
     return list(headers.channels(cells)[0].values())
-
-
-def _regular(positions: Sequence[float]) -> bool:
-    """Return whether positions run one way in steps that mostly change little, as on an axis."""
-    steps = np.diff(positions)
-    if not steps.size or not (np.all(steps > 0) or np.all(steps < 0)):
-        return False
-    steady = np.abs(np.diff(steps)) <= 0.3 * np.abs(steps[1:])
-    return steps.size < 2 or bool(steady.mean() >= 0.75)
 
 
 def _counts(cells: Sequence[Cell]) -> bool:
@@ -82,7 +74,7 @@ def _header_of_rows(head: list[Line]) -> int | None:
             continue
         positions = list(head[index].channels.values())
         # Numbers under a line of names are data, unless they run like an axis.
-        like_axis = len(positions) > 3 and _regular(positions[-8:])
+        like_axis = len(positions) > 3 and runs_like_axis(positions[-8:])
         if positions and (index == wide[0] or like_axis or (names_ids and best is None)):
             best, most = index, len(positions)
         if names_ids and best == index:
@@ -160,8 +152,8 @@ def _by_even_edge(across: list[float], down: list[float]) -> str:
         return "rows"
     if len(across) == 2:
         return "columns"
-    if _regular(down) != _regular(across):
-        return "columns" if _regular(down) else "rows"
+    if runs_like_axis(down) != runs_like_axis(across):
+        return "columns" if runs_like_axis(down) else "rows"
     return "either"
 
 
@@ -171,12 +163,14 @@ def _by_corner(header: list[Cell], firsts: list[Cell], rows_between: bool) -> st
     across, down = list(numbers.values()), _positions(firsts)
     serial_across, serial_down = _counts([header[column] for column in numbers]), _counts(firsts)
     names = sum(not is_blank(cell) for cell in header[1:]) - len(numbers)
-    if headers.names_axis(corner) and not (serial_down and not serial_across and _regular(across)):
+    if headers.names_axis(corner) and not (
+        serial_down and not serial_across and runs_like_axis(across)
+    ):
         return "columns" if _one_way(down) else "rows"
-    if not _regular(down) or len(down) < 3 <= len(across):
+    if not runs_like_axis(down) or len(down) < 3 <= len(across):
         return "rows"
     padded = any(re.match(r"0\d", as_text(header[column])) for column in numbers)
-    like_ids = padded or len(across) < 2 or (rows_between and not _regular(sorted(across)))
+    like_ids = padded or len(across) < 2 or (rows_between and not runs_like_axis(sorted(across)))
     if like_ids and not serial_down:
         return "columns"
     if serial_across and not serial_down and not names:
@@ -185,7 +179,7 @@ def _by_corner(header: list[Cell], firsts: list[Cell], rows_between: bool) -> st
         return "rows"
     if serial_down and not serial_across:
         return "rows"
-    return "either" if _regular(across) else "columns"
+    return "either" if runs_like_axis(across) else "columns"
 
 
 def holds_spectra(grid: Grid) -> bool:
@@ -195,5 +189,5 @@ def holds_spectra(grid: Grid) -> bool:
     shown = _shown(grid.head, header, start, margin)
     if shown == "columns":
         down = [line.cells[margin] for line in grid.head[start:] if len(line.cells) > margin]
-        return _regular(_positions(down))
+        return runs_like_axis(_positions(down))
     return shown is not None and len(grid.head[header or 0].channels) > 1
