@@ -6,7 +6,7 @@ import pytest
 
 import calibrant
 from calibrant.io.output import whole_file, whole_folder, write_table, write_table_parts
-from calibrant.report.chart import Chart, Line, Points
+from calibrant.report.chart import Chart, Points
 from calibrant.report.page import Page, Section, Table, Verdict, number
 
 IDS = ["007", "NA", "=1+1", "@sum", "-3", "<b>Müller</b>"]
@@ -59,16 +59,6 @@ def test_users_text_stays_text_in_a_page():
     html = Page(title=evil, verdict=verdict, sections=[Section(evil, [evil, chart])]).html()
     assert "<script>alert" not in html
     assert html.count("&lt;script&gt;") >= 14
-
-
-def test_a_crowded_chart_stays_small_and_keeps_its_stray_point():
-    x, y = np.random.default_rng(0).normal(size=(2, 20_000))
-    x[123] = 9
-    spectra = np.random.default_rng(1).normal(size=(500, 5000))
-    svg = Chart("", "", "", [Points(x, y, [f"S{i}" for i in range(20_000)])])._repr_svg_()
-    assert "<title>S123</title>" in svg
-    assert len(svg) < 200_000
-    assert len(Chart("", "", "", [Line(np.arange(5000), spectra)])._repr_svg_()) < 500_000
 
 
 def test_numbers_are_rounded_for_reading():

@@ -41,6 +41,16 @@ def test_a_narrow_peak_survives_in_a_long_line():
     outline = max(re.findall(r' d="M([^"]*)"', svg), key=len)
     assert len(set(outline.split()[1::2])) == 2
     assert len(svg) < 20_000
+    assert (
+        len(draw(Chart("", "", "", [Line(x[:5000], np.tile(np.sin(x[:5000]), (500, 1)))])))
+        < 500_000
+    )
+
+
+def test_the_highest_and_lowest_lines_are_drawn_across_a_gap():
+    y = np.random.default_rng(0).random((500, 1)) * [1, 1, np.nan, 1, 1]
+    names = texts(Chart("", "", "", [Line(np.arange(5), y, list(map(str, range(500))))]), "title")
+    assert {str(y[:, 0].argmin()), str(y[:, 0].argmax())} <= set(names)
 
 
 def test_a_report_on_20_000_samples_stays_small():

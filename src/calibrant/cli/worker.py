@@ -4,6 +4,7 @@ It starts before it is needed, reads {"folder", "arguments"} as one line of JSON
 lines of JSON: progress, then the result.
 """
 
+import gc
 import io
 import json
 import os
@@ -17,11 +18,12 @@ from typing import Any
 
 import click
 
+import calibrant
 from calibrant import progress
-from calibrant.cli.main import main
+from calibrant.cli.main import COMMANDS, main
 from calibrant.report.page import templates
 
-_LOADED_AHEAD = ("build", "curve", "linearity", "model")
+_LOADED_AHEAD = ("calibrant.io.files", "rich.table", "scipy.special", "xlsxwriter")
 
 
 def _execute(arguments: list[str]) -> dict[str, Any]:
@@ -36,14 +38,21 @@ def _execute(arguments: list[str]) -> dict[str, Any]:
     return {"state": "done"}
 
 
-def _work() -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl+C is for the server, which ends its workers.
-    for name in _LOADED_AHEAD:
-        import_module(f"calibrant.workflows.{name}")
+def _load_ahead() -> None:
+    """Do now what any command would begin with, while the user is still filling in the form."""
+    for name in calibrant.__all__:
+        getattr(calibrant, name)
+    for module in (*(f"calibrant.cli.{name}" for name in COMMANDS), *_LOADED_AHEAD):
+        import_module(module)
     for name in ("report.html", "blocks.html", "style.css"):
         templates().get_template(name)
+    gc.freeze()
+
+
+def _work() -> None:
+    # Ctrl+C is for the server, which ends its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _load_ahead()
     if not (line := sys.stdin.readline()):
         return
     job, channel, said = json.loads(line), sys.stdout, io.StringIO()

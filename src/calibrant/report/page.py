@@ -171,8 +171,14 @@ class Page:
 def templates() -> "Environment":
     """Return the Jinja environment; `blocks.html` has the macros that draw each block."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup
 
     from calibrant.report.svg import draw
+
+    def cell(value: object) -> str:
+        if isinstance(value, Mark):
+            return Markup('<span class="mark {}">{}</span>').format(value.status, value)
+        return number(value)
 
     environment = Environment(
         loader=PackageLoader("calibrant.report"),
@@ -182,7 +188,7 @@ def templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=number, setting=setting, draw=draw, kind=lambda block: type(block).__name__
+        number=number, setting=setting, cell=cell, draw=draw, kind=lambda b: type(b).__name__
     )
     environment.globals.update(version=VERSION, most_rows=MOST_ROWS)
     return environment

@@ -1,7 +1,8 @@
 """Drawing a chart as inline SVG, with a `<title>` that names each point."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -66,10 +67,17 @@ def _position(values: ArrayLike, log: bool) -> Array:
     return np.log10(np.where(numbers > 0, numbers, np.nan)) if log else numbers
 
 
+def _ends(values: ArrayLike, log: bool) -> tuple[float, float]:
+    """Return the least and greatest value that can be drawn, without a copy of many spectra."""
+    numbers = np.asarray(values, dtype=float)
+    drawn = np.isfinite(numbers) & (numbers > 0) if log else np.isfinite(numbers)
+    return numbers.min(where=drawn, initial=np.inf), numbers.max(where=drawn, initial=-np.inf)
+
+
 def _extent(parts: list[Any], log: bool, margin: float) -> tuple[float, float]:
-    values = np.concatenate([[], *(_position(part, log).ravel() for part in parts)])
-    values = values[~np.isnan(values)]
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
+    ends = _position([_ends(part, log) for part in parts], log)
+    ends = ends[~np.isnan(ends)]
+    low, high = (float(ends.min()), float(ends.max())) if ends.size else (0.0, 1.0)
     flat = high - low <= 1e-12 * abs(high)
     pad = (0.1 * abs(high) or 1.0) if flat else margin * (high - low)
     return low - pad, high + pad
@@ -110,10 +118,15 @@ def ramp(shares: Array) -> Indices:
     return np.stack([np.interp(shares, stops, part) for part in _RAMP.T], axis=-1).astype(np.intp)
 
 
-def _shades(values: ArrayLike) -> list[str]:
-    shares = _Scale(*_extent([values], False, 0), 0, 1)(values)
+def _shades(values: ArrayLike, picked: Indices | slice = slice(None)) -> list[str]:
+    shares = _Scale(*_extent([values], False, 0), 0, 1)(values)[picked]
     colours = ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in ramp(np.nan_to_num(shares)).tolist()]
-    return [GREY if np.isnan(s) else colour for s, colour in zip(shares, colours, strict=True)]
+    missing = np.isnan(shares).tolist()
+    return [GREY if none else colour for none, colour in zip(missing, colours, strict=True)]
+
+
+def _names(layer: Points | Line | Bars, picked: Indices) -> list[str]:
+    return [layer.names[i] if layer.names else "" for i in picked.tolist()]
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle", extra: str = "") -> str:
@@ -135,9 +148,9 @@ def _polyline(x: Array, y: Array) -> str:
         kept = np.unique(np.minimum(kept, x.size - 1))
         x, y = x[kept], y[kept]
     shown = np.flatnonzero(~np.isnan(x + y))
-    pairs = np.column_stack([x, y])
-    pieces = np.split(pairs[shown], np.flatnonzero(np.diff(shown) > 1) + 1)
-    return "".join(("M" + "%.1f %.1f " * len(p)) % tuple(p.ravel()) for p in pieces if len(p))
+    cuts = [0, *(np.flatnonzero(np.diff(shown) > 1) + 1).tolist(), shown.size]
+    pattern = "".join("M" + "%.1f %.1f " * (b - a) for a, b in pairwise(cuts) if b > a)
+    return pattern % tuple(np.column_stack([x, y])[shown].ravel().tolist())
 
 
 def _thinned(x: Array, y: Array) -> Indices:
@@ -150,65 +163,72 @@ def _thinned(x: Array, y: Array) -> Indices:
     return shown
 
 
-def _points(layer: Points, x: Array, y: Array) -> Iterator[str]:
-    shades = None if layer.shade is None else _shades(layer.shade)
+def representatives(rows: Array) -> Indices:
+    """Return the lines to draw: evenly through the rows by height, the highest and lowest too."""
+    picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_LINES)).round().astype(int)
+    return np.sort(np.argsort(rows.sum(axis=1, where=np.isfinite(rows)))[picks])
+
+
+def _points(layer: Points, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
+    x, y = to_x(layer.x), to_y(layer.y)
+    shown = _thinned(x, y)
+    fills = [] if layer.shade is None else [f'fill="{s}"' for s in _shades(layer.shade, shown)]
     marker = _MARKERS[layer.shape % len(_MARKERS)]
     yield f'<g class="points" fill="{layer.colour}" fill-opacity=".8" stroke="#fff" '
     yield f'stroke-width=".6" aria-label="{escape(layer.label)}">'
-    for i in _thinned(x, y).tolist():
-        fill = f'fill="{shades[i]}"' if shades else ""
-        yield _path(f"M{x[i]:.1f} {y[i]:.1f}{marker}", fill, layer.names[i] if layer.names else "")
+    columns = x[shown].tolist(), y[shown].tolist(), _names(layer, shown), fills
+    for across, down, name, fill in zip_longest(*columns, fillvalue=""):
+        yield _path(f"M{across:.1f} {down:.1f}{marker}", fill, name)
     yield "</g>"
 
 
 def _lines(layer: Line, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
     if layer.backdrop:
         to_y = _Scale(*_extent([layer.y], False, 0.06), to_y.start, to_y.stop)
-    x, rows = to_x(layer.x), np.atleast_2d(layer.y)
-    shades = None if layer.shade is None else _shades(layer.shade)
+    x, rows = to_x(layer.x), np.atleast_2d(np.asarray(layer.y, dtype=float))
+    shown = representatives(rows)
+    colours = [layer.colour] * shown.size if layer.shade is None else _shades(layer.shade, shown)
     style = 'stroke-width="1.7"' if len(rows) == 1 else 'stroke-width=".8" stroke-opacity=".7"'
     dashes = ' stroke-dasharray="5 4"' if layer.dashed else ""
     yield f'<g fill="none" stroke-linejoin="round" {style}{dashes}>'
-    # Evenly through the rows by height, so that the highest and the lowest are among those drawn.
-    picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_LINES)).round().astype(int)
-    for i in np.sort(np.argsort(rows.sum(axis=1))[picks]).tolist():
-        stroke = f'stroke="{shades[i] if shades else layer.colour}"'
-        yield _path(_polyline(x, to_y(rows[i])), stroke, layer.names[i] if layer.names else "")
+    for y, colour, name in zip(to_y(rows[shown]), colours, _names(layer, shown), strict=True):
+        yield _path(_polyline(x, y), f'stroke="{colour}"', name)
     yield "</g>"
 
 
-def _marks(layer: Layer, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
-    match layer:
-        case Points():
-            yield from _points(layer, to_x(layer.x), to_y(layer.y))
-        case Line():
-            yield from _lines(layer, to_x, to_y)
-        case Band():
-            x, lower, upper = np.broadcast_arrays(
-                to_x(layer.x), to_y(layer.lower), to_y(layer.upper)
-            )
-            known = ~np.isnan(x + lower + upper)
-            back = _polyline(x[known][::-1], upper[known][::-1]).replace("M", "L")
-            style = f'fill="{layer.colour}" fill-opacity="{layer.opacity}"'
-            yield _path(_polyline(x[known], lower[known]) + back, style)
-        case Bars():
-            left, right = to_x(_data(layer)[0][0]).T
-            base = to_y.start if to_y.log else float(to_y(0))
-            for i, top in enumerate(np.nan_to_num(to_y(layer.y), nan=base)):
-                outline = f"M{left[i]:.1f} {base:.1f}V{top:.1f}H{right[i]:.1f}V{base:.1f}z"
-                style = f'fill="{layer.colour}" fill-opacity=".8"'
-                style += ' stroke="#fff"' * bool(abs(top - base) > 3)
-                yield _path(outline, style, layer.names[i] if layer.names else "")
-        case Rule():
-            style = f'stroke="{layer.colour}" stroke-dasharray="5 4"'
-            if layer.y is not None and not np.isnan(at := float(to_y(layer.y))):
-                yield _path(f"M{to_x.start} {at:.1f}H{to_x.stop}", style)
-                yield _text(to_x.stop - 3, at - 4, layer.text, "end", _HALO)
-            if layer.x is not None and not np.isnan(at := float(to_x(layer.x))):
-                yield _path(f"M{at:.1f} {to_y.start}V{to_y.stop}", style)
-                late = at > (to_x.start + to_x.stop) / 2
-                anchor, offset = ("end", -4) if late else ("start", 4)
-                yield _text(at + offset, to_y.stop + 11, layer.text, anchor, _HALO)
+def _band(layer: Band, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
+    x, lower, upper = np.broadcast_arrays(to_x(layer.x), to_y(layer.lower), to_y(layer.upper))
+    known = ~np.isnan(x + lower + upper)
+    back = _polyline(x[known][::-1], upper[known][::-1]).replace("M", "L")
+    style = f'fill="{layer.colour}" fill-opacity="{layer.opacity}"'
+    yield _path(_polyline(x[known], lower[known]) + back, style)
+
+
+def _bars(layer: Bars, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
+    sides = to_x(_data(layer)[0][0]).tolist()
+    base = to_y.start if to_y.log else float(to_y(0))
+    tops = np.nan_to_num(to_y(layer.y), nan=base).tolist()
+    names = _names(layer, np.arange(len(tops)))
+    for (left, right), top, name in zip(sides, tops, names, strict=True):
+        style = f'fill="{layer.colour}" fill-opacity=".8"'
+        style += ' stroke="#fff"' * (abs(top - base) > 3)
+        yield _path(f"M{left:.1f} {base:.1f}V{top:.1f}H{right:.1f}V{base:.1f}z", style, name)
+
+
+def _rule(layer: Rule, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
+    style = f'stroke="{layer.colour}" stroke-dasharray="5 4"'
+    if layer.y is not None and not np.isnan(at := float(to_y(layer.y))):
+        yield _path(f"M{to_x.start} {at:.1f}H{to_x.stop}", style)
+        yield _text(to_x.stop - 3, at - 4, layer.text, "end", _HALO)
+    if layer.x is not None and not np.isnan(at := float(to_x(layer.x))):
+        yield _path(f"M{at:.1f} {to_y.start}V{to_y.stop}", style)
+        anchor, offset = ("end", -4) if at > (to_x.start + to_x.stop) / 2 else ("start", 4)
+        yield _text(at + offset, to_y.stop + 11, layer.text, anchor, _HALO)
+
+
+_MARKS: dict[type, Callable[[Any, _Scale, _Scale], Iterator[str]]] = {
+    Points: _points, Line: _lines, Band: _band, Bars: _bars, Rule: _rule,
+}  # fmt: skip
 
 
 def _legend(chart: Chart, width: int) -> tuple[list[str], float]:
@@ -273,7 +293,7 @@ def draw(chart: Chart) -> Markup:
         f'aria-label="{escape(chart.title)}" font-size="12" fill="#4d5a68" '
         'font-family="-apple-system,Segoe UI,Roboto,Helvetica,Arial,sans-serif">',
         *_frame(chart, to_x, to_y),
-        *(mark for layer in chart.layers for mark in _marks(layer, to_x, to_y)),
+        *(mark for layer in chart.layers for mark in _MARKS[type(layer)](layer, to_x, to_y)),
         *legend,
         "</svg>",
     ]

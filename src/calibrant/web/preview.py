@@ -18,7 +18,7 @@ from calibrant.io.read import Reader
 from calibrant.io.table import Table as InputTable
 from calibrant.report.chart import Chart, Line, axis_label
 from calibrant.report.page import Block, Facts, Table, templates
-from calibrant.report.svg import MOST_LINES
+from calibrant.report.svg import MOST_LINES, representatives
 from calibrant.spectra import Spectra
 
 _SHOWN_ROWS, _SHOWN_COLUMNS = 6, 12
@@ -58,25 +58,26 @@ def _column_row(spectra: Spectra, name: str) -> list[object]:
     return [name, "Text", len(filled), listing(dict.fromkeys(filled), 4)]
 
 
-def _of_spectra(spectra: Spectra) -> Preview:
-    order, unit = np.argsort(spectra.axis), f" {spectra.unit or ''}".rstrip()
-    span = f"{spectra.axis.min():g} to {spectra.axis.max():g}{unit}"
-    signal = (spectra.signal or "signal").capitalize()
-    axis = spectra.axis[order]
-    gaps = [part.start for part in segments(axis)[1:]]
-    values = np.insert(spectra.values[:, order], gaps, np.nan, axis=1)
+def _chart(spectra: Spectra) -> Chart:
+    drawn = spectra.take(representatives(spectra.values)).ascending()
+    gaps = [part.start for part in segments(drawn.axis)[1:]]
+    values = np.insert(drawn.values, gaps, np.nan, axis=1)
     remarks = (
         (f"{MOST_LINES} are drawn, from the lowest to the highest.", len(spectra) > MOST_LINES),
         ("No unit is stated; you can give it under “How to read the files”.", not spectra.unit),
     )
-    chart = Chart(
+    return Chart(
         "The spectra",
         axis_label(spectra.unit) if spectra.has_axis else "Channel",
-        signal,
-        [Line(np.insert(axis, gaps, np.nan), values, names=spectra.ids)],
+        (spectra.signal or "signal").capitalize(),
+        [Line(np.insert(drawn.axis, gaps, np.nan), values, names=drawn.ids)],
         wide=True,
         caption=" ".join(remark for remark, applies in remarks if applies),
     )
+
+
+def _of_spectra(spectra: Spectra) -> Preview:
+    span = f"{_span(spectra.axis)} {spectra.unit or ''}".rstrip()
     facts = [
         ("Spectra", len(spectra)),
         ("Distinct ids", len(set(spectra.ids))),
@@ -87,12 +88,12 @@ def _of_spectra(spectra: Spectra) -> Preview:
         ["Sample id", "Names", len(spectra), listing(spectra.ids, 4)],
         *(_column_row(spectra, name) for name in spectra.columns),
     ]
-    numbers = [name for name in spectra.columns if name in spectra.references]
+    columns = Table(["Column", "Read as", "Filled", "Values"], rows)
     return Preview(
         summary=f"{counted(len(spectra), 'spectrum', 'spectra')}, {span}",
-        html=_html([Facts(facts), chart, Table(["Column", "Read as", "Filled", "Values"], rows)]),
+        html=_html([Facts(facts), _chart(spectra), columns]),
         columns=spectra.columns,
-        numbers=numbers,
+        numbers=[name for name in spectra.columns if name in spectra.references],
         ids=tuple(dict.fromkeys(spectra.ids)),
     )
 
