@@ -1,18 +1,26 @@
-"""Calibration curves: `python -m benchmarks.curves batch|command|single|coverage|widths`."""
+"""Calibration curves: `python -m benchmarks.curves [SECTION...]`; see SECTIONS."""
 
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
-from scipy import optimize, stats
 
-from benchmarks import timing
-from benchmarks.timing import best_time, print_header, print_row
+import calibrant
+from benchmarks import curve_peers as peers
+from benchmarks.timing import (
+    CALIBRANT,
+    best_time,
+    peak_megabytes,
+    print_header,
+    print_row,
+    process_peak,
+)
 
+DECLARED = {"degree": 1, "weights": "1/x^2"}
 LEVELS = np.array([1.0, 2, 5, 20, 50, 200, 500, 1000])
 SIZES = ((5, 20), (50, 200), (500, 200))
 
@@ -35,149 +43,96 @@ def simulated(analytes, samples):
     )
 
 
-def peer_curve(x, y, readings, search, tested=True):
-    """A 1/x² line with Mandel's test, diagnostics and inverted intervals, by statsmodels.
-
-    Each interval is found by `brentq` if `search`, as general code must; otherwise by Fieller's
-    closed form, which only a line has.
-    """
-    design, w = sm.add_constant(x), x**-2
-    fit = sm.WLS(y, design, w).fit()
-    evidence = None
-    if tested:
-        mandel = sm.WLS(y, np.column_stack([design, x * x]), w).fit().compare_f_test(fit)
-        deleted = (
-            sm.OLS(y / x, design / x[:, None]).fit().get_influence().resid_studentized_external
-        )
-        evidence = fit.rsquared, fit.pvalues, fit.f_pvalue, mandel, deleted
-    (a, b), v, t = fit.params, fit.cov_params(), stats.t.ppf(0.975, fit.df_resid)
-    v0, v1, v2, rise = v[0, 0], v[0, 1], v[1, 1] + fit.scale, readings - a
-    found = rise / b
-    u = np.sqrt(v0 + 2 * v1 * found + v2 * found**2) / abs(b)
-    if search:
-
-        def gap(at, rise):
-            return (rise - b * at) ** 2 - t * t * (v0 + 2 * v1 * at + v2 * at * at)
-
-        lower, upper = (
-            [
-                optimize.brentq(gap, f, f + side * 9 * t * s, (r,))
-                for f, s, r in zip(found, u, rise, strict=True)
-            ]
-            for side in (-1, 1)
-        )
-    else:
-        p, q, r = b * b - t * t * v2, rise * b + t * t * v1, rise**2 - t * t * v0
-        lower, upper = ((q + side * np.sqrt(q * q - p * r)) / p for side in (-1, 1))
-    flags = np.where(found < x.min(), "below range", np.where(found > x.max(), "above range", ""))
-    return {
-        "concentration": found,
-        "u": u,
-        "lower": lower,
-        "upper": upper,
-        "flags": flags,
-    }, evidence
+def measured(*calls):
+    """Return each call's best time in ms and its peak MB. The calls take turns, as speed drifts."""
+    times = np.min([[best_time(call, 0.1, 1) for call in calls] for _ in range(3)], axis=0)
+    return [(1e3 * time, peak_megabytes(call)) for time, call in zip(times, calls, strict=True)]
 
 
-def peer_batch(table, search):
-    parts = []
-    for name, rows in table.groupby("analyte", sort=False):
-        x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
-        known = ~np.isnan(x)
-        results, _ = peer_curve(x[known], y[known], y[~known], search)
-        parts.append(
-            pd.DataFrame({"analyte": name, "sample": rows["sample"].to_numpy()[~known], **results})
-        )
-    return pd.concat(parts)
+def processes(*commands):
+    """Return each command's best seconds and its peak MB."""
+    return np.min([[process_peak(*words) for words in commands] for _ in range(2)], axis=0).tolist()
 
 
 def batch():
-    from calibrant import quantify
-
     print_header(
-        "analytes × samples",
-        "declared, s",
-        "MB",
-        "automatic, s",
-        "statsmodels with brentq, s",
-        "ratio",
-        "with the closed form, s",
-        "ratio",
+        "analytes × samples", "ms", "MB", "automatic, ms", "statsmodels, ms", "MB", "ratio"
     )
     for size in SIZES:
         table = simulated(*size)
-
-        def ours(table=table):
-            return quantify(table, degree=1, weights="1/x^2").results
-
-        declared = best_time(ours)
-        figures = (
-            declared,
-            timing.peak_megabytes(ours),
-            best_time(lambda table=table: quantify(table).results, 0.5, 1),
+        ours = partial(calibrant.quantify, table, **DECLARED)
+        np.testing.assert_allclose(ours().results["upper"], peers.batch(table)["upper"], rtol=1e-7)
+        own, automatic, peer = measured(
+            lambda ours=ours: ours().results,
+            lambda table=table: calibrant.quantify(table).results,
+            partial(peers.batch, table),
         )
-        np.testing.assert_allclose(ours()["upper"], peer_batch(table, False)["upper"], rtol=1e-7)
-        search, closed = (
-            best_time(lambda table=table, s=s: peer_batch(table, s), 0.5, 1) for s in (True, False)
-        )
-        print_row(
-            "{} × {}".format(*size), *figures, search, search / declared, closed, closed / declared
-        )
+        print_row("{} × {}".format(*size), *own, automatic[0], *peer, peer[0] / own[0])
 
 
 def command():
     print_header(
         "analytes × samples",
-        "declared, s",
+        "s",
         "MB",
-        "automatic, s",
-        "report, MB",
-        "statsmodels script (CSV only), s",
+        "script, all files, s",
+        "MB",
+        "ratio",
+        "CSV only, s",
+        "ratio",
     )
     for size in SIZES:
         with tempfile.TemporaryDirectory() as name:
-            path, out = Path(name) / "batch.csv", Path(name) / "out"
+            path = Path(name) / "batch.csv"
             simulated(*size).to_csv(path, index=False)
-            call = (*timing.CALIBRANT, "curve", path, "--out", out, "--force")
-            declared = timing.process_peak(*call, "--degree", 1, "--weights", "1/x^2")
-            automatic = timing.process_time(*call, fewest=1, budget=0)
-            peer = timing.process_time(
-                sys.executable, "-m", "benchmarks.curves", "script", path, fewest=1, budget=0
+            options = ("--out", name, "--force", "--degree", 1, "--weights", "1/x^2")
+            script = (sys.executable, "-m", "benchmarks.curve_peers", path)
+            own, full, bare = processes(
+                (*CALIBRANT, "curve", path, *options), (*script, "all"), script
             )
-            print_row(
-                "{} × {}".format(*size),
-                *declared,
-                automatic,
-                (out / "report.html").stat().st_size / 1e6,
-                peer,
-            )
-
-
-def script(path):
-    peer_batch(pd.read_csv(path), True).to_csv(Path(path).with_suffix(".out"), index=False)
+            ratios = full[0] / own[0], bare[0], bare[0] / own[0]
+            print_row("{} × {}".format(*size), *own, *full, *ratios)
 
 
 def single():
-    from calibrant import compare_designs, fit_curve
+    def ours(x, y, tested=True, options=DECLARED):
+        curve = calibrant.fit_curve(x, y, replicates="independent", **options)
+        found, e = curve.inverse(y[3]), curve.evidence
+        if not tested:
+            return found
+        tests = e.intercept_p, curve.slope_p, e.regression_p, e.mandel_p
+        return found, e.r_squared, tests, e.deleted_residuals
 
-    y = simulated(1, 0)["y"].to_numpy()
-    declared = {"degree": 1, "weights": "1/x^2"}
+    print_header(
+        "standards", "ms", "MB", "statsmodels, ms", "MB", "ratio",
+        "tuned, ms", "no tests, ms", "statsmodels, ms", "automatic, ms",
+    )  # fmt: skip
+    for copies in (1, 3, 30):
+        x = np.tile(LEVELS, copies)
+        y = x * np.random.default_rng(0).normal(3, 0.1, x.size)
+        own, peer, *rest = measured(
+            partial(ours, x, y),
+            partial(peers.curve, x, y, y[3:4]),
+            partial(peers.curve, x, y, y[3:4], tuned=True),
+            partial(ours, x, y, False),
+            partial(peers.curve, x, y, y[3:4], False),
+            partial(ours, x, y, True, {}),
+        )
+        print_row(x.size, *own, *peer, peer[0] / own[0], *(time for time, _ in rest))
 
-    def with_tests():
-        curve = fit_curve(LEVELS, y, **declared)
-        return curve.inverse(y[3]), curve.evidence
 
-    calls = {
-        "fit_curve and inverse, declared": lambda: fit_curve(LEVELS, y, **declared).inverse(y[3]),
-        "the same with its tests": with_tests,
-        "fit_curve and inverse, automatic": lambda: fit_curve(LEVELS, y).inverse(y[3]),
-        "statsmodels, declared": lambda: peer_curve(LEVELS, y, y[3:4], True, False),
-        "statsmodels with its tests": lambda: peer_curve(LEVELS, y, y[3:4], True),
-        "compare_designs": lambda: compare_designs(LEVELS),
-    }
-    print_header("call", "ms")
-    for name, call in calls.items():
-        print_row(name, 1000 * best_time(call, 0.3))
+def design():
+    print_header("designs", "ms", "MB", "SciPy, ms", "ratio", "command, s", "MB", "script, s")
+    for count in (1, 6, 60):
+        plans = [np.geomspace(1, 16 + top, 6).round(2) for top in range(count)]
+        ours = partial(calibrant.compare_designs, *plans, sd=0.1)
+        np.testing.assert_allclose(ours()["loq"], [row["loq"] for row in peers.designs(plans)])
+        own, peer = measured(ours, partial(peers.designs, plans))
+        words = [",".join(map(str, plan)) for plan in plans]
+        lists = [plan.tolist() for plan in plans]
+        script = f"from benchmarks.curve_peers import designs; print(designs({lists}))"
+        whole = processes((*CALIBRANT, "design", *words), (sys.executable, "-c", script))
+        print_row(count, *own, peer[0], peer[0] / own[0], *whole[0], whole[1][0])
 
 
 def coverage():
@@ -225,8 +180,10 @@ def widths():
             )
 
 
+SECTIONS = {f.__name__: f for f in (batch, command, single, design, coverage, widths)}
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    sections = {f.__name__: f for f in (batch, command, single, coverage, widths, script)}
-    for section in sys.argv[1:2] or list(sections)[:-1]:
-        sections[section](*sys.argv[2:])
+    for section in sys.argv[1:] or SECTIONS:
+        SECTIONS[section]()
+        print()

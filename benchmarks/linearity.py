@@ -21,7 +21,7 @@ from benchmarks.timing import (
 from calibrant.io.output import write_table
 from calibrant.kernels.linear_channels import screen
 from calibrant.kernels.pls import fit_pls
-from calibrant.linearity.edge_check import check_edges, held_out_pls, rms
+from calibrant.linearity.edge_check import Edges, held_out_pls, rms
 from calibrant.linearity.simulate import SUGARS, sugars
 from calibrant.linearity.wavelengths import analyse
 
@@ -90,11 +90,14 @@ def pairs():
 
 
 def screens():
+    def edge_check(values, axis, y):
+        return Edges(values, axis).check(y)
+
     print_header("spectra x channels", "screen, ms", "edge check, ms", "MB")
     for copies, channels in ((1, 150), (1, 1000), (10, 1000)):
         train = sugars(channels=channels, noise=0)[0].take(np.tile(np.arange(125), copies))
         values = np.random.default_rng(0).normal(train.values, 2e-4)
-        check = partial(check_edges, values, train.axis, train.reference("sucrose"))
+        check = partial(edge_check, values, train.axis, train.reference("sucrose"))
         times = milliseconds(partial(screen, values)), milliseconds(check)
         print_row(f"{len(values)} x {channels}", *times, peak_megabytes(check))
 
@@ -118,7 +121,7 @@ def command():
 def errors(train, test, name):
     """Return PLS's RMSEP on the full and on the screened spectra, and the edge check."""
     y = train.reference(name)
-    check, results = check_edges(train.values, train.axis, y), []
+    check, results = Edges(train.values, train.axis).check(y), []
     for kept in (slice(None), check.kept):
         factors = held_out_pls(train.values[:, kept], y, np.arange(len(y)))[1]
         fit = fit_pls(train.values[:, kept], y[:, None], factors)

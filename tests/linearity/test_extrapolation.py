@@ -4,7 +4,7 @@ import pytest
 import calibrant
 from calibrant.kernels.pls import fit_pls
 from calibrant.linearity import edge_check
-from calibrant.linearity.edge_check import check_edges, held_out_pls, rms
+from calibrant.linearity.edge_check import Edges, held_out_pls, rms
 from calibrant.linearity.simulate import SUGARS, sugars
 from calibrant.preprocess.chain import as_chain
 from calibrant.preprocess.linear_screen import LinearWavelengths, stretches
@@ -24,8 +24,9 @@ def median_errors(stray_light, names):
     errors = []
     for seed in range(40):
         train, test = sugars(seed, stray_light=stray_light)
+        edges = Edges(train.values, train.axis)
         for name in names:
-            check = check_edges(train.values, train.axis, train.reference(name))
+            check = edges.check(train.reference(name))
             full = pls_error(train, test, name, slice(None))
             errors.append((full, pls_error(train, test, name, check.kept) if check.helps else full))
     return np.median(errors, axis=0)
@@ -70,14 +71,14 @@ def test_outer_samples_reach_neither_screen_nor_model_and_groups_stay_whole(monk
     monkeypatch.setattr(
         edge_check.linear_channels, "screen", lambda v, s: screened.append(v) or screen(v, s)
     )
-    check = check_edges(values, train.axis, y, np.tile(np.arange(125) * 3, 2))
+    check = Edges(values, train.axis, np.tile(np.arange(125) * 3, 2)).check(y)
     assert [trial.outer.size for trial in check.trials] == [62, 126, 188]
     for trial, seen in zip(check.trials, screened[1:], strict=True):
         assert np.array_equal(seen, np.delete(values, trial.outer, axis=0))
         assert np.all(np.bincount(trial.outer % 125)[trial.outer % 125] == 2)
     outer = check.trials[0].outer
     y[outer] += 5
-    moved = check_edges(values, train.axis, y, np.tile(np.arange(125), 2)).trials[0]
+    moved = Edges(values, train.axis, np.tile(np.arange(125), 2)).check(y).trials[0]
     assert moved.full_errors == pytest.approx(check.trials[0].full_errors - 5)
 
 
@@ -89,14 +90,14 @@ def test_the_screen_is_declined_where_the_analyte_shows_only_in_the_bent_band():
     values = amounts @ bands
     values[:, :30] -= 0.03 * values[:, :30] ** 2
     values += rng.normal(0, 1e-4, values.shape)
-    check = check_edges(values, np.arange(100.0), amounts[:, 0])
+    check = Edges(values, np.arange(100.0)).check(amounts[:, 0])
     assert check.bent
     assert not check.helps
 
 
 def test_too_few_samples_are_said_to_be_so():
     train = sugars()[0].take(np.arange(0, 125, 9))
-    check = check_edges(train.values, train.axis, train.reference("sucrose"))
+    check = Edges(train.values, train.axis).check(train.reference("sucrose"))
     assert not check.helps
     assert "at least 16 samples" in repr(check)
 
@@ -104,7 +105,7 @@ def test_too_few_samples_are_said_to_be_so():
 def test_the_step_keeps_what_the_edge_check_judged():
     train, test = sugars()
     step = LinearWavelengths().fit(train.values, train.axis)
-    kept = check_edges(train.values, train.axis, train.reference("sucrose")).kept
+    kept = Edges(train.values, train.axis).check(train.reference("sucrose")).kept
     assert np.array_equal(step.apply(test.values, test.axis), test.values[:, kept])
     assert np.array_equal(step.output_axis(train.axis), train.axis[kept])
     assert not np.any(np.abs(train.axis[kept] - 1940) < 80)

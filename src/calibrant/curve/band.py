@@ -5,7 +5,7 @@ it by a factor, which is tabulated along x: a weight estimated from the same few
 sample that was read fewer times than the averaged standards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -114,13 +114,23 @@ def _repeatability(fits: Fits, x: Array) -> _Repeatability:
     )
 
 
-def _shortfall(
-    fits: Fits, x: Array, readings: float, rivals: Rivals | None
-) -> tuple[Array, Array, Array] | None:
-    """Return the variance that a sample of fewer `readings` has over a standard, and its df.
+@dataclass(frozen=True, eq=False)
+class _Shortfall:
+    """The variance that a sample of fewer readings has over a standard, and its df, at each x."""
 
-    Also return the rivals' prior, updated by the repeated readings.
-    """
+    variance: Array
+    df: Array
+    prior: Array
+    """The rivals', updated by the repeated readings."""
+
+    def added_to(self, variances: Array, df: Array, preparations: float) -> tuple[Array, Array]:
+        """Return the sums, (curves, x, members), with Satterthwaite's degrees of freedom."""
+        extra = self.variance[..., None] / preparations
+        total = variances + extra
+        return total, total**2 / (variances**2 / df + extra**2 / self.df[..., None])
+
+
+def _shortfall(fits: Fits, x: Array, readings: float, rivals: Rivals | None) -> _Shortfall | None:
     points = fits.standards
     averaged = (points.total(1 / points.readings) / points.count)[:, None]
     if fits.method.weights == "sd" or not (1 / readings > averaged).any():
@@ -139,7 +149,7 @@ def _shortfall(
         pooled = (df * ratio + found.repeats) / (df + found.repeats)
         explained = np.exp((df * np.log(ratio) - (df + found.repeats) * np.log(pooled)) / 2)
         prior = prior + _ODDS_OF_READING_NOISE * np.nan_to_num(kept * found.shares * explained)
-    return np.where(kept, extra, 0), np.where(kept, found.df, 1), prior
+    return _Shortfall(np.where(kept, extra, 0), np.where(kept, found.df, 1), prior)
 
 
 def _t_tail(t: Array, df: Array) -> Array:
@@ -170,6 +180,33 @@ def _mixed_quantile(shares: Array, variances: Array, df: Array, tail: float) -> 
     return first_crossing(gap, np.full(len(sd), z), step, 1e9 * step, tolerance=1e-3)
 
 
+def _among_rivals(
+    plain: Band, x: Array, tail: float, rivals: Rivals, shortfall: _Shortfall | None
+) -> Array:
+    """Return the half-width at `x` (curves, nodes), of the rivals mixed by their likelihood."""
+    fits, g = plain.fits, powers_of(x)
+    relative = noises.variance(rivals.noise[:, None], x[..., None]) / plain.preparations
+    relative += ((g[:, None] @ rivals.root) ** 2).sum(axis=-1).mT
+    # A rival's curve lies off the chosen one, which adds to the error if that rival is true.
+    offsets = g @ (rivals.coefficients - fits.coefficients[:, None]).mT
+    variances = rivals.variance[:, None] * relative + offsets**2
+    df = np.broadcast_to(fits.df[:, None, None], variances.shape)
+    if shortfall:
+        variances, df = shortfall.added_to(variances, df, plain.preparations)
+    prior = shortfall.prior if shortfall else noises.PRIOR
+    shares = _posterior(rivals.scores, prior).repeat(_NODES, axis=0)
+    variances, df = variances.reshape(shares.shape), df.reshape(shares.shape)
+    return _mixed_quantile(shares, variances, df, tail).reshape(x.shape)
+
+
+def _read_fewer_times(plain: Band, width: Array, tail: float, shortfall: _Shortfall) -> Array:
+    """Return the half-width that `plain` has as `width`, with the shortfall added."""
+    own = (width / plain.t[:, None])[..., None] ** 2
+    variance, df = shortfall.added_to(own, plain.fits.df[:, None, None], plain.preparations)
+    # Fewer readings must not narrow the interval by bringing degrees of freedom with them.
+    return np.asarray(np.fmax((t_quantile(1 - tail, df) * np.sqrt(variance))[..., 0], width))
+
+
 @quiet
 def band(
     fits: Fits,
@@ -193,30 +230,12 @@ def band(
     width = plain(fits.rows, x)
     shortfall = _shortfall(fits, x, readings, rivals)
     if rivals is not None:
-        g = powers_of(x)
-        relative = noises.variance(rivals.noise[:, None], x[..., None]) / preparations
-        relative += ((g[:, None] @ rivals.root) ** 2).sum(axis=-1).mT
-        # A rival's curve lies off the chosen one, which adds to the error if that rival is true.
-        offsets = g @ (rivals.coefficients - fits.coefficients[:, None]).mT
-        variances = rivals.variance[:, None] * relative + offsets**2
-    elif shortfall is not None:
-        variances = (width / t[:, None])[..., None] ** 2
+        wider = _among_rivals(plain, x, tail, rivals, shortfall)
+    elif shortfall:
+        wider = _read_fewer_times(plain, width, tail, shortfall)
     else:
         return plain
-    df = np.broadcast_to(fits.df[:, None, None], variances.shape)
-    if shortfall is not None:
-        extra, extra_df = shortfall[0][..., None] / preparations, shortfall[1][..., None]
-        df = (variances + extra) ** 2 / (variances**2 / df + extra**2 / extra_df)  # Satterthwaite.
-        variances = variances + extra
-    if rivals is None:
-        # Fewer readings must not narrow the interval by bringing degrees of freedom with them.
-        wider = np.fmax((t_quantile(1 - tail, df) * np.sqrt(variances))[..., 0], width)
-    else:
-        prior = noises.PRIOR if shortfall is None else shortfall[2]
-        shares = _posterior(rivals.scores, prior).repeat(_NODES, axis=0)
-        flat = (part.reshape(shares.shape) for part in (variances, df))
-        wider = _mixed_quantile(shares, next(flat), next(flat), tail).reshape(x.shape)
     logs = np.log(wider / width)
     logs[~np.isfinite(logs)] = 0
     factors = _Factors(start=start, unit=unit, spacing=spacing, logs=logs.ravel())
-    return Band(fits=fits, preparations=preparations, t=t, factors=factors)
+    return replace(plain, factors=factors)

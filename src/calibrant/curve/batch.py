@@ -9,15 +9,16 @@ import numpy as np
 
 from calibrant.curve import flags, rules
 from calibrant.curve.calibrate import Curves, calibrate
+from calibrant.curve.evidence import percent_errors
 from calibrant.curve.inverse import concentration
 from calibrant.curve.method import Method
 from calibrant.curve.notes import POOR_PERCENT
-from calibrant.curve.readings import QC, ROLES, STANDARD, Readings
+from calibrant.curve.readings import QC, ROLES, STANDARD, UNKNOWN, Readings
 from calibrant.curve.samples import Results, results_of
 from calibrant.curve.single import Curve
 from calibrant.curve.stack import quiet
 from calibrant.errors import listing
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Indices
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,29 +80,30 @@ class Batch:
     def result_columns(self) -> dict[str, Any]:
         readings, results = self.readings, self.results
         rows, found = results.samples.rows, results.found
-        roles = np.where(readings.role == STANDARD, "unknown", np.array(ROLES)[readings.role])
+        # A result of standard addition is an unknown, though its rows are standards.
+        added = readings.role[rows] == STANDARD
         columns = {
             "analyte": np.array(readings.analytes, dtype=object)[self.owners],
             "sample": readings.sample[rows],
-            "role": roles[rows].astype(object),
+            "role": np.array(ROLES, dtype=object)[np.where(added, UNKNOWN, readings.role[rows])],
             "concentration": found.value,
             "uncertainty": found.uncertainty,
             "lower": found.lower,
             "upper": found.upper,
             "flags": results.flags,
         }
-        nominal = np.where(readings.role[rows] == STANDARD, np.nan, readings.nominal[rows])
-        optional = {
-            "response": results.samples.y if not self.method.standard_addition else None,
-            "readings": results.samples.readings.astype(int)
-            if (results.samples.readings > 1).any()
-            else None,
-            "dilution": readings.dilution[rows] if (readings.dilution != 1).any() else None,
-            "nominal": nominal if (nominal > 0).any() else None,
-            "error_percent": _errors(found.value, nominal) if (nominal > 0).any() else None,
-            "concentration_x_on_y": results.x_on_y if self.method.x_on_y else None,
-        }
-        return columns | {name: cells for name, cells in optional.items() if cells is not None}
+        nominal = np.where(added, np.nan, readings.nominal[rows])
+        if not self.method.standard_addition:
+            columns["response"] = results.samples.y
+        if (results.samples.readings > 1).any():
+            columns["readings"] = results.samples.readings.astype(int)
+        if (readings.dilution != 1).any():
+            columns["dilution"] = readings.dilution[rows]
+        if (nominal > 0).any():
+            columns |= {"nominal": nominal, "error_percent": percent_errors(found.value, nominal)}
+        if self.method.x_on_y:
+            columns["concentration_x_on_y"] = results.x_on_y
+        return columns
 
     def reported(self, places: Indices) -> list[Any]:
         """Return results as a certificate would give them: censored outside the reporting range."""
@@ -145,7 +147,7 @@ class Batch:
             "nominal": readings.nominal[rows],
             "response": readings.y[rows],
             "back_calculated": found,
-            "error_percent": _errors(found, readings.nominal[rows]),
+            "error_percent": percent_errors(found, readings.nominal[rows]),
             "weight": weight,
             "leverage": leverage,
             "deleted_residual": deleted,
@@ -158,16 +160,11 @@ def _rounded(value: float, digits: int) -> str:
     return f"{float(f'{value:.{digits}g}'):.10g}"
 
 
-@quiet
-def _errors(found: Array, nominal: Array) -> Array:
-    return np.where(nominal > 0, 100 * (found - nominal) / nominal, np.nan)
-
-
 def _judged(readings: Readings, stacks: list[Curves], results: Results) -> list[Analyte]:
     """Return each analyte's outcome, in the order of the input."""
     rows, found, declared = results.samples.rows, results.found, stacks[0].fits.method.rules
     owners, nominal = readings.analyte[rows], readings.nominal[rows]
-    errors = _errors(found.value, nominal)
+    errors = percent_errors(found.value, nominal)
     inside = ~np.logical_or(*flags.outside(nominal, results.lowest, results.highest))
     stray = (np.abs(errors) > POOR_PERCENT) & ((nominal < found.lower) | (nominal > found.upper))
     stray &= not (declared and declared.qc_error_percent)

@@ -230,21 +230,17 @@ def _settled(method: Method) -> Method:
 
 def calibrate(readings: Readings, method: Method) -> list[Curves]:
     """Fit all analytes, in stacks of one model and of a similar number of standards."""
-    size, usual = len(readings.analytes), Choice()
-    counts = np.bincount(readings.analyte[readings.role == STANDARD], minlength=size).tolist()
+    names, usual = readings.analytes, Choice()
+    counts = np.bincount(readings.analyte[readings.role == STANDARD], minlength=len(names)).tolist()
     stacks: dict[tuple[object, int], list[int]] = {}
-    for analyte, name in enumerate(readings.analytes):
+    for analyte, (name, count) in enumerate(zip(names, counts, strict=True)):
         choice = msgspec.structs.astuple(method.analytes.get(name, usual))
-        stacks.setdefault((choice, max(counts[analyte], 15).bit_length()), []).append(analyte)
+        stacks.setdefault((choice, max(count, 15).bit_length()), []).append(analyte)
     parts = []
     for (_, bits), members in stacks.items():
         most = max(_MOST_POINTS >> bits, 1)
-        parts += [np.array(members[at : at + most]) for at in range(0, len(members), most)]
+        parts += [members[at : at + most] for at in range(0, len(members), most)]
     return [
-        _calibrate(
-            readings,
-            part,
-            _settled(method.with_choice(method.analytes.get(readings.analytes[part[0]], usual))),
-        )
+        _calibrate(readings, np.array(part), _settled(method.for_analyte(names[part[0]])))
         for part in track(parts, "Fitting curves")
     ]

@@ -95,7 +95,7 @@ def advised(standards: Standards, method: Method, terms: Mask, rivals: Rivals) -
 
 def _noise(standards: Standards, method: Method, terms: Mask) -> tuple[Array, Rivals | None]:
     if not method.estimates_weights:
-        return np.tile(noises.declared(method), (len(standards), 1)), None
+        return np.full((len(standards), 4), noises.declared(method)), None
     rivals = rivals_of(standards, method, terms)
     if method.weights == "auto":
         return advised(standards, method, terms, rivals), rivals

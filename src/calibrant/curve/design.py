@@ -1,46 +1,53 @@
-"""The precision that a planned set of standards would give."""
+"""The precision that planned sets of standards would give."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from calibrant.curve import noise as noises
 from calibrant.curve.band import band
 from calibrant.curve.fits import fit, terms_of
-from calibrant.curve.limits import Blanks, limits_of
+from calibrant.curve.limits import limits_from_band
 from calibrant.curve.method import Method
 from calibrant.curve.stack import Standards, quiet
 from calibrant.frozen import Array
 
+_PLACES = ("bottom", "middle", "top")
+
+
+def _planned(plans: Sequence[Array], with_zero: bool) -> Standards:
+    """Return ideal standards, which lie on y = x."""
+    x = np.full((len(plans), max(map(len, plans))), -1.0)
+    for row, plan in zip(x, plans, strict=True):
+        row[: plan.size] = np.sort(plan)
+    ones, level = np.ones(x.shape), (np.diff(x, prepend=x[:, :1]) > 0).cumsum(axis=1)
+    used = x >= 0 if with_zero else x > 0
+    return Standards(x=x, y=x, used=used, level=level, sd=ones, readings=ones, scatter=0 * ones)
+
 
 @quiet
-def precision(x: Array, at: Array, sd: float, cv: float, method: Method) -> dict[str, float]:
-    """Return the expected half-widths `at` three concentrations, for independent standards at `x`.
+def precision(plans: Sequence[Array], sd: float, cv: float, method: Method) -> dict[str, Any]:
+    """Return a table with a row for each plan, a list of the x of its independent standards.
 
-    One reading has the variance sd² + (cv x)² in concentration, and is weighted accordingly.
+    One reading has the variance sd² + (cv x)² in concentration, and is weighted accordingly. All
+    plans are judged at the same three concentrations.
     """
-    ones = np.ones((1, x.size))
-    standards = Standards(
-        x=x[None],
-        y=x[None],
-        used=(x[None] > 0) | (sd > 0),
-        level=np.unique(x, return_inverse=True)[1][None],
-        sd=ones,
-        readings=ones,
-        scatter=0 * ones,
-    )
-    terms = terms_of(np.array([method.degree == 2]), True)
-    fits = fit(standards, method, terms, noises.two_component(sd, cv)[None])
-    fits = replace(fits, variance=np.ones(1))
-    widths = band(fits, (1 - method.level) / 2)(np.zeros(at.size, np.intp), at)
-    limits = limits_of(fits, None, Blanks(count=np.zeros(1), sd=np.full(1, np.nan)))
-    places = ("bottom", "middle", "top")
+    standards, size = _planned(plans, sd > 0), len(plans)
+    terms = terms_of(np.full(size, method.degree == 2), True)
+    fits = fit(standards, method, terms, noises.two_component(sd, cv)[None].repeat(size, axis=0))
+    fits = replace(fits, variance=np.ones(size))
+    low, high = standards.x[standards.x > 0].min(), standards.x.max()
+    at = np.full((size, 3), [low, (low + high) / 2, high])
+    widths = band(fits, (1 - method.level) / 2)(fits.rows, at)
+    _, lod, loq = limits_from_band(fits, None, 1)
     return {
-        "points": int(standards.count[0]),
-        "df": int(fits.df[0]),
-        "largest_leverage": float(fits.leverage.max()),
-        **{f"x_{place}": value for place, value in zip(places, at.tolist(), strict=True)},
-        **{f"half_width_{place}": w for place, w in zip(places, widths.tolist(), strict=True)},
-        "lod": float(limits.lod[0]),
-        "loq": float(limits.loq[0]),
+        "points": standards.count.astype(int),
+        "df": fits.df.astype(int),
+        "largest_leverage": fits.leverage.max(axis=1),
+        **{f"x_{place}": x for place, x in zip(_PLACES, at.T, strict=True)},
+        **{f"half_width_{place}": w for place, w in zip(_PLACES, widths.T, strict=True)},
+        "lod": lod,
+        "loq": loq,
     }

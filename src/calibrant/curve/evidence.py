@@ -29,11 +29,16 @@ def _largest(values: Array) -> Array:
 
 
 @quiet
-def relative_errors(fits: Fits) -> Array:
-    """Return each point's back-calculated error, in percent of its concentration."""
-    nominal = concentration(fits, fits.standards.x)
-    found = concentration(fits, fits.position(fits.rows, fits.standards.y))
+def percent_errors(found: Array, nominal: Array) -> Array:
+    """Return %RE, which only a concentration above zero has."""
     return 100 * (found - nominal) / _positive(nominal)
+
+
+@quiet
+def relative_errors(fits: Fits) -> Array:
+    """Return each point's back-calculated %RE."""
+    found = concentration(fits, fits.position(fits.rows, fits.standards.y))
+    return percent_errors(found, concentration(fits, fits.standards.x))
 
 
 class Statistics:
@@ -132,8 +137,8 @@ class Statistics:
         """How far the line lies from the quadratic."""
         rows, square = self._fits.rows, self._free.refitted(quadratic=True)
         by_line = self._line.position(rows, square.response(rows, self._points.x))
-        errors = 100 * (concentration(self._fits, by_line) / self._nominal - 1)
-        return _largest(np.where(self._judged, errors, np.nan))
+        errors = percent_errors(concentration(self._fits, by_line), self._nominal)
+        return _largest(np.where(self._points.used, errors, np.nan))
 
     # The scatter.
 

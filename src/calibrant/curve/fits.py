@@ -148,10 +148,11 @@ class Fits(Stack):
 
     def refitted(self, *, quadratic: bool | None = None) -> "Fits":
         """Return the curves with a free intercept and the same weights, or another order too."""
-        terms = self.terms.copy()
-        terms[:, 0] = True
-        if quadratic is not None:
-            terms[:, 2] = quadratic
+        if quadratic is None and self.terms[0, 0]:
+            return self
+        terms = terms_of(
+            self.terms[:, 2] if quadratic is None else np.full(len(self), quadratic), True
+        )
         same = (terms == self.terms).all()
         return self if same else fit(self.standards, self.method, terms, self.noise)
 

@@ -95,7 +95,7 @@ def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
     return np.asarray(np.where(np.isinf(values), normal, delta)[places])
 
 
-def _from_band(fits: Fits, rivals: Rivals | None, m: float) -> Array:
+def limits_from_band(fits: Fits, rivals: Rivals | None, m: float) -> Array:
     """Return the critical rise in response, the LOD and the LOQ, (3, curves)."""
     method, curves, zero = fits.method, fits.rows[:, 0], np.zeros(len(fits))
     if not (possible := has_noise_at_zero(fits)).any():
@@ -115,12 +115,12 @@ def _unweighted(fits: Fits) -> Mask:
 
 
 def _from_curve(fits: Fits, rivals: Rivals | None, m: float) -> Array:
-    found = _from_band(fits, None, m)
+    found = limits_from_band(fits, None, m)
     if rivals is not None:
         # An estimated floor is the least certain part of a two-component weight, and sets limits.
         floored = np.flatnonzero(~_unweighted(fits) & np.isfinite(found[0]))
         if floored.size:
-            found[:, floored] = _from_band(fits[floored], rivals[floored], m)
+            found[:, floored] = limits_from_band(fits[floored], rivals[floored], m)
     return found
 
 

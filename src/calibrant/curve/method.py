@@ -112,8 +112,10 @@ class Method(Record, kw_only=True, frozen=True):
     def estimates_weights(self) -> bool:
         return self.weights == "auto" or (self.weights == "two-component" and self.sd0 is None)
 
+    def for_analyte(self, name: str) -> "Method":
+        return self.with_choice(self.analytes.get(name, Choice())) if self.analytes else self
+
     def with_choice(self, choice: Choice) -> "Method":
-        """Return the method of one analyte."""
         changes = {k: v for k, v in msgspec.structs.asdict(choice).items() if v is not None}
         noise = {"sd0": None, "k": None} if choice.weights else {}
         return msgspec.structs.replace(self, analytes={}, **noise | changes)

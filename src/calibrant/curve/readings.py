@@ -18,6 +18,16 @@ ROLES = ("standard", "blank", "qc", "unknown")
 STANDARD, BLANK, QC, UNKNOWN = range(4)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What the axes are called."""
+
+    x: str = "Concentration"
+    y: str = "Response"
+    unit: str = ""
+    found_against_taken: bool = False
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Readings(Frozen):
     """Every array has one entry per reading; NaN is a missing number."""

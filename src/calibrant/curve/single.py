@@ -204,6 +204,11 @@ class Curve:
         """The critical value, LOD and LOQ that flag results."""
         return tuple(self._stack.in_force[:, self._index].tolist())
 
+    @property
+    def limits_from_blanks(self) -> bool:
+        """Whether those come from the blanks, if from anywhere, as the curve gives none."""
+        return not np.isfinite(self._stack.limits.critical_value[self._index])
+
     @cached_property
     def notes(self) -> list[Remark]:
         return remarks(self)

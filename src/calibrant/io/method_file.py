@@ -13,6 +13,7 @@ from calibrant.io.output import PathLike, whole_file
 VERSION = 1
 MOST_BYTES = 10_000_000
 RULE_SETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("rule_sets/*.toml"))}
+_DEFAULT = Method()
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -46,6 +47,8 @@ def _rule_set(name: str) -> dict[str, Any]:
 
 def load_method(path: PathLike | None = None, rules: str | None = None) -> Method:
     """Return a file's method, laid over the rule set that it or `rules` names."""
+    if not (path or rules):
+        return _DEFAULT
     settings = _settings(Path(path)) if path else {}
     name = rules or settings.get("rules")
     if isinstance(name, str):

@@ -15,6 +15,7 @@ from calibrant.kernels.pls import fit_pls
 from calibrant.kernels.pls_folds import cross_validate_pls
 from calibrant.kernels.products import column_means
 from calibrant.validation.folds import make_folds
+from calibrant.validation.replicates import group_means, renumbered
 
 INNER_SHARES = (0.75, 0.5, 0.25)
 """Error in the reference values masks a short step outwards, so longer ones are pooled with it."""
@@ -34,6 +35,8 @@ class Trial(Frozen):
     inner_share: float
     outer: Indices
     channels: int
+    inside_rmse: float
+    """The full spectrum's cross-validated error among the inner samples."""
     full_errors: Array
     screened_errors: Array
 
@@ -48,17 +51,18 @@ class EdgeCheck(Frozen):
         The wavelengths that the screen keeps from all samples.
     found
         False if too few wavelengths pass, so that `kept` holds only the least bent.
-    inside_rmse
-        The full spectrum's cross-validated error among the inner samples.
     """
 
     axis: Array
     mean_spectrum: Array
     reference: Array
     kept: Mask
-    found: bool = True
-    trials: tuple[Trial, ...] = ()
-    inside_rmse: float = np.nan
+    found: bool
+    trials: tuple[Trial, ...]
+
+    @property
+    def inside_rmse(self) -> float:
+        return self.trials[0].inside_rmse if self.trials else np.nan
 
     @property
     def bent(self) -> bool:
@@ -118,11 +122,10 @@ def rms(*errors: Array) -> float:
 
 def held_out_pls(values: Array, y: Array, groups: Indices, seed: int = 0) -> tuple[Array, int]:
     """Return cross-validated PLS predictions (n,) with the best factor count, and that count."""
-    folds = make_folds(np.unique(groups, return_inverse=True)[1], "random", seed)
+    folds = make_folds(renumbered(groups), "random", seed)
     count = max(1, min(MOST_FACTORS, folds.fewest_training - 1, values.shape[1]))
-    predicted = cross_validate_pls(values, y[:, None], column_means(values), folds, count)[0][
-        ..., 0
-    ]
+    held_out = cross_validate_pls(values, y[:, None], column_means(values), folds, count)[0]
+    predicted = held_out[..., 0]
     best = int(np.argmin(np.sum((predicted - y) ** 2, axis=1)))
     return predicted[best], best + 1
 
@@ -138,57 +141,59 @@ def _errors(
     return predicted - y[~inner], rms(held_out - y[inner])
 
 
-def check_edges(
-    values: Array,
-    axis: Array,
-    y: Array,
-    groups: Indices | None = None,
-    *,
-    sources: int | None = None,
-    seed: int = 0,
-) -> EdgeCheck:
-    """Run the edge check on spectra (n, p) and finite references (n,).
+class Edges:
+    """Spectra (n, p) split into inner and outer samples, and screened. Every analyte shares this.
 
     Rows that share a code in `groups` stay on one side of every split. `sources` fixes the
     screen's number of sources of variation.
     """
-    codes = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    count, mean = int(codes.max()) + 1, column_means(values)
-    if count < FEWEST_SAMPLES:
-        return EdgeCheck(axis=axis, mean_spectrum=mean, reference=y, kept=np.ones(axis.size, bool))
-    whole = linear_channels.screen(values, sources)
-    ranks = _outward_ranks(whole, codes)
-    trials: list[Trial] = []
-    inside = []
-    for share in INNER_SHARES:
-        if trials and round(share * count) < FEWEST_INNER:
-            break
-        inner = ranks < round(share * count)
-        kept = linear_channels.screen(values[inner], sources).kept
-        full, inside_rmse = _errors(values, y, codes, inner, seed)
-        inside.append(inside_rmse)
-        trials.append(
-            Trial(
-                inner_share=share,
-                outer=np.flatnonzero(~inner),
-                channels=int(kept.sum()),
-                full_errors=full,
-                screened_errors=_errors(values[:, kept], y, codes, inner, seed)[0],
+
+    def __init__(
+        self, values: Array, axis: Array, groups: Indices | None = None, sources: int | None = None
+    ) -> None:
+        self.values, self.axis = values, axis
+        self.codes = np.arange(len(values)) if groups is None else renumbered(groups)
+        self.kept, self.found = np.ones(axis.size, bool), True
+        self.splits: list[tuple[float, Mask, Mask]] = []
+        """Each one's inner share, its inner rows, and the wavelengths that the screen keeps."""
+        count = int(self.codes.max()) + 1
+        if count < FEWEST_SAMPLES:
+            return
+        whole = linear_channels.screen(values, sources)
+        self.kept, self.found, ranks = whole.kept, whole.found, _outward_ranks(whole, self.codes)
+        for share in INNER_SHARES:
+            if not self.splits or round(share * count) >= FEWEST_INNER:
+                inner = ranks < round(share * count)
+                kept = linear_channels.screen(values[inner], sources).kept
+                self.splits.append((share, inner, kept))
+
+    def check(self, y: Array, seed: int = 0) -> EdgeCheck:
+        """Run the edge check for finite references (n,)."""
+        trials = []
+        for share, inner, kept in self.splits:
+            full, inside_rmse = _errors(self.values, y, self.codes, inner, seed)
+            trials.append(
+                Trial(
+                    inner_share=share,
+                    outer=np.flatnonzero(~inner),
+                    channels=int(kept.sum()),
+                    inside_rmse=inside_rmse,
+                    full_errors=full,
+                    screened_errors=_errors(self.values[:, kept], y, self.codes, inner, seed)[0],
+                )
             )
+        return EdgeCheck(
+            axis=self.axis,
+            mean_spectrum=column_means(self.values),
+            reference=y,
+            kept=self.kept,
+            found=self.found,
+            trials=tuple(trials),
         )
-    return EdgeCheck(
-        axis=axis,
-        mean_spectrum=mean,
-        reference=y,
-        kept=whole.kept,
-        found=whole.found,
-        trials=tuple(trials),
-        inside_rmse=inside[0],
-    )
 
 
 def _outward_ranks(screen: Screen, codes: Indices) -> Indices:
     """Return the place of each row's group, counted outwards by leverage on the scores."""
     leverage = np.sum(screen.scores**2 / np.sum(screen.scores**2, axis=0), axis=1)
-    order = np.argsort(np.bincount(codes, leverage) / np.bincount(codes), kind="stable")
+    order = np.argsort(group_means(leverage, codes), kind="stable")
     return np.argsort(order)[codes]

@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Mask
 from calibrant.kernels.distributions import chi2_quantile
-from calibrant.kernels.least_squares import least_squares
+from calibrant.kernels.variance_parts import LINEAR, nested_bases, split_variance
 
 
 def interval_widths(weights: Array, alpha: float) -> Array:
@@ -30,9 +30,9 @@ class Selection(Frozen):
 
 def select_channels(values: Array, y: Array, alpha: float = 0.05) -> Selection:
     """Choose the channels of `values` (n, p) that give the narrowest interval for `y` (n,)."""
-    fit = least_squares(np.column_stack([np.ones_like(y), y]), values.T)
-    slopes, variances = fit.coefficients[:, 1, 1], fit.sd[:, 1] ** 2 + np.finfo(float).tiny
-    weights = slopes**2 / variances
+    nothing = np.empty((y.size, 0))
+    parts = split_variance(values, nested_bases(y[:, None], nothing, nothing))
+    weights = parts.squares[LINEAR] / (y.size * y.var()) / parts.error_variance
     selected = np.zeros(weights.size, dtype=bool)
     selected[np.argsort(-weights)[: np.argmin(interval_widths(weights, alpha)) + 1]] = True
     return Selection(weights=weights, selected=selected)

@@ -3,9 +3,21 @@
 import numpy as np
 
 from calibrant.curve.limits import definitions
-from calibrant.curve.readings import STANDARD
+from calibrant.curve.readings import STANDARD, Labels
 from calibrant.curve.single import Curve
-from calibrant.report.chart import GREEN, GREY, ORANGE, RED, Band, Chart, Layer, Line, Points, Rule
+from calibrant.report.chart import (
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    Band,
+    Chart,
+    Layer,
+    Line,
+    Points,
+    Rule,
+    titled,
+)
 from calibrant.report.linearity import linearity_section
 from calibrant.report.page import Block, Code, Facts, Section, Table
 from calibrant.wording import percent
@@ -88,32 +100,24 @@ def _diagnostics(curve: Curve, x_label: str) -> tuple[list[Block], list[Block]]:
         Chart(title, x_label, label, [Rule(y=0), *rules, Points(x, values, names)], log_x=log_x)
         for title, label, values, rules in kinds
     ]
+    in_order: list[Block] = [
+        Chart(f"{title} in run order", "Run order", label, [Rule(y=0), Points(order, y, names)])
+        for title, label, y, _ in kinds
+    ]
+    return main, in_order
+
+
+def _internal_standard(curve: Curve, x_label: str) -> list[Block]:
+    readings = curve.readings
     rows = readings.rows_of(curve.analyte)
     rows = rows[(readings.role[rows] == STANDARD) & (readings.internal[rows] > 0)]
-    if rows.size:
-        points = Points(
-            readings.x[rows],
-            100 * readings.internal[rows] / readings.internal[rows].mean(),
-            list(readings.sample[rows]),
-            colour=GREEN,
-        )
-        caption = "A trend with concentration bends the ratio."
-        main.append(
-            Chart(
-                "Internal standard",
-                x_label,
-                "Response (% of its mean)",
-                [points],
-                caption=caption,
-                log_x=_wide_range(readings.x[rows]),
-            )
-        )
-    return main, [
-        Chart(
-            f"{title} in run order", "Run order", label, [Rule(y=0), Points(order, values, names)]
-        )
-        for title, label, values, _ in kinds
-    ]
+    if not rows.size:
+        return []
+    x, share = readings.x[rows], 100 * readings.internal[rows] / readings.internal[rows].mean()
+    layers = [Points(x, share, list(readings.sample[rows]), colour=GREEN)]
+    label, caption = "Response (% of its mean)", "A trend with concentration bends the ratio."
+    log_x = _wide_range(x)
+    return [Chart("Internal standard", x_label, label, layers, caption=caption, log_x=log_x)]
 
 
 def _anova(curve: Curve) -> Table:
@@ -123,15 +127,9 @@ def _anova(curve: Curve) -> Table:
         ("Residual", e.residual_ss, df, None, None),
     ]
     if np.isfinite(e.lack_of_fit_p):
-        pure = int(e.pure_error_df)
+        pure, lack = int(e.pure_error_df), e.residual_ss - e.pure_error_ss
         parts += [
-            (
-                "of which lack of fit",
-                e.residual_ss - e.pure_error_ss,
-                df - pure,
-                e.lack_of_fit_f,
-                e.lack_of_fit_p,
-            ),
+            ("of which lack of fit", lack, df - pure, e.lack_of_fit_f, e.lack_of_fit_p),
             ("of which pure error", e.pure_error_ss, pure, None, None),
         ]
     rows = [(name, ss, n, ss / n if n else None, f, p) for name, ss, n, f, p in parts]
@@ -145,52 +143,28 @@ def _anova(curve: Curve) -> Table:
 
 def _tests(curve: Curve, found_against_taken: bool) -> Table:
     e = curve.evidence
+    line, level = (f"is off by up to {bias:.2g} %" for bias in (e.mandel_bias, e.lack_of_fit_bias))
     share = f"a = {e.intercept:.4g}, {e.intercept_percent:.3g} % of the lowest response"
-    rows = [
-        (
-            "Curvature (Mandel's F)",
-            e.mandel_f,
-            e.mandel_p,
-            f"the line is off by up to {e.mandel_bias:.2g} %",
-        ),
-        (
-            "Lack of fit (F)",
-            e.lack_of_fit_f,
-            e.lack_of_fit_p,
-            f"a level is off by up to {e.lack_of_fit_bias:.2g} %",
-        ),
-        ("Top against bottom variance (F)", e.variance_f, e.variance_p, "one-sided"),
-        ("Intercept is 0 (t)", e.intercept_t, e.intercept_p, share),
-        (
-            "Dropping the intercept (nested F)",
+    tests = {
+        "Curvature (Mandel's F)": (e.mandel_f, e.mandel_p, f"the line {line}"),
+        "Lack of fit (F)": (e.lack_of_fit_f, e.lack_of_fit_p, f"a level {level}"),
+        "Top against bottom variance (F)": (e.variance_f, e.variance_p, "one-sided"),
+        "Intercept is 0 (t)": (e.intercept_t, e.intercept_p, share),
+        "Dropping the intercept (nested F)": (
             e.intercept_f,
             e.intercept_p,
             "the same test: F = t²",
         ),
-    ]
+    }
     if curve.method.known_sd:
-        rows.append(("Scatter against the stated SDs (χ²)", e.residual_ss, e.chi_square_p, ""))
+        tests["Scatter against the stated SDs (χ²)"] = e.residual_ss, e.chi_square_p, ""
     if found_against_taken:
-        rows += [
-            (
-                "Slope is 1 (t)",
-                e.unit_slope_t,
-                e.unit_slope_p,
-                f"proportional error {100 * (e.line_slope - 1):.3g} %",
-            ),
-            (
-                "Intercept 0 and slope 1 together (F)",
-                e.joint_f,
-                e.joint_p,
-                "can reject where each alone does not",
-            ),
-        ]
-    shown = [
-        row
-        if not np.isnan(row[2])
-        else (row[0], None, None, "too few independent readings or levels")
-        for row in rows
-    ]
+        error = f"proportional error {100 * (e.line_slope - 1):.3g} %"
+        tests["Slope is 1 (t)"] = e.unit_slope_t, e.unit_slope_p, error
+        remark = "can reject where each alone does not"
+        tests["Intercept 0 and slope 1 together (F)"] = e.joint_f, e.joint_p, remark
+    untested = None, None, "too few independent readings or levels"
+    shown = [(name, *(untested if np.isnan(test[1]) else test)) for name, test in tests.items()]
     return Table(("Test", "Statistic", "p", "Size"), shown, caption="Tests")
 
 
@@ -248,31 +222,22 @@ def _limits(curve: Curve) -> list[Block]:
     ]
 
 
-def curve_blocks(
-    curve: Curve,
-    x_label: str,
-    y_label: str,
-    samples: Points,
-    standards: Table,
-    found_against_taken: bool,
-) -> list[Block]:
-    """Return the figures, charts and evidence of one curve."""
-    e, used = curve.evidence, curve.used
-    names = definitions(curve.method)
-    ending = "" if np.isfinite(curve.limits().critical_value) else "_blanks"
+def _facts(curve: Curve) -> Facts:
+    names, ending = definitions(curve.method), "_blanks" * curve.limits_from_blanks
     limits = zip(("critical_value", "lod", "loq"), curve.detection, strict=True)
     facts = [
-        ("R² (uncentred)" if curve.through_origin else "R²", f"{e.r_squared:.6f}"),
-        ("%RSE", e.rse_percent),
+        ("R² (uncentred)" if curve.through_origin else "R²", f"{curve.evidence.r_squared:.6f}"),
+        ("%RSE", curve.evidence.rse_percent),
         ("Residual SD" if curve.weights == "none" else "Residual SD (weighted)", curve.residual_sd),
         *((names[key + ending][0], value) for key, value in limits if not np.isnan(value)),
     ]
-    against_x, in_order = _diagnostics(curve, x_label)
-    run = np.flatnonzero(used)[
-        np.argsort(curve.readings.order[curve.first_rows][used], kind="stable")
-    ]
-    log_x = curve.method.log_x
-    linearity = linearity_section(
+    return Facts(facts)
+
+
+def _linearity(curve: Curve, x_label: str, y_label: str) -> Section:
+    run = np.argsort(curve.readings.order[curve.first_rows], kind="stable")
+    run, log_x = run[curve.used[run]], curve.method.log_x
+    return linearity_section(
         np.log10(curve.x[run]) if log_x else curve.x[run],
         curve.y[run],
         weights=curve.point_weights[run],
@@ -281,18 +246,21 @@ def curve_blocks(
         y_label=y_label,
         folded=True,
     )
+
+
+def curve_blocks(curve: Curve, labels: Labels, samples: Points, standards: Table) -> list[Block]:
+    """Return the figures, charts and evidence of one curve."""
+    x_label, recovery = titled(labels.x, labels.unit), labels.found_against_taken
+    against_x, in_order = _diagnostics(curve, x_label)
     return [
-        Facts(facts),
+        _facts(curve),
         Code(curve.equation),
-        _curve_chart(curve, x_label, y_label, samples),
+        _curve_chart(curve, x_label, labels.y, samples),
         *against_x,
+        *_internal_standard(curve, x_label),
         *_precision(curve, x_label),
         standards,
-        Section(
-            "Evidence",
-            [*_evidence(curve, found_against_taken), *in_order],
-            folded=not found_against_taken,
-        ),
+        Section("Evidence", [*_evidence(curve, recovery), *in_order], folded=not recovery),
         Section("Limits", _limits(curve), folded=True),
-        linearity,
+        _linearity(curve, x_label, labels.y),
     ]

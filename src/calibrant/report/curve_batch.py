@@ -1,10 +1,14 @@
 """The verdict and the report of a batch of calibration curves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from calibrant.curve.batch import Analyte, Batch
+from calibrant.curve.method import Method
+from calibrant.curve.readings import Labels
+from calibrant.curve.single import Curve
 from calibrant.errors import counted
 from calibrant.frozen import Indices
 from calibrant.io.method_file import stated
@@ -99,10 +103,47 @@ def verdict(batch: Batch) -> Verdict:
     )
 
 
-def _section(
-    batch: Batch, index: int, labels: tuple[str, str, str], found_against_taken: bool
-) -> Section:
-    analyte, readings, results = batch.analytes[index], batch.readings, batch.results
+def _sample_points(batch: Batch, curve: Curve, own: Indices) -> Points:
+    """Return the results that lie among the standards, at their places on the curve."""
+    readings, samples = batch.readings, batch.results.samples
+    first = samples.rows[own]
+    x = batch.results.found.value[own] / (readings.dilution[first] * readings.amount[first])
+    inside = (x >= curve.x.min()) & (x <= curve.x.max()) & (not batch.method.standard_addition)
+    names = list(readings.sample[first][inside])
+    return Points(x[inside], samples.y[own][inside], names, 1, label="Samples", colour=ORANGE)
+
+
+def _standards(batch: Batch, name: str) -> Table:
+    names = {
+        "sample": "Standard",
+        "nominal": "Nominal",
+        "response": "Response",
+        "back_calculated": "Found",
+        "error_percent": "%RE",
+        "leverage": "Leverage",
+        "deleted_residual": "Deleted residual",
+        "use": "Use",
+    }
+    columns = batch.standard_columns
+    rows = _rows(columns, names, np.flatnonzero(columns["analyte"] == name))
+    return Table(list(names.values()), rows, caption="Standards")
+
+
+def _results_section(batch: Batch, own: Indices, unit: str) -> Section:
+    most = MOST_ROWS if len(batch.analytes) <= 3 else 50
+    blocks: list[Block] = [
+        _results(batch, own[:most]),
+        "u is the standard uncertainty of the calibration and the reading only, not the whole "
+        "measurement uncertainty; results from one curve are correlated. Reported values are "
+        "censored outside the range from the LOQ, or the lowest standard if higher, to the top.",
+    ]
+    if own.size > most:
+        blocks.append(f"The first {most} of {own.size} are shown; results.csv has all.")
+    return Section(titled("Results", unit), blocks, folded=len(batch.analytes) > 1)
+
+
+def _section(batch: Batch, index: int, labels: Labels) -> Section:
+    analyte = batch.analytes[index]
     curve, alone = analyte.curve, len(batch.analytes) == 1
     blocks: list[Block] = [] if alone else [Note(text, "fail") for text in analyte.failures]
     if curve is None:
@@ -115,55 +156,12 @@ def _section(
         rows = [(c.rule_set, c.rule, c.found, marks[c.passed]) for c in analyte.checks]
         blocks.append(Table(("Rule set", "Rule", "Found", "Verdict"), rows))
     own = np.flatnonzero(batch.owners == index)
-    first = results.samples.rows[own]
-    x = results.found.value[own] / (readings.dilution * readings.amount)[first]
-    inside = (x >= curve.x.min()) & (x <= curve.x.max()) & (not batch.method.standard_addition)
-    samples = Points(
-        x[inside],
-        results.samples.y[own][inside],
-        list(readings.sample[first][inside]),
-        1,
-        label="Samples",
-        colour=ORANGE,
-    )
-    names = {
-        "sample": "Standard",
-        "nominal": "Nominal",
-        "response": "Response",
-        "back_calculated": "Found",
-        "error_percent": "%RE",
-        "leverage": "Leverage",
-        "deleted_residual": "Deleted residual",
-        "use": "Use",
-    }
-    columns = batch.standard_columns
-    standards = _rows(columns, names, np.flatnonzero(columns["analyte"] == analyte.name))
-    table = Table(list(names.values()), standards, caption="Standards")
-    blocks += curve_blocks(
-        curve, titled(labels[0], labels[2]), labels[1], samples, table, found_against_taken
-    )
+    samples, standards = _sample_points(batch, curve, own), _standards(batch, analyte.name)
+    blocks += curve_blocks(curve, labels, samples, standards)
     if own.size:
-        most = MOST_ROWS if len(batch.analytes) <= 3 else 50
-        text = (
-            "u is the standard uncertainty of the calibration and the reading only, not the whole "
-            "measurement uncertainty; results from one curve are correlated. Reported values are "
-            "censored outside the range from the LOQ, or the lowest standard if higher, to the top."
-        )
-        rest = [f"The first {most} of {own.size} are shown; results.csv has all."] * (
-            own.size > most
-        )
-        blocks.append(
-            Section(
-                titled("Results", labels[2]),
-                [_results(batch, own[:most]), text, *rest],
-                folded=not alone,
-            )
-        )
-    return Section(
-        "The curve" if alone else analyte.name,
-        blocks,
-        folded=len(batch.analytes) > 3 and analyte.status != "fail",
-    )
+        blocks.append(_results_section(batch, own, labels.unit))
+    folded = len(batch.analytes) > 3 and analyte.status != "fail"
+    return Section("The curve" if alone else analyte.name, blocks, folded)
 
 
 def _exclusions(batch: Batch) -> Section:
@@ -174,44 +172,35 @@ def _exclusions(batch: Batch) -> Section:
     return Section("Exclusions", [table if left.size else "Every standard was used."])
 
 
-def page(
-    batch: Batch,
-    outcome: Verdict,
-    source: Source,
-    labels: tuple[str, str, str],
-    found_against_taken: bool,
-) -> Page:
-    """Return the report. `labels` name x and y, and give the unit of x."""
-    ranked, size = _ranked(batch), len(batch.analytes)
-    sections = [
-        _section(batch, index, labels, found_against_taken) for index in ranked[:MOST_IN_FULL]
+def _settings(method: Method) -> list[tuple[str, object]]:
+    settings = stated(method)
+    settings["analytes"] = method.analytes and counted(len(method.analytes), "entry", "entries")
+    rules = settings.get("rules", {}).items()
+    settings["rules"] = ", ".join(f"{k} = {v}" for k, v in rules if v is not False)
+    return [
+        (_SETTINGS.get(name, name.replace("_", " ").capitalize()), value)
+        for name, value in settings.items()
+        if value
     ]
+
+
+def page(batch: Batch, outcome: Verdict, source: Source, labels: Labels) -> Page:
+    """Return the report. What the method says of the axes overrides the table's `labels`."""
+    ranked, size, method = _ranked(batch), len(batch.analytes), batch.method
+    recovery = labels.found_against_taken or method.found_against_taken
+    labels = replace(labels, unit=method.unit or labels.unit, found_against_taken=recovery)
+    sections = [_section(batch, index, labels) for index in ranked[:MOST_IN_FULL]]
     if size > MOST_IN_FULL:
         text = (
             f"{MOST_IN_FULL} of the {size} analytes are in full, failures first. results.xlsx "
             "and summary.json cover all; for another's charts, run again with --only NAME."
         )
-        sections.insert(
-            0,
-            Section(
-                "All analytes", [text, _overview([batch.analytes[i] for i in ranked])], folded=True
-            ),
-        )
-    settings = stated(batch.method)
-    settings["analytes"] = (
-        counted(len(batch.method.analytes), "entry", "entries") if batch.method.analytes else ""
-    )
-    settings["rules"] = ", ".join(
-        f"{k} = {v}" for k, v in settings.get("rules", {}).items() if v is not False
-    )
+        table = _overview([batch.analytes[i] for i in ranked])
+        sections.insert(0, Section("All analytes", [text, table], folded=True))
     return Page(
         title="Calibration curve" if size == 1 else "Calibration batch",
         verdict=outcome,
         sections=[*sections, _exclusions(batch)],
         sources=[source],
-        settings=[
-            (_SETTINGS.get(name, name.replace("_", " ").capitalize()), value)
-            for name, value in settings.items()
-            if value
-        ],
+        settings=_settings(method),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.parallel import spread
-from calibrant.linearity.edge_check import EdgeCheck, check_edges
+from calibrant.linearity.edge_check import EdgeCheck, Edges
 from calibrant.models.calibration import Calibration
 from calibrant.models.linear import MLR, PCR, PLS, Latent, Stepwise
 from calibrant.preprocess.chain import Chain, apply_chain
@@ -117,7 +117,7 @@ def _within_linear_region(
     """Restrict the search to the linear wavelengths, if the edge check shows that they help."""
     options = problem.options
     values, axis = apply_chain(options.first, problem.values, problem.axis)
-    edges = check_edges(values, axis, problem.y, problem.groups, seed=options.seed)
+    edges = Edges(values, axis, problem.groups).check(problem.y, options.seed)
     if (edges.bent and not edges.helps) or not edges.trials:
         return problem, chains, edges
     # Only an equation on untreated spectra extrapolates; scatter corrections would bend it again.

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.curve.calibrate import calibrate
+from calibrant.curve.calibrate import LARGEST, calibrate
 from calibrant.curve.design import precision
 from calibrant.curve.method import Method, changed, weight_name
-from calibrant.curve.readings import Readings, numbered, numbers
+from calibrant.curve.readings import Labels, Readings, numbered, numbers
 from calibrant.curve.single import Curve
 from calibrant.errors import DataError, listing, warn
 from calibrant.io.method_file import load_method
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from calibrant.workflows.curve_outcome import Quantification
 
 MOST_PLANNED = 10_000
+_PLANNING = Method(weights="two-component")
 
 
 def _method(path: PathLike | None, rules: str | None, options: dict[str, Any]) -> Method:
@@ -48,7 +49,6 @@ class FittedCurve(Curve):
 
     def _outcome(self) -> "Quantification":
         from calibrant.curve.batch import run
-        from calibrant.workflows.curve_columns import Labels
         from calibrant.workflows.curve_outcome import Quantification
 
         readings = self.readings
@@ -200,35 +200,25 @@ def compare_designs(
     `sd`, in concentration, and the proportional `cv`, in percent; with neither, `sd` is 1.
     """
     levels = [numbers(design, "A design") for design in designs]
-    counts = numbers(replicates, "replicates")
+    counts = numbers(replicates, "replicates").tolist()
     sd = float(not cv) if sd is None else sd
-    if not (levels and sd >= 0 and cv >= 0 and 0 < sd + cv < 1e30):
+    if not (levels and sd >= 0 and cv >= 0 and 0 < sd + cv < LARGEST):
         raise DataError("Give at least one design, and an sd or a cv above zero.")
     if degree not in (1, 2):
         raise DataError("A design is for a line or a quadratic. Give degree 1 or 2.")
-    method = changed(Method(), degree=degree, level=level, weights="two-component")
     every = np.concatenate(levels)
-    if not (
-        (every >= 0).all()
-        and 1e-30 < every.max() < 1e30
-        and (counts >= 1).all()
-        and (counts % 1 == 0).all()
-    ):
+    whole = all(count >= 1 and count % 1 == 0 for count in counts)
+    if not (whole and every.min() >= 0 and 1 / LARGEST < every.max() < LARGEST):
         raise DataError("Levels must be concentrations from zero up, and replicates whole numbers.")
-    # All designs are judged at the same three concentrations.
-    low, high = every[every > 0].min(), every.max()
-    at, rows = np.array([low, (low + high) / 2, high]), []
-    for design in levels:
-        name, fitted = " ".join(f"{x:g}" for x in design), design[(design > 0) | (sd > 0)]
-        for count in counts.astype(int).tolist():
-            if (
-                np.unique(fitted).size <= degree
-                or not degree + 1 < fitted.size * count <= MOST_PLANNED
-            ):
-                raise DataError(
-                    f"The design {name} needs at least {degree + 1} usable levels, and from "
-                    f"{degree + 2} to {MOST_PLANNED} points. Change its levels or replicates."
-                )
-            figures = precision(design.repeat(count), at, sd, cv / 100, method)
-            rows.append({"levels": name, "replicates": count, **figures})
-    return Listing.of(rows)
+    rows = [(design, int(count)) for design in levels for count in counts]
+    names = [" ".join(f"{x:g}" for x in design.tolist()) for design, _ in rows]
+    for name, (design, count) in zip(names, rows, strict=True):
+        fitted = [x for x in design.tolist() if x > 0 or sd > 0]
+        if len(set(fitted)) <= degree or not degree + 1 < len(fitted) * count <= MOST_PLANNED:
+            raise DataError(
+                f"The design {name} needs at least {degree + 1} usable levels, and from "
+                f"{degree + 2} to {MOST_PLANNED} points. Change its levels or replicates."
+            )
+    method = changed(_PLANNING, degree=degree, level=level)
+    figures = precision([design.repeat(count) for design, count in rows], sd, cv / 100, method)
+    return Listing({"levels": names, "replicates": [count for _, count in rows], **figures})

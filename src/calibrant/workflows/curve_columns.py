@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.curve.readings import BLANK, QC, STANDARD, UNKNOWN, numbered
+from calibrant.curve.readings import BLANK, QC, STANDARD, UNKNOWN, Labels, numbered
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Indices, Mask
 from calibrant.io.cells import as_text
@@ -48,16 +47,6 @@ class Series(NamedTuple):
     name: str
     x: str
     y: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Labels:
-    """What the axes are called."""
-
-    x: str = "Concentration"
-    y: str = "Response"
-    unit: str = ""
-    found_against_taken: bool = False
 
 
 def _key(name: str) -> str:

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calibrant.curve.batch import Analyte, Batch
-from calibrant.curve.readings import grouped, numbered
+from calibrant.curve.readings import Labels, grouped, numbered
 from calibrant.curve.single import Curve
 from calibrant.io.method_file import save_method, stated
 from calibrant.io.output import Columns, write_table, write_workbook
 from calibrant.spectra import Source
-from calibrant.workflows.curve_columns import Labels
 from calibrant.workflows.results import Listing, Outcome, Rows
 
 if TYPE_CHECKING:
@@ -34,9 +33,7 @@ def _figures(analyte: Analyte) -> dict[str, Any]:
         zip("abc"[curve.through_origin :], curve.coefficients.tolist(), strict=False)
     )
     critical, lod, loq = curve.detection
-    source = (
-        "Hubaux-Vos LOD, DIN 32645 LOQ" if np.isfinite(curve.limits().critical_value) else "blanks"
-    )
+    source = "blanks" if curve.limits_from_blanks else "Hubaux-Vos LOD, DIN 32645 LOQ"
     return head | {
         "model": curve.model,
         **{name: coefficients.get(name, 0.0) for name in "abc"},
@@ -123,10 +120,7 @@ class Quantification(Outcome):
     def page(self) -> "Page":
         from calibrant.report.curve_batch import page
 
-        labels, method = self.labels, self.batch.method
-        unit = method.unit or labels.unit
-        found = labels.found_against_taken or method.found_against_taken
-        return page(self.batch, self._verdict, self.source, (labels.x, labels.y, unit), found)
+        return page(self.batch, self._verdict, self.source, self.labels)
 
     def summary(self) -> dict[str, Any]:
         pairs = zip(self.batch.analytes, self._overview, strict=True)

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from calibrant.curve.addition import as_additions
-from calibrant.curve.readings import BLANK, QC, STANDARD, UNKNOWN, Readings, Texts
+from calibrant.curve.readings import BLANK, QC, STANDARD, UNKNOWN, Labels, Readings, Texts
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.table import Table
 from calibrant.workflows.curve_columns import (
     NO_ROLE,
-    Labels,
     coded,
     columns_of,
     exclusions,

@@ -16,14 +16,15 @@ from calibrant.io.dates import parse_dates
 from calibrant.io.headers import id_column
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.io.table import Table, TableLike, as_table
-from calibrant.linearity.edge_check import check_edges, held_out_pls
+from calibrant.linearity.edge_check import Edges, held_out_pls
 from calibrant.linearity.pairs import ALPHA, Nonlinearity, assess, obstacle
 from calibrant.linearity.selection import select_channels
-from calibrant.linearity.wavelengths import Analysis, analyse
+from calibrant.linearity.wavelengths import Analysis, Wavelengths, analyse
 from calibrant.report.chart import titled
 from calibrant.spectra import Spectra, folded
 from calibrant.validation.folds import replicate_groups
 from calibrant.validation.replicates import group_means
+from calibrant.wording import samples_at
 from calibrant.workflows.arguments import as_names
 from calibrant.workflows.curve_columns import COLUMNS, exclusions, headed
 from calibrant.workflows.linearity_results import Analyte, PairLinearity, Pairs, SpectralLinearity
@@ -275,6 +276,32 @@ class _Repeats:
         return values if self.firsts.size == len(values) else group_means(values, self.codes)
 
 
+def _averaged(
+    spectra: Spectra, targets: Sequence[str], group: str | None
+) -> tuple[Spectra, Indices]:
+    """Return one spectrum for each sample, on a rising axis, and the groups that keep together."""
+    amounts = np.column_stack([spectra.reference(name) for name in targets])
+    groups = replicate_groups(spectra.values, spectra.ids, spectra.label(group) if group else ())
+    repeats = _Repeats.of(groups, amounts)
+    samples = replace(spectra.take(repeats.firsts), values=repeats.mean(spectra.values)).ascending()
+    if len(samples) < len(spectra):
+        warn(f"{spectra.name}: {len(spectra)} spectra were averaged into {len(samples)} samples.")
+    return samples, groups[repeats.firsts]
+
+
+def _by_wavelength(
+    samples: Spectra, targets: Sequence[str], analysis: Analysis, sources: int | None
+) -> Wavelengths:
+    complete = np.isfinite(np.sum([samples.reference(name) for name in targets], axis=0))
+    if not complete.all():
+        warn(
+            f"{samples.name}: the analysis by wavelength leaves out the samples that lack a "
+            f"reference value: {samples_at(samples.ids, ~complete, 8)}."
+        )
+    references = {name: column[complete] for name, column in samples.references.items()}
+    return analyse(samples.values[complete], samples.axis, references, targets, analysis, sources)
+
+
 def _of_spectra(
     spectra: Spectra,
     targets: Sequence[str],
@@ -286,31 +313,18 @@ def _of_spectra(
     settings: Sequence[tuple[str, object]],
 ) -> SpectralLinearity:
     targets = list(dict.fromkeys(map(spectra.column_name, targets)))
-    amounts = np.column_stack([spectra.reference(name) for name in targets])
-    groups = replicate_groups(spectra.values, spectra.ids, spectra.label(group) if group else ())
-    repeats = _Repeats.of(groups, amounts)
-    samples = replace(spectra.take(repeats.firsts), values=repeats.mean(spectra.values)).ascending()
-    groups, known = groups[repeats.firsts], np.isfinite(amounts[repeats.firsts])
-    if len(samples) < len(spectra):
-        warn(f"{spectra.name}: {len(spectra)} spectra were averaged into {len(samples)} samples.")
-    if not (complete := known.all(axis=1)).all():
-        lacking = (samples.ids[row] for row in np.flatnonzero(~complete))
-        warn(
-            f"{spectra.name}: the analysis by wavelength leaves out the samples that lack a "
-            f"reference value: {listing(lacking)}."
-        )
-    for name, rows in zip(targets, known.T, strict=True):
+    samples, groups = _averaged(spectra, targets, group)
+    known = {name: np.isfinite(samples.reference(name)) for name in targets}
+    for name, rows in known.items():
         reference = samples.reference(name)[rows]
         if reason := obstacle(reference, reference, request.degree or 2):
             raise DataError(f"{spectra.name}, column '{name}': {reason} Measure more levels.")
-    references = {name: column[complete] for name, column in samples.references.items()}
-    wavelengths = analyse(
-        samples.values[complete], samples.axis, references, targets, analysis, sources
-    )
-    analytes = {}
-    for name in progress.track(targets, "Checking each target"):
-        rows = np.isfinite(samples.reference(name))
+    wavelengths = _by_wavelength(samples, targets, analysis, sources)
+    analytes, edges = {}, dict[bytes, Edges]()
+    for name, rows in progress.track(known.items(), "Checking each target"):
         own = samples if rows.all() else samples.take(rows)
+        if (key := rows.tobytes()) not in edges:
+            edges = {key: Edges(own.values, own.axis, groups[rows], sources)}
         reference = own.reference(name)
         predicted, factors = held_out_pls(own.values, reference, groups[rows], seed)
         analytes[name] = Analyte(
@@ -322,9 +336,7 @@ def _of_spectra(
             ),
             factors=factors,
             selection=select_channels(own.values, reference, request.alpha),
-            edge=check_edges(
-                own.values, own.axis, reference, groups[rows], sources=sources, seed=seed
-            ),
+            edge=edges[key].check(reference, seed),
         )
     return SpectralLinearity(
         samples=samples, wavelengths=wavelengths, targets=analytes, settings=settings
