@@ -15,7 +15,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 def _locked(values: NDArray[Any]) -> NDArray[Any]:
     # A view, not a copy: spectra can fill much of the memory.
     view = values.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

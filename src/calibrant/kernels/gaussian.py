@@ -55,6 +55,15 @@ def kernel_scores(points: Array) -> Array:
     return scores[:, 1 - len(points) :]
 
 
+def _penalised(matrix: Array, sides: Array, penalties: Array) -> Array:
+    """Solve with each penalty added to the diagonal of `matrix`, which is overwritten."""
+    diagonal, solved = matrix.diagonal().copy(), []
+    for penalty in penalties:
+        np.fill_diagonal(matrix, diagonal + penalty)
+        solved.append(np.linalg.solve(matrix, sides))
+    return np.transpose(solved)
+
+
 def fit_kernel(
     points: Array, y: Array, penalties: Array, linear: float
 ) -> tuple[Array, Array, Array]:
@@ -66,19 +75,13 @@ def fit_kernel(
     n, level = len(points), y.mean()
     if n <= MOST_EXACT:
         matrix, sides = kernel(points, points, linear), np.column_stack([y - level, np.ones(n)])
-        diagonal, solved = matrix.diagonal().copy(), []
-        for penalty in penalties:
-            np.fill_diagonal(matrix, diagonal + penalty)
-            solved.append(np.linalg.solve(matrix, sides))
-        of_y, of_ones = np.transpose(solved)
+        of_y, of_ones = _penalised(matrix, sides, penalties)
         shift = of_y.sum(axis=0) / of_ones.sum(axis=0)
         return points, of_y - shift * of_ones, level + shift
     support, whitener, features = _landmark_features(points, linear)
     centre = features.mean(axis=0)
     features -= centre
-    squares, vectors = np.linalg.eigh(features.T @ features)
-    along = vectors.T @ ((y - level) @ features)
-    slopes = vectors @ (along[:, None] / (np.abs(squares)[:, None] + penalties))
+    slopes = _penalised(features.T @ features, (y - level) @ features, penalties)
     return support, whitener @ slopes, level - centre @ slopes
 
 
