@@ -154,6 +154,26 @@ def test_gross_errors_and_bad_spectra_are_named_and_left_out():
     assert build_streamed(spoilt, "a", preprocess="raw", keep_outliers=True).model is None
 
 
+@pytest.mark.parametrize("rows", [600, 6000])
+def test_the_pilots_screening_stands_only_where_it_saw_most_rows(rows):
+    data = spectra(rows)
+    y = data.reference("a").copy()
+    y[::15] += 0.16  # About six standard errors.
+    spoilt = in_chunks(replace(data, references={"a": y}))
+    (built,) = build_streamed(spoilt, "a", **CHAIN).builds
+    screened_out = sum(each.excluded for each in built.found.screening.outliers)
+    assert screened_out > 10
+    assert built.excluded == screened_out if rows == 600 else built.excluded < screened_out / 2
+
+
+def test_an_unusable_model_is_explained_and_bad_options_are_refused():
+    data = spectra(200)
+    noise = replace(data, references={"a": np.random.default_rng(0).normal(size=200)})
+    assert "always answering the mean" in repr(build_streamed(in_chunks(noise), "a", **CHAIN))
+    with pytest.raises(DataError, match="The seed is -1"):
+        build_streamed(in_chunks(data), "a", seed=-1)
+
+
 def test_samples_are_counted_past_the_exact_limit(monkeypatch):
     monkeypatch.setattr(streamed, "_COUNTED_EXACTLY", 5000)
     census = streamed._Census()

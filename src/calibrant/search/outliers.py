@@ -79,9 +79,10 @@ class _Probe:
         jobs: list[Job] = [partial(linear.engine_trial, family="pls", chain=c) for c in chains]
         # Among many rows a kernel is slow, and the most treated spectra serve it well enough.
         curved = chains[-1:] if len(problem.y) > MOST_EXACT else chains
-        jobs += [partial(nonlinear.kernel_trial, chain=c, multiple=length) for c in curved]
+        if problem.options.screen_with_kernel:
+            jobs += [partial(nonlinear.kernel_trial, chain=c, multiple=length) for c in curved]
         trials, best = problem.run(jobs), []
-        for own in (trials[: len(chains)], trials[len(chains) :]):
+        for own in (trials[: len(chains)], trials[len(chains) :] or trials):
             predicted = np.concatenate([trial.predicted for trial in own])
             errors = np.abs(predicted - problem.y)
             losses = np.mean(

@@ -80,6 +80,11 @@ class Subsample:
             if sum(map(len, self._draws)) > 2 * SUBSAMPLE:
                 self.drawn()
 
+    @property
+    def is_most(self) -> bool:
+        """True if at least half of the rows are drawn."""
+        return self.seen <= 2 * SUBSAMPLE
+
     def drawn(self) -> Batch:
         draws = np.concatenate(self._draws)
         kept = np.sort(np.argsort(draws)[:SUBSAMPLE])
@@ -199,7 +204,7 @@ class Accumulator:
 
     def __init__(self, pilot: Found, drawn: Batch, keep_outliers: bool) -> None:
         problem, calibration = pilot.problem, pilot.calibration
-        self.pilot, self.numbers, self.keep_outliers = pilot, drawn.numbers, keep_outliers
+        self.pilot, self.keep_outliers = pilot, keep_outliers
         self.ids = drawn.ids[problem.rows].tolist()
         self.steps = calibration.members[0].candidate.steps
         self.treated = apply_chain(self.steps, problem.values, problem.axis)[0]
@@ -212,10 +217,13 @@ class Accumulator:
         self.moments = FoldMoments(folds, self.treated.mean(axis=0), float(problem.y.mean()))
         self.known, first = np.unique(hashed(drawn.keys[problem.rows]), return_index=True)
         self.known_folds = problem.folds.codes[first]
+        # A screening without a kernel only protects the pilot; its rows are judged like the rest.
+        final = problem.options.screen_with_kernel
+        self.screened = drawn.numbers if final else drawn.numbers[:0]
         self.charges = {
             int(drawn.numbers[each.row]): each.reason
             for each in pilot.screening.outliers
-            if each.excluded
+            if each.excluded and final
         }
         # The search for neighbours is most of a prediction's cost, and is not needed here.
         domain = replace(calibration.domain, scores=calibration.domain.scores[:1])
@@ -231,7 +239,7 @@ class Accumulator:
         return np.where(self.known[place] == hashes, self.known_folds[place], drawn)
 
     def _sound(self, batch: Batch) -> Mask:
-        """Judge rows by the pilot, which never saw them; its own rows were judged before."""
+        """Judge rows by the pilot's model, unless its screening has judged them."""
         y, numbers = batch.y, batch.numbers
         if self.keep_outliers:
             return np.ones(len(y), dtype=bool)
@@ -240,7 +248,7 @@ class Accumulator:
             standard = estimate.half_width / 2 + 1e-6 * self.pilot.problem.y.std()
             sizes = np.abs(estimate.value - y) / standard
             unlike = estimate.distances[1] / self.judge.domain.limits[1]
-        sound: Mask = (sizes <= 2 * GROSS) & (unlike <= UNLIKE) | np.isin(numbers, self.numbers)
+        sound: Mask = (sizes <= 2 * GROSS) & (unlike <= UNLIKE) | np.isin(numbers, self.screened)
         sound &= ~np.isin(numbers, list(self.charges))
         self.excluded += int((~sound).sum())
         for row in np.flatnonzero(~sound)[: _MOST_NAMED - len(self.named)].tolist():

@@ -89,9 +89,10 @@ def _subsamples(stream: _Stream, seed: int) -> list[Subsample]:
 
 
 def _piloted(
-    drawn: Batch, like: Spectra, target: str, options: Options, keep_outliers: bool
+    subsample: Subsample, like: Spectra, target: str, options: Options, keep_outliers: bool
 ) -> Accumulator:
     """Search the subsample, and return what takes in all the rows."""
+    drawn, options = subsample.drawn(), replace(options, screen_with_kernel=subsample.is_most)
     if not drawn.y.size:
         raise DataError(f"{like.name} has no reference value of '{target}'. Name another column.")
     ids, axis = drawn.ids.tolist(), np.sort(like.axis)
@@ -153,7 +154,7 @@ def build_streamed(
     options = replace(options, first=first_steps(like, ranges, absorbance))
     unit_of = units_by_target(like, targets, units)
     sums = [
-        _piloted(subsample.drawn(), like, name, options, keep_outliers)
+        _piloted(subsample, like, name, options, keep_outliers)
         for subsample, name in zip(subsamples, targets, strict=True)
     ]
     _accumulate(stream, sums)
