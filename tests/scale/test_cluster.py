@@ -96,6 +96,21 @@ def test_a_refusal_on_a_worker_reaches_the_user(nodes, monkeypatch):
         calibrant.build(own, "a", scheduler=nodes.address, **QUICK)
 
 
+def test_ctrl_c_is_not_lost_while_a_result_is_released(nodes, model, cube, monkeypatch):
+    """Python drops an exception in a finaliser, and Dask's futures release themselves in theirs."""
+    release, sent = distributed.Future.release, []
+
+    def interrupted(future):
+        release(future)
+        if not sent and threading.current_thread() is threading.main_thread():
+            sent.append(future.key)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(distributed.Future, "release", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        predict_maps(model, cube, scheduler=nodes.address)
+
+
 def test_a_worker_killed_mid_run_changes_nothing(nodes, model, cube):
     searching, data = nodes.workers(1)[0], spectra(60)
     kill_during_a_job(searching)
