@@ -55,6 +55,14 @@ def test_a_cut_gives_whole_rows_or_a_refusal(saved):
     assert accepted <= 2 * len(VALUES)
 
 
+def test_a_cut_file_in_a_folder_whose_lines_do_not_end(saved):
+    text = "nm,A\n" + "\n".join(f"{1100 + c},{c / 10:.4f}" for c in range(20))
+    saved(text, "scans/a.csv")
+    assert len(read(saved(text, "scans/b.csv").parent)) == 2
+    with pytest.raises(DataError, match=r"b\.csv, line 21: the file stops"):
+        read(saved(text[:-5], "scans/b.csv").parent)
+
+
 def test_a_changed_byte_changes_no_more_than_its_own_cell(saved):
     refused = 0
     for content in mutations(TEXT.encode(), 600):

@@ -230,6 +230,12 @@ def test_convert_reads_back_the_same(command, saved, tmp_path, ending):
         assert out.read_text("utf-8").splitlines()[3].startswith("'=1+1,")
 
 
+def test_a_name_that_the_system_refuses_is_bad_input(command, folder):
+    result = command("convert", folder, "--out", folder / f"{'a' * 300}.csv")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "aaa.csv" in result.stderr
+
+
 def test_the_command_refuses_with_status_2(command, folder, saved):
     saved(scan([1, 3, 5, 7], [1101, 1103, 1105, 1107]), "scans/t.csv")
     refusals = {folder: "--resample", folder / "none.csv": "Cannot read", "a" * 300: "Cannot read"}

@@ -100,6 +100,13 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except DataError as error:
                 raise _BadInput(str(error)) from error
+            except BrokenPipeError:  # As after `| head`, which click ends quietly.
+                raise
+            except OSError as error:
+                raise _BadInput(
+                    f"Cannot use {error.filename or 'a file'}: {error.strerror or error}. "
+                    "Check the name, your right to use it, and the free space."
+                ) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -12,11 +12,12 @@ from calibrant.errors import DataError
 from calibrant.io.options import MOST_CHANNELS, MOST_ROWS, MOST_VALUES, check_limit
 from calibrant.io.source import foreign_reader
 
-_BATCH_VALUES = 2_000_000
+_BATCH_VALUES = 1_000_000
+_FLOATS = (DataType.float64(), DataType.float32())
 
 
 def _values(column: Any) -> Any:
-    if column.type in (DataType.float64(), DataType.float32()) and not column.null_count:
+    if column.type in _FLOATS and not column.null_count:
         return np.asarray(column.to_numpy())
     if DataType.is_dictionary(column.type):
         column = column.cast(column.type.value_type)

@@ -10,6 +10,7 @@ from calibrant.io.part import Part
 from calibrant.io.runs import Runs
 
 MOST_BYTES = 1 << 22
+_LINES_COMPARED = 11
 _TO_JSON = (
     bytes.maketrans(b"\n", b","),
     bytes.maketrans(b"\n\t;", b",,,"),
@@ -24,6 +25,14 @@ def _telling(lines: list[bytes]) -> list[str]:
     return [text for text in texts if names_axis(text) or signal_in(text)]
 
 
+def _perhaps_cut(content: bytes) -> bool:
+    """Return whether the last line is unfinished, and shorter than those above it."""
+    if content.endswith(b"\n"):
+        return False
+    *above, last = content[-1000:].splitlines()[-_LINES_COMPARED:] or [b""]
+    return len(last) < min(map(len, above), default=1)
+
+
 @dataclass(frozen=True)
 class Template:
     """A file that was read with care. It serves only files with the very same axis and headings."""
@@ -31,7 +40,6 @@ class Template:
     part: Part
     titles: list[bytes]
     to_json: bytes
-    ending: bytes
     runs: Runs
 
     @classmethod
@@ -41,16 +49,15 @@ class Template:
         if len(part.values) > 1 or part.ids is not None or title_lines < 0:
             return None
         titles = content.split(b"\n", title_lines)[:-1]
-        ending = b"\n" if content.endswith(b"\n") else b""
         for to_json in _TO_JSON:
-            template = cls(part, titles, to_json, ending, Runs(2 * part.axis.size))
+            template = cls(part, titles, to_json, Runs(2 * part.axis.size))
             if (again := template.read(content)) and np.array_equal(again.values, part.values):
                 return template
         return None
 
     def read(self, content: bytes) -> Part | None:
         """Return a file's spectrum, or None if the file needs reading with care."""
-        if not content.endswith(self.ending):
+        if _perhaps_cut(content):
             return None
         *titles, body = content.split(b"\n", len(self.titles))
         body, axis = body.rstrip(), self.part.axis
