@@ -1,12 +1,19 @@
-"""Reading simulated spectra, beside pandas. Sections: tables, large, folders, formats, commands."""
+"""Reading and writing simulated spectra, beside pandas and NumPy.
+
+`python -m benchmarks.reading [text] [formats] [folders] [tables] [writing] [commands] [memory]`
+"""
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 
+import calibrant
 from benchmarks.timing import (
     CALIBRANT,
     best_time,
@@ -17,9 +24,9 @@ from benchmarks.timing import (
     process_peak,
     process_time,
 )
-from calibrant import read
-from calibrant.io.output import write_table
-from calibrant.io.read import read_chunks
+
+SIZES = ((100, 100), (200, 700), (2000, 700))
+FIGURES = ("Calibrant, ms", "peer, ms", "ratio", "Calibrant, MB", "peer, MB")
 
 
 def wide_csv(path, n, p, separator=",", decimal="."):
@@ -31,91 +38,135 @@ def wide_csv(path, n, p, separator=",", decimal="."):
     return path
 
 
-def compare(label, ours, theirs, *more):
-    own, other = best_time(ours), best_time(theirs)
-    print_row(label, own * 1e3, other * 1e3, other / own, *more)
+def compare(label, ours, theirs, traced=True):
+    rounds = [(best_time(ours, 0.15, 1), best_time(theirs, 0.15, 1)) for _ in range(3)]
+    own, other = np.min(rounds, axis=0).tolist()
+    memory = map(peak_megabytes, (ours, theirs)) if traced else ("", "")
+    print_row(label, own * 1e3, other * 1e3, other / own, *memory)
 
 
-def csv_row(folder, n, p, separator=",", decimal="."):
-    path = wide_csv(folder / "wide.csv", n, p, separator, decimal)
-    compare(
-        f"{n} x {p}" + (", decimal commas" if decimal == "," else ""),
-        lambda: read(path),
-        lambda: pd.read_csv(path, sep=separator, decimal=decimal, index_col=0).to_numpy(),
-        peak_megabytes(lambda: read(path)) * 1e6 / (8 * n * p) if n < 10_000 else "",
-    )
-    return path
+def by_pandas(path, **options):
+    return pd.read_csv(path, index_col=0, **options).to_numpy()
 
 
-def tables(folder):
-    print_header("CSV", "read, ms", "pandas, ms", "ratio", "peak memory / array")
-    for n, p in ((100, 100), (200, 700), (2000, 700), (500, 4000)):
-        csv_row(folder, n, p)
-    csv_row(folder, 2000, 700, ";", ",")
-
-
-def large(folder):
-    print_header("CSV", "read, ms", "pandas, ms", "ratio", "")
-    path = csv_row(folder, 20_000, 700)
-    print_header("20000 x 700 (112 MB as an array), whole process", "s", "peak MB")
-    for label, code in {
-        "read": "import calibrant; calibrant.read(path)",
-        "read_chunks": f"from {read_chunks.__module__} import *; sum(map(len, read_chunks(path)))",
-        "pandas": "import pandas; pandas.read_csv(path, index_col=0).to_numpy()",
-    }.items():
-        print_row(label, *process_peak(sys.executable, "-c", f"path = {str(path)!r}\n{code}"))
-
-
-def folders(folder):
-    print_header("Two-column files of 700 points", "read, ms", "numpy.loadtxt, ms", "ratio")
-    texts = [
-        "nm,absorbance\n" + "".join(f"{1100 + 2 * c},{v:.6f}\n" for c, v in enumerate(row))
-        for row in mixtures(50, 700)[0]
-    ]
-    for count in (50, 500, 5000):
-        (scans := folder / str(count)).mkdir()
-        for number in range(count):
-            (scans / f"s{number}.csv").write_text(texts[number % 50])
+def text(folder):
+    print_header("CSV, beside pandas", *FIGURES)
+    cases = [(*size, ",", ".") for size in (*SIZES, (500, 4000), (20_000, 700))]
+    for n, p, separator, decimal in [*cases, (2000, 700, ";", ",")]:
+        path = wide_csv(folder / "wide.csv", n, p, separator, decimal)
         compare(
-            count,
-            lambda scans=scans: read(scans),
-            lambda scans=scans: [np.loadtxt(f, delimiter=",", skiprows=1) for f in scans.iterdir()],
+            f"{n} x {p}" + ", decimal commas" * (decimal == ","),
+            partial(calibrant.read, path),
+            partial(by_pandas, path, sep=separator, decimal=decimal),
         )
 
 
 def formats(folder):
-    print_header("Format", "read, ms", "pandas, ms", "ratio")
-    frame = pd.read_csv(wide_csv(folder / "wide.csv", 300, 700))
-    write_table({name: column.to_numpy() for name, column in frame.items()}, folder / "a.xlsx")
-    compare(
-        "XLSX, 300 x 700 (pandas with calamine)",
-        lambda: read(folder / "a.xlsx"),
-        lambda: pd.read_excel(folder / "a.xlsx", engine="calamine"),
-    )
-    frame.set_index("sample").T.to_csv(path := folder / "columns.csv", index_label="nm")
-    compare(
-        "CSV by columns, 300 x 700",
-        lambda: read(path),
-        lambda: pd.read_csv(path, index_col=0).T.to_numpy(),
-    )
+    print_header("Beside pandas (for XLSX with calamine)", *FIGURES)
+    for n, p in SIZES:
+        path, book = wide_csv(folder / "wide.csv", n, p), folder / "a.xlsx"
+        pd.read_csv(path, index_col=0).T.to_csv(columns := folder / "a.csv", index_label="nm")
+        compare(
+            f"CSV by columns, {n} x {p}",
+            partial(calibrant.read, columns),
+            partial(by_pandas, columns),
+        )
+        calibrant.convert(path).save(book)
+        compare(
+            f"XLSX, {n} x {p}",
+            partial(calibrant.read, book),
+            partial(pd.read_excel, book, engine="calamine"),
+            traced=False,  # Most of it is held by compiled code; see `memory`.
+        )
+
+
+def scans(folder, count):
+    texts = [
+        "nm,absorbance\n" + "".join(f"{1100 + 2 * c},{v:.6f}\n" for c, v in enumerate(row))
+        for row in mixtures(50, 700)[0]
+    ]
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"s{number}.csv").write_text(texts[number % 50])
+    return folder
+
+
+def folders(folder):
+    def by_numpy(path):
+        return np.array([np.loadtxt(f, delimiter=",", skiprows=1)[:, 1] for f in path.iterdir()])
+
+    print_header("Two-column files of 700 points, beside numpy.loadtxt", *FIGURES)
+    for count in (50, 500, 5000):
+        path = scans(folder / str(count), count)
+        compare(count, partial(calibrant.read, path), partial(by_numpy, path))
+
+
+def tables(folder):
+    def numbers(path):
+        table = calibrant.read_table(path)
+        return table.text("sample"), table.numbers("x"), table.numbers("y")
+
+    print_header("Rows of sample, x and y, beside pandas", *FIGURES)
+    for rows in (20, 2000, 20_000):
+        x = 1.0 + np.arange(rows) % 10
+        y = (x * np.random.default_rng(0).normal(1, 0.01, rows)).round(5)
+        columns = {"sample": [f"S{row}" for row in range(rows)], "x": x, "y": y}
+        pd.DataFrame(columns).to_csv(path := folder / "a.csv", index=False)
+        compare(rows, partial(numbers, path), partial(pd.read_csv, path))
+
+
+def writing(folder):
+    print_header("Writing, beside pandas", *FIGURES)
+    for ending, sizes in (("csv", SIZES), ("xlsx", SIZES[:2])):
+        for n, p in sizes:
+            table = calibrant.convert(wide_csv(folder / "wide.csv", n, p))
+            frame, path = table.to_frame(), folder / f"a.{ending}"
+            save = frame.to_csv if ending == "csv" else frame.to_excel
+            compare(
+                f"{ending.upper()}, {n} x {p}",
+                partial(table.save, path),
+                partial(save, path, index=False),
+                traced=n < 2000,  # Tracing millions of texts takes minutes; see `commands`.
+            )
 
 
 def commands(folder):
-    print_header("convert, whole process", "s", "pandas script, s", "ratio", "peak MB")
+    print_header("convert, whole process, beside a pandas script", *FIGURES)
     script = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.stdout, index=False)"
-    for n, p in ((100, 100), (200, 700), (2000, 700)):
+    for n, p in SIZES:
         path = wide_csv(folder / "wide.csv", n, p)
-        own, other = (
-            process_time(*CALIBRANT, "convert", path),
-            process_time(sys.executable, "-c", script, path),
-        )
-        print_row(
-            f"{n} x {p}", own, other, other / own, process_peak(*CALIBRANT, "convert", path)[1]
-        )
+        both = (*CALIBRANT, "convert", path), (sys.executable, "-c", script, path)
+        own, other = (process_time(*command) for command in both)
+        memory = (process_peak(*command)[1] for command in both)
+        print_row(f"{n} x {p}", own * 1e3, other * 1e3, other / own, *memory)
+
+
+def memory(folder):
+    path = wide_csv(folder / "wide.csv", 20_000, 700)
+    columns = calibrant.convert(path).columns()
+    arrays = {"sample": Array(columns.pop("sample"), DataType.string())}
+    arrays |= {name: Array.from_numpy(column.copy()) for name, column in columns.items()}
+    write_parquet(Table.from_pydict(arrays), folder / "a.parquet", max_row_group_size=2000)
+    calibrant.convert(wide_csv(folder / "some.csv", 2000, 700)).save(folder / "a.xlsx")
+    scans(folder / "scans", 20_000)
+    print_header("20000 x 700 (112 MB as an array), whole process", "s", "peak MB")
+    for label, code in {
+        "Imports alone": "calibrant.read",
+        "read": "calibrant.read('wide.csv')",
+        "read_chunks": "sum(map(len, calibrant.read_chunks('wide.csv')))",
+        "convert": "calibrant.convert('wide.csv').save('out.csv')",
+        "read, 20000 files": "calibrant.read('scans')",
+        "read, Parquet": "calibrant.read('a.parquet')",
+        "pandas": "import pandas; pandas.read_csv('wide.csv', index_col=0).to_numpy()",
+        "read, a tenth as XLSX": "calibrant.read('a.xlsx')",
+        "pandas, a tenth as XLSX": "import pandas; pandas.read_excel('a.xlsx', engine='calamine')",
+    }.items():
+        start = f"import os, calibrant; os.chdir({str(folder)!r})"
+        print_row(label, *process_peak(sys.executable, "-c", f"{start}\n{code}"))
 
 
 if __name__ == "__main__":
-    for section in (tables, large, folders, formats, commands):
+    for section in (text, formats, folders, tables, writing, commands, memory):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 section(Path(scratch))

@@ -1,81 +1,152 @@
-"""The web page beside the command: `python -m benchmarks.web [start] [runs] [sizes]`."""
+"""Every task of the web page, beside the same command in a terminal.
+
+`python -m benchmarks.web [small] [usual] [large] [TASK ...]`; also `start` and `pages`.
+"""
 
 import shlex
 import sys
 import tempfile
 import time
-from contextlib import chdir
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import calibrant
-from benchmarks.timing import CALIBRANT, mixtures, print_header, print_row, process_time
+from benchmarks.timing import CALIBRANT, mixtures, print_header, print_row, process_peak
+from calibrant.io.output import write_table
+from calibrant.web.tasks import TASKS
 from tests.web.client import Client, headline, held, shown_command
 from tests.web.launch import serving
 
-MEAT = "Fat in meat (NIR)"
+SIZES = {"small": (40, 100), "usual": (200, 700), "large": (2000, 700)}
+"""Spectra and channels. Tables without spectra have as many rows."""
+
+FILES = {
+    "build": {"data": "spectra.csv"},
+    "predict": {"model": "model.json", "data": "spectra.csv"},
+    "curve": {"table": "batch.csv"},
+    "linearity": {"data": "pairs.csv"},
+    "wavelengths": {"data": "spectra.csv"},
+    "explore": {"data": "spectra.csv"},
+    "select": {"data": "spectra.csv"},
+    "split": {"data": "spectra.csv"},
+    "validate": {"models": "model.json", "data": "spectra.csv"},
+    "monitor": {"model": "model.json", "data": "spectra.csv"},
+    "transfer": {"model": "model.json", "primary": "first.csv", "secondary": "second.csv"},
+    "library": {"data": "materials.csv"},
+    "identify": {"library": "library.json", "data": "materials.csv"},
+}
+SETTINGS = {
+    "build": {"target": "fat"},
+    "linearity": {"x": "x", "y": "y"},
+    "wavelengths": {"target": "fat"},
+    "select": {"count": "20"},
+    "split": {"share": "0.75"},
+    "library": {"label": "material"},
+}
 
 
-def timed(call, *arguments, **options):
-    start = time.perf_counter()
-    result = call(*arguments, **options)
-    return time.perf_counter() - start, result
+def spectra_of(values, **columns):
+    ids = [f"sample-{i}" for i in range(len(values))]
+    axis = 1100 + 2.0 * np.arange(values.shape[1])
+    return calibrant.Spectra(values=values.round(6), axis=axis, ids=ids, **columns)
 
 
-def spectra_file(folder, n, p):
-    values, amounts = mixtures(n, p)
-    spectra = calibrant.Spectra(
-        values=values.round(5),
-        axis=1100 + 2.0 * np.arange(p),
-        ids=[f"sample-{i}" for i in range(n)],
-        references={"fat": amounts[:, 0]},
-    )
-    calibrant.convert(spectra).save(folder / "spectra.csv")
-    return folder / "spectra.csv"
+def write_inputs(folder, n, p):
+    rng, known = np.random.default_rng(0), min(n, 200)
+    values, amounts = mixtures(n + known, p, sources=8)
+    fat, days = amounts[:, 0], (np.datetime64("2020-01-01") + np.arange(n)).astype(str)
+    train = spectra_of(values[n:], references={"fat": fat[n:]})
+    calibrant.build(train, target="fat", families=["pls"]).model.save(folder / "model.json")
+    kinds, standards = np.arange(n) % 4, values[: max(n // 8, 12)]
+    pure = mixtures(4, p, seed=1)[0][kinds]
+    sets = {
+        "spectra": spectra_of(values[:n], references={"fat": fat[:n]}, labels={"date": (*days,)}),
+        "first": spectra_of(standards),
+        "second": spectra_of(1.02 * standards + rng.normal(0.01, 1e-3, standards.shape)),
+        "materials": spectra_of(
+            pure + 0.05 * values[:n], labels={"material": tuple(f"kind {k}" for k in kinds)}
+        ),
+    }
+    for name, spectra in sets.items():
+        calibrant.convert(spectra).save(folder / f"{name}.csv")
+    some = sets["materials"].take(range(known))
+    calibrant.build_library(some, label="material").library.save(folder / "library.json")
+    x = 1.0 + np.arange(n) % 10
+    y = x * rng.normal(1, 0.01, n)
+    write_table({"x": x, "y": y}, folder / "pairs.csv")
+    analytes, unknown = [f"A{row // 40}" for row in range(n)], np.arange(n) % 40 >= 10
+    batch = {"analyte": analytes, "x": np.where(unknown, np.nan, x), "y": y}
+    write_table(batch, folder / "batch.csv")
+
+
+def watched(call, *arguments, **options):
+    """Return the time, the peak megabytes of the largest of the page's processes, and the page."""
+
+    def timed():
+        start = time.perf_counter()
+        page = call(*arguments, **options)
+        return time.perf_counter() - start, page
+
+    processes, peak = psutil.Process().children(recursive=True), 0
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(timed)
+        while wait([done], 0.005).not_done:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+    seconds, page = done.result()
+    return seconds, peak / 1e6, page
+
+
+def pause():
+    """Wait, as a person would, until the next run's process has started."""
+    time.sleep(0.1)
+    while sum(p.cpu_percent(0.05) for p in psutil.Process().children(recursive=True)):
+        pass
+
+
+def tasks(folder, size, names):
+    write_inputs(folder, *SIZES[size])
+    title = "{}, {} x {}".format(size, *SIZES[size])
+    print_header(title, "upload, s", "run, s", "peak MB", "command, s", "peak MB", "ratio")
+    work = folder / "work"
+    with serving(work) as address, Client(address) as client, chdir(work):
+        for task in names:
+            files = {key: [(f, (folder / f).read_bytes())] for key, f in FILES[task].items()}
+            upload, first_peak, form = watched(client.fill, task, files)
+            pause()
+            seconds, peak, page = watched(client.run, task, **held(form) | SETTINGS.get(task, {}))
+            assert headline(page), page.text
+            pause()
+            command = process_peak(*CALIBRANT, *shlex.split(shown_command(page))[1:])
+            ratio = command[0] / seconds
+            print_row(task, upload, seconds, max(peak, first_peak), *command[:2], ratio)
+
+
+def many_spectra(folder, p):
+    values, amounts = mixtures(20_000, p)
+    calibrant.convert(spectra_of(values, references={"fat": amounts[:, 0]})).save(folder / "a.csv")
+    return {"data": [("spectra.csv", (folder / "a.csv").read_bytes())]}
 
 
 def start(folder):
-    print_header("Step", "Seconds")
+    print_header("Step", "s", "peak MB")
     begun = time.perf_counter()
-    with serving(folder / "start") as address, Client(address) as client:
-        print_row("Launch to first page", time.perf_counter() - begun)
-        time.sleep(1.5)
-        for n, p in ((200, 100), (2000, 700), (20_000, 700)):
-            content = spectra_file(folder, n, p).read_bytes()
-            seconds, page = timed(client.fill, "build", {"data": [("spectra.csv", content)]})
-            assert "The spectra" in page.text
-            print_row(f"Upload and preview, {n} x {p} ({len(content) / 1e6:.1f} MB)", seconds)
+    with serving(folder / "work") as address, Client(address) as client:
+        print_row("Launch to first page", time.perf_counter() - begun, "")
+        seconds, peak, page = watched(client.fill, "build", many_spectra(folder, 700))
+        assert "The spectra" in page.text
+        print_row("Upload and preview, 20000 x 700", seconds, peak)
 
 
-def runs(folder):
-    print_header("Example", "Press to result (s)", "The same command in a terminal (s)")
-    examples = (
-        ("curve", "Nitrate (simulated)"),
-        ("build", MEAT),
-        ("predict", MEAT),
-        ("validate", MEAT),
-        ("library", "Raw materials (simulated)"),
-        ("identify", "Raw materials (simulated)"),
-    )
-    with serving(folder / "runs") as address, Client(address) as client, chdir(folder / "runs"):
-        for task, label in examples:
-            fields = held(client.fill(task, example=label))
-            time.sleep(1.2)  # As a person would, which lets the next worker start.
-            seconds, page = timed(client.run, task, **fields)
-            assert headline(page)
-            time.sleep(1.2)
-            words = shlex.split(shown_command(page))[1:]
-            print_row(
-                task, seconds, process_time(*CALIBRANT, *words, "--force", budget=0, fewest=1)
-            )
-
-
-def sizes(folder):
-    print_header("Task, 20,000 x 200", "Page (MB)", "report.html (MB)")
-    content = spectra_file(folder, 20_000, 200).read_bytes()
-    with serving(folder / "sizes") as address, Client(address) as client:
-        data = held(client.fill("build", {"data": [("spectra.csv", content)]}))["data"]
+def pages(folder):
+    print_header("Task, 20000 x 200", "page, MB", "report.html, MB")
+    with serving(folder / "work") as address, Client(address) as client:
+        data = held(client.fill("build", many_spectra(folder, 200)))["data"]
         for task, fields in (
             ("build", {"target": "fat", "families": "pls", "preprocess": "snv"}),
             ("explore", {}),
@@ -89,8 +160,12 @@ def sizes(folder):
 
 
 if __name__ == "__main__":
-    for section in (start, runs, sizes):
-        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as scratch:
-                section(Path(scratch))
-            print()
+    chosen = [name for name in TASKS if name in sys.argv] or list(TASKS)
+    others = {"start": start, "pages": pages}
+    for part in [p for p in sys.argv[1:] if p not in TASKS] or [*SIZES, *others]:
+        with tempfile.TemporaryDirectory() as scratch:
+            if part in others:
+                others[part](Path(scratch))
+            else:
+                tasks(Path(scratch), part, chosen)
+        print()

@@ -14,6 +14,7 @@ from calibrant.report.chart import BLUE, RED, SKY, Chart, Layer, Line, Points, t
 from calibrant.report.page import MOST_ROWS, Block, Mark, Section, Table, Verdict
 
 _TEXT_COLUMNS = ("sample", "group", "identity", "closest", "claimed")
+_MOST_FLAGS = 8
 _FLAG_MEANINGS = {
     "leverage": "lies far from the centre of the calibration",
     "spectral residual": "has features that the calibration's spectra lack",
@@ -89,12 +90,11 @@ def predictions(
     rows = zip(*(table[f"{target}_flags"] for target in targets), strict=True)
     raised = [{flag for text in row if text for flag in text.split("; ")} for row in rows]
     doubts, size = sum(map(bool, raised)), counted(len(raised), "spectrum", "spectra")
+    counts = Counter(flag for flags in raised for flag in sorted(flags))
     details = [
         f"{flag.capitalize()} ({count})"
         + (f": the spectrum {_FLAG_MEANINGS[flag]}." if flag in _FLAG_MEANINGS else ".")
-        for flag, count in Counter(flag for flags in raised for flag in sorted(flags)).most_common(
-            8
-        )
+        for flag, count in counts.most_common(_MOST_FLAGS)
     ]
     if doubts:
         verdict = Verdict(

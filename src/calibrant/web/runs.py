@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -160,10 +160,13 @@ class Runs:
             return None
         return replace(run, state="interrupted") if run.state == "running" and not live else run
 
+    def _newest_first(self, folders: Iterable[Path]) -> list[Run]:
+        runs = filter(None, (self.get(folder.name) for folder in folders))
+        return sorted(runs, key=lambda run: run.started, reverse=True)
+
     def all(self) -> list[Run]:
         """Return the runs, newest first."""
-        runs = (self.get(folder.name) for folder in self._root.glob("runs/*"))
-        return sorted(filter(None, runs), key=lambda run: run.started, reverse=True)
+        return self._newest_first(self._root.glob("runs/*"))
 
     def summary(self, run: Run) -> dict[str, Any]:
         """Return a run's summary.json, which is empty where there is none to read."""
@@ -174,9 +177,10 @@ class Runs:
 
     def products(self, name: str) -> dict[str, Run]:
         """Return the files called `name` that runs have written, by their paths."""
-        done = (run for run in self.all() if run.state == "done")
-        found = (run for run in done if (self.results(run) / name).is_file())
-        return {f"runs/{run.id}/results/{name}": run for run in found}
+        runs = self._newest_first(
+            f.parent.parent for f in self._root.glob(f"runs/*/results/{name}")
+        )
+        return {f"runs/{run.id}/results/{name}": run for run in runs if run.state == "done"}
 
     def delete(self, run: Run) -> None:
         shutil.rmtree(self.results(run).parent)

@@ -51,6 +51,27 @@ def moment(time: datetime) -> str:
     return f"{time.day} {time:%b %Y, %H:%M}"
 
 
+def _example_in(folder: Path) -> str:
+    return folder.name.partition("-example-")[2]
+
+
+def _names_in(folder: Path) -> list[str]:
+    return sorted(os.listdir(folder))  # noqa: PTH208 - Paths are slow by the ten thousand.
+
+
+def _several(names: list[str]) -> str:
+    return f"{names[0]} and {len(names) - 1} more"
+
+
+def _singles(names: list[str]) -> list[str]:
+    """Return the files that are worth offering alone: among many, the few tables of a kind."""
+    if len(names) <= _MOST_SINGLES:
+        return names
+    endings = ["." + name.rpartition(".")[2].lower() for name in names]
+    rare = {ending for ending in _TABLE_ENDINGS if endings.count(ending) <= _MOST_SINGLES}
+    return [name for name, ending in zip(names, endings, strict=True) if ending in rare]
+
+
 class Store:
     """Uploads and examples, each in a folder of its own under files/."""
 
@@ -100,32 +121,24 @@ class Store:
         """Return what the user would call a file or a folder."""
         path = self.root / key
         if path.is_dir():
-            names = [file.name for file in path.iterdir()]
-            return f"{min(names)} and {len(names) - 1} more"
-        example = path.parent.name.partition("-example-")[2]
-        return f"{example}/{path.name}" if example else path.name
+            return _several(_names_in(path))
+        return f"{example}/{path.name}" if (example := _example_in(path.parent)) else path.name
 
     def offers(self, kind: str) -> dict[str, str]:
         """Return the paths that could serve as a `kind` of input, newest first, with labels."""
+        folders = list(self._files.glob(f"{kind}-*/"))
+        if kind == "table":  # A folder of spectra often brings its reference values along.
+            folders += (f for f in self._files.glob("spectra-*/") if not _example_in(f))
         offers = {}
-        folders = (folder for folder in self._files.iterdir() if folder.is_dir())
         for folder in sorted(folders, key=lambda folder: -folder.stat().st_mtime):
-            own, example = folder.name.partition("-")[0], folder.name.partition("-example-")[2]
-            # A folder of spectra often brings its table of reference values along.
-            if own != kind and (own, kind) != ("spectra", "table"):
+            key, names = self._key(folder), _names_in(folder)
+            if example := _example_in(folder):
+                offers |= {f"{key}/{n}": f"{example}/{n}" for n in names if n.endswith(".csv")}
                 continue
-            files = sorted(folder.iterdir())
-            when = "" if example else f" ({moment(datetime.fromtimestamp(folder.stat().st_mtime))})"
-            if example:
-                files = [file for file in files if file.suffix == ".csv" and own == kind]
-            elif len(files) > 1:
-                if own == kind == "spectra":
-                    offers[self._key(folder)] = f"{self.name(self._key(folder))}{when}"
-                if len(files) > _MOST_SINGLES:
-                    endings = [file.suffix.lower() for file in files]
-                    rare = [e for e in _TABLE_ENDINGS if endings.count(e) <= _MOST_SINGLES]
-                    files = [file for file in files if file.suffix.lower() in rare]
-            offers |= {self._key(file): self.name(self._key(file)) + when for file in files}
+            when = moment(datetime.fromtimestamp(folder.stat().st_mtime))
+            if kind == "spectra" and len(names) > 1:
+                offers[key] = f"{_several(names)} ({when})"
+            offers |= {f"{key}/{name}": f"{name} ({when})" for name in _singles(names)}
         return offers
 
     def plain(self, message: str) -> str:
