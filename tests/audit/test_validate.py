@@ -278,6 +278,8 @@ def test_refusals(model):
         ((model, replace(data, axis=data.axis + 10)), {}, "another axis"),
         ((model, data), {"target": "ash"}, "No model predicts ash"),
         ((model, data.values, np.ones(29)), {}, "29 values for 30 spectra"),
+        ((model, data.values, ["low"] * 30), {}, "must be numbers"),
+        ((model, {"a": data, "b": data}, np.ones(30)), {}, "one target and one set"),
         ((None, data), {}, "Give a model"),
         ((model, data), {"by": "sample"}, "too many to compare"),
     ]:

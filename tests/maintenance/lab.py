@@ -19,8 +19,8 @@ def training():
     return grain.scan(grain.draw(100), FIRST, "train")
 
 
-def built(data, target="protein"):
-    options = {"families": ["pls"], "single": True, "preprocess": ["raw"]}
+def built(data, target="protein", **options):
+    options |= {"families": ["pls"], "single": True, "preprocess": ["raw"]}
     return calibrant.build(data, target=target, **options).model
 
 

@@ -212,6 +212,19 @@ def test_other_units_directions_and_a_shorter_range():
         result.model.predict(primary)
 
 
+def test_a_model_built_on_a_range_needs_only_that_range():
+    primary, secondary, test = scans(replace(SECOND, axis=SECOND.axis[:62]))
+    narrow = built(training(), ranges=[(1120, 1680)])
+    result = calibrant.transfer(narrow, primary, secondary)
+    assert rmsep(result.model, test) < 1.4 * narrow["protein"].figures.expected_rmsep
+    assert "does not measure" not in repr(result)
+
+
+def test_a_method_that_was_asked_for_and_fails_is_not_taken_for_all():
+    result = calibrant.transfer(model(), *scans()[:2], method="none")
+    assert result.verdict().headline.startswith("--method none does not make")
+
+
 def test_an_array_runs_as_the_second_instruments_file_does():
     primary, secondary, test = scans(replace(TWIN, axis=TWIN.axis[::-1]))
     child = calibrant.transfer(model(), primary, secondary).model

@@ -18,6 +18,7 @@ _DEPENDENT = 1e-8
 """A unit column that adds less than this to the earlier ones is taken to be one of them."""
 
 _PANEL = 60_000
+"""Values worked on at a time, so that they stay in the cache."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -76,7 +76,7 @@ def _doubts(name: str, each: Transferred, comparison: Comparison) -> Iterator[st
         )
 
 
-def verdict(targets: Mapping[str, Transferred], comparison: Comparison) -> Verdict:
+def verdict(targets: Mapping[str, Transferred], comparison: Comparison, method: str) -> Verdict:
     """Say whether the model survived, and at what cost."""
     doubts = [line for item in targets.items() for line in _doubts(*item, comparison)]
     if comparison.samples < _ENOUGH:
@@ -92,7 +92,8 @@ def verdict(targets: Mapping[str, Transferred], comparison: Comparison) -> Verdi
         headline = f"The model is transferred, on {samples}, but do not rely on {listing(lost)}."
     if len(lost) == len(targets):
         status = "fail"
-        headline = "No method makes the two instruments agree, so no model was written."
+        fails = "No method makes" if method == "auto" else f"--method {method} does not make"
+        headline = f"{fails} the two instruments agree, so no model was written."
     rows = [
         (
             name,
@@ -116,7 +117,7 @@ def verdict(targets: Mapping[str, Transferred], comparison: Comparison) -> Verdi
         "A difference is the RMS between the two instruments' results, cross-validated; "
         "RMSEP is the error to expect on new samples."
     )
-    details = [*doubts, *comparison.notes, reading]
+    details = [*doubts, *(() if status == "fail" else comparison.notes), reading]
     return Verdict(status=status, headline=headline, details=details, table=Table(header, rows))
 
 

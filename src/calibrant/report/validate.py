@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrant.frozen import Array
 from calibrant.kernels.distributions import normal_cdf
 from calibrant.kernels.residual_tests import ResidualTest
 from calibrant.maintenance.audit import Audit
@@ -27,6 +28,7 @@ from calibrant.report.validate_verdict import (
     checks_table,
     contest_remark,
     remarks,
+    set_table,
     sets_remark,
     title,
 )
@@ -54,7 +56,7 @@ _METHOD = (
 )
 
 
-def _points(trial: Trial, y: np.ndarray) -> Iterator[Points]:
+def _points(trial: Trial, y: Array) -> Iterator[Points]:
     kinds = (
         ("Validation", trial.used & ~trial.extrapolated, BLUE),
         ("Extrapolated", trial.extrapolated, ORANGE),
@@ -137,6 +139,20 @@ def _statistics(trial: Trial) -> Table:
     return Table(("Statistic", "Value"), rows)
 
 
+def _fairness(trial: Trial) -> Section:
+    blocks: list[Block] = [set_table(trial.set_checks)]
+    if (trial.known != trial.used).any():
+        both = (("Without the overlap", trial.spectra), ("With the overlap", trial.with_overlap))
+        figures = [(label, len(v), v.rmse, v.bias, v.sdv, v.r_squared) for label, v in both]
+        blocks.append(Table(("Figures", "Spectra", "RMSEP", "Bias", "SDV", "R²"), figures))
+    blocks.append(
+        "Only exact copies of calibration spectra are left out. Many near copies, as from an "
+        "export with fewer decimals, raise a doubt. A new scan of a calibration sample usually "
+        "passes as independent, so keep those out yourself."
+    )
+    return Section("Is the set a fair test?", blocks)
+
+
 def _trial_section(trial: Trial, trials: Sequence[Trial]) -> Section:
     name, alone = titled(trial.target, trial.calibration.unit), len(trials) == 1
     facts = [
@@ -154,21 +170,9 @@ def _trial_section(trial: Trial, trials: Sequence[Trial]) -> Section:
         blocks.append(checks_table(trial.checks))
         if found := remarks(trial):
             blocks.append(Note(" ".join(found), trial.status))
-    fitness = checks_table(trial.set_checks)
-    rows = [(*row[:3], row[4]) for row in fitness.rows]
-    of_set: list[Block] = [Table(("Check", "Figure", "Limit", "Verdict"), rows)]
-    if (trial.known != trial.used).any():
-        both = (("Without the overlap", trial.spectra), ("With the overlap", trial.with_overlap))
-        figures = [(label, len(v), v.rmse, v.bias, v.sdv, v.r_squared) for label, v in both]
-        of_set.append(Table(("Figures", "Spectra", "RMSEP", "Bias", "SDV", "R²"), figures))
-    of_set.append(
-        "Only exact copies of calibration spectra are left out. Many near copies, as from an "
-        "export with fewer decimals, raise a doubt. A new scan of a calibration sample usually "
-        "passes as independent, so keep those out yourself."
-    )
     blocks += [
         *_charts(trial, name),
-        Section("Is the set a fair test?", of_set),
+        _fairness(trial),
         Section("Further statistics", [_statistics(trial)]),
         linearity_section(
             trial.samples.predicted,

@@ -64,6 +64,14 @@ def checks_table(checks: Sequence[Check]) -> Table:
     return Table(header, rows)
 
 
+def set_table(checks: Sequence[Check]) -> Table:
+    """The checks of a set, which have no failure limit."""
+    rows = [
+        (_LABELS[c.name], _value(c, c.figure), _limit(c, c.limit), Mark(c.status)) for c in checks
+    ]
+    return Table(("Check", "Figure", "Limit", "Verdict"), rows)
+
+
 def _slope(check: Check) -> str:
     """With enough digits to differ from 1."""
     return f"{1 + float(f'{check.figure:.2g}'):.12g}"
@@ -126,8 +134,12 @@ def _set_remark(trial: Trial, check: Check) -> str:
             size = counted(int(check.figure), "spectrum lies", "spectra lie")
             names = samples_at(trial.ids, trial.extrapolated)
             return f"{size} outside the calibration: {names}."
-    size = counted(int(check.figure), "spectrum is", "spectra are")
-    names = samples_at(trial.ids, trial.overlap & trial.known)
+    return _overlap_remark(trial)
+
+
+def _overlap_remark(trial: Trial) -> str:
+    size = counted(trial.copies.size, "spectrum is", "spectra are")
+    names = samples_at(trial.ids, trial.copies)
     if not trial.independent:
         return (
             f"{size} also in the calibration ({names}), which leaves too few to test on. The "
@@ -142,6 +154,8 @@ def _set_remark(trial: Trial, check: Check) -> str:
 
 def remarks(trial: Trial) -> list[str]:
     """Return a sentence or two on each check that did not pass, the gravest first."""
+    if not trial.independent:
+        return [_overlap_remark(trial)]
     found = [_model_remark(trial, c) for c in trial.checks if c.status == "fail"]
     if found and trial.far_outside:
         flagged = np.count_nonzero(trial.estimate.flag_bits[trial.used])
@@ -159,7 +173,7 @@ def remarks(trial: Trial) -> list[str]:
     if (missing := np.flatnonzero(~trial.known)).size:
         size = counted(missing.size, "spectrum has", "spectra have")
         of_set.append(f"{size} no {trial.target}: {samples_at(trial.ids, missing)}.")
-    return found + of_set if trial.independent else of_set[:1]
+    return found + of_set
 
 
 def _headline(trial: Trial) -> str:
@@ -227,9 +241,9 @@ def _details(
     for each in across:
         yield f"{each.trials[0].model}, {each.trials[0].target}: {sets_remark(each)}"
     yield from gravest(failed=False)
-    overlaps = (trial for trial in trials if trial.independent and trial.overlap.any())
+    overlaps = (trial for trial in trials if trial.independent and trial.copies.size)
     for trial in overlaps:
-        yield f"{title(trial, trials)}: {_set_remark(trial, trial.set_checks[-1])}"
+        yield f"{title(trial, trials)}: {_overlap_remark(trial)}"
 
 
 def validation_verdict(

@@ -66,6 +66,11 @@ class Trial(Frozen):
         return ~np.isnan(self.reference)
 
     @cached_property
+    def copies(self) -> Indices:
+        """The rows that have a reference value, but whose sample the calibration holds."""
+        return np.flatnonzero(self.overlap & self.known)
+
+    @cached_property
     def independent(self) -> bool:
         """False if too few samples are new to the model. The figures then include the others."""
         return np.unique(self.groups[self.known & ~self.overlap]).size >= FEWEST_SAMPLES
@@ -159,7 +164,7 @@ class Trial(Frozen):
             Check("extrapolation", int(self.extrapolated.sum()), 0),
             # With one or two factors, a few are that close by chance.
             Check("near copies", int(self.near_copies.sum()), 2 + len(self.spectra) // 10),
-            Check("overlap", int(np.sum(self.overlap & self.known)), 0),
+            Check("overlap", self.copies.size, 0),
         )
 
     @property

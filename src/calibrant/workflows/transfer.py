@@ -48,7 +48,7 @@ class Transfer(Derivation):
     settings: Mapping[str, Any]
 
     def verdict(self) -> Verdict:
-        return report.verdict(self.targets, self.comparison)
+        return report.verdict(self.targets, self.comparison, self.settings["method"])
 
     def page(self) -> Page:
         return Page(
@@ -188,12 +188,16 @@ def _bridge(model: Model, second: Spectra) -> _Bridge:
 def _coverage_notes(model: Model, second: Spectra, covered: Mask) -> Iterator[str]:
     """Say what another axis means for the new model, or refuse one that covers too little."""
     theirs = axes.describe(second.axis, second.unit)
+    # A model built with --range keeps its data's whole axis, but has no use for the rest.
+    used = np.any([each.gradient(model.axis) for each in model.content.calibrations], axis=0)
+    if covered[used].all():
+        covered = covered[used]
     if covered.mean() < _LEAST_COVERED:
         raise DataError(
             f"{second.name} ({theirs}) covers only {percent(covered.mean())} of the model's axis "
             f"({axes.describe(model.axis, model.content.unit)}), and a transfer needs "
-            f"{percent(_LEAST_COVERED)}. Build the model on the range that both instruments "
-            "measure; if the units differ, name them with --axis-unit."
+            f"{percent(_LEAST_COVERED)}. Build the model with --range, on what both "
+            "instruments measure; if the units differ, name them with --axis-unit."
         )
     yield f"The new model takes spectra on the second instrument's axis ({theirs})."
     if not covered.all():

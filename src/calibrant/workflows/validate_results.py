@@ -59,7 +59,7 @@ def _figures(standing: Standing) -> dict[str, Any]:
         "anderson_darling_p": trial.normality.p_value,
         "durbin_watson": trial.runs.statistic,
         "durbin_watson_p": trial.runs.p_value,
-        "overlap": int(np.sum(trial.overlap & trial.known)),
+        "overlap": trial.copies.size,
         "RMSEP_with_overlap": trial.with_overlap.rmse,
         "bias_with_overlap": trial.with_overlap.bias,
         "SDV_with_overlap": trial.with_overlap.sdv,
