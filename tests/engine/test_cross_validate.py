@@ -55,6 +55,12 @@ def awkward(case):
             y, labels = x[:, 0] + rng.normal(size=400), np.arange(400) % 5
         case "duplicate rows":
             x[45:], y[45:] = x[:45], y[:45]
+        case "wide, leave-one-out":
+            (x, amounts), labels = plain.bands(30, 70), np.arange(30)
+            y = amounts[:, 0]
+        case "wide, with duplicates":
+            (x, amounts), labels = plain.bands(40, 70), np.arange(40)
+            x[30:], y = x[:10], amounts[:, 0]
         case "one wild row":
             x[5] += 1e5 * rng.random(40)
     return x, y, labels, count
@@ -71,6 +77,8 @@ def awkward(case):
         "rank-deficient",
         "converges early",
         "duplicate rows",
+        "wide, leave-one-out",
+        "wide, with duplicates",
         "one wild row",
     ],
 )

@@ -210,7 +210,7 @@ class _Problem:
             self._store(rows, self._held_scores(rows, held, factors), gains)
 
     def on_principal_axes(self) -> None:
-        """Very many folds of tall data: corrections to a total that rotation makes diagonal."""
+        """Very many folds: corrections to a total that rotation makes diagonal."""
         diagonal, axes = principal_axes(self.x, self.mean, self.count + 5)
         if not (rank := len(axes)):
             self.doubtful[:] = True
@@ -253,6 +253,9 @@ def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale
     if folds * p * p < lean:
         each = (count + 8) * p * p * stream + 1e5
         times["fold_products"] = cross_products + folds * each + bookkeeping(p)
+    if n <= p and not scale and 4 * n * n < lean:
+        rotation = 2.5 * n * n * p * square + n * n * (0.15 * n + 60)
+        times["principal_axes"] = rotation + 8 * n * n * count * stream + bookkeeping(n)
     if n > p:
         times["total_products"] = corrected + product(p * p, folds)
         if not scale and 6 * p * p < lean:
