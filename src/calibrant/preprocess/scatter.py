@@ -134,11 +134,16 @@ class Normalise(Step, frozen=True, tag="normalise"):
     by: Literal["length", "area", "peak"] = "length"
 
     def apply(self, values: Array, axis: Array) -> Array:
-        if self.by == "length":
-            return values * _inverse(np.sqrt(np.vecdot(values, values)))
-        sizes = np.abs(values)
-        size = sizes.sum(axis=1) if self.by == "area" else sizes.max(axis=1)
-        return np.multiply(values, _inverse(size), out=sizes)
+        treated = np.empty(values.shape)
+        for rows in cached_rows(values):
+            part, out = values[rows], treated[rows]
+            if self.by == "length":
+                sizes = np.sqrt(np.vecdot(part, part))
+            else:
+                np.abs(part, out=out)
+                sizes = out.sum(axis=1) if self.by == "area" else out.max(axis=1)
+            np.multiply(part, _inverse(sizes), out=out)
+        return treated
 
     def __str__(self) -> str:
         return f"normalised by {self.by}"
