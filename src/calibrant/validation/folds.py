@@ -58,7 +58,7 @@ def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
     roots = np.array(parent, dtype=np.intp)
     while not np.array_equal(roots, above := roots[roots]):
         roots = above
-    return np.cumsum(roots == np.arange(n))[roots] - 1
+    return (np.cumsum(roots == np.arange(n), dtype=np.intp) - 1)[roots]
 
 
 def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:
