@@ -16,6 +16,9 @@ class SpectrumError(DataError):
         super().__init__(f"Spectrum {row + 1} {fault}")
         self.row, self.fault = row, fault
 
+    def __reduce__(self) -> tuple[type, tuple[int, str]]:
+        return SpectrumError, (self.row, self.fault)  # So that it can come from another process.
+
 
 @contextmanager
 def naming(where: str, ids: Sequence[str]) -> Iterator[None]:

@@ -91,6 +91,8 @@ def test_a_refusal_on_a_worker_reaches_the_user(nodes, monkeypatch):
     data = replace(own := spectra(60), values=own.values[:, [0, 0, 1]], axis=own.axis[:3])
     with pytest.raises(DataError, match="MLR cannot separate"):
         calibrant.build(data, "a", wavelengths=data.axis, scheduler=nodes.address)
+    with pytest.raises(DataError, match="which has no absorbance"):
+        calibrant.build(own, "a", preprocess="centre+absorbance", scheduler=nodes.address)
     monkeypatch.setattr(cluster_module, "VERSION", "0.0")
     with pytest.raises(DataError, match=r"Install 0\.0 on every worker"):
         calibrant.build(own, "a", scheduler=nodes.address, **QUICK)

@@ -124,6 +124,31 @@ def test_refusals(command, model_file, tmp_path):
         assert done.exit_code == 2
         assert message in done.stderr
     assert not out.exists()
+    with pytest.raises(calibrant.DataError, match="Give an ENVI cube's file"):
+        predict_maps(model_file, image())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("wavelength = {", "wavelength =\n{", None),
+        ("bands = 40\n", "; bands = {3\nBANDS  = 40\ndescription =\n", None),
+        ("bands = 40\n", "description = {one\n; two}\nbands = 40\n", None),
+        ("bands = 40\n", "", "does not state 'bands'"),
+        ("data type = 4", "data type = 6", "data type 6 in byte order 0 is no kind of real"),
+        ("byte order = 0", "byte order = -1", "byte order -1"),
+    ],
+)
+def test_headers_as_other_programs_write_them(tmp_path, old, new, message):
+    header = write_cube(tmp_path / "cube.hdr", pixels := image())
+    header.write_text(header.read_text().replace(old, new))
+    if message:
+        with pytest.raises(calibrant.DataError, match=message):
+            calibrant.open_cube(header)
+    else:
+        cube = calibrant.open_cube(header)
+        assert np.array_equal(cube.axis, AXIS)
+        assert np.allclose(cube.read_lines(0, 12), pixels)
 
 
 def test_a_cube_without_any_spectrum_fails(command, model_file, tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant import axis as axes
-from calibrant.errors import DataError, warn
+from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array, Frozen
 from calibrant.io.headers import unit_in
 from calibrant.io.options import (
@@ -23,10 +23,14 @@ from calibrant.io.options import (
 )
 from calibrant.io.part import Part
 from calibrant.io.source import foreign_reader, opening
+from calibrant.spectra import folded
 
 DATA_ENDINGS = ("", ".img", ".raw", ".dat", ".bil", ".bsq", ".bip", ".sli", ".bin", ".hyspex")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
-_ENTRY = re.compile(r"^([^=;\n]+)=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
+_BYTE_ORDERS = {0: "<", 1: ">"}
+_REQUIRED = ("lines", "samples", "bands", "data type", "interleave")
+_BRACED_OR_COMMENT = re.compile(r"(\{[^{}]*\})|^[ \t]*;.*", re.MULTILINE)
+_ENTRY = re.compile(r"^([^=\n]+)=(\s*\{[^}]*\}|.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -127,10 +131,35 @@ def _listed(text: str) -> list[str]:
 
 def _entries(header: Path) -> dict[str, str]:
     check_limit(str(header), header.stat().st_size, MOST_LINE_CHARACTERS, "bytes")
-    text = header.read_text("utf-8-sig", "replace")
+    text = _BRACED_OR_COMMENT.sub(r"\1", header.read_text("utf-8-sig", "replace"))
     if not text.startswith("ENVI") or text.count("{") != text.count("}"):
         raise ValueError("the header does not start with ENVI, or a brace is not closed")
-    return {" ".join(key.lower().split()): value.strip() for key, value in _ENTRY.findall(text)}
+    entries = {folded(name): value.strip() for name, value in _ENTRY.findall(text)}
+    if missing := [f"'{name}'" for name in _REQUIRED if name not in entries]:
+        raise ValueError(f"the header does not state {listing(missing)}")
+    return entries
+
+
+def _layout(header: Path, entries: Mapping[str, str]) -> tuple[tuple[int, int, int], str]:
+    """Return the lines, pixels and channels, and how they are interleaved."""
+    lines, pixels, channels = (int(entries[name]) for name in ("lines", "samples", "bands"))
+    interleave = entries["interleave"].lower()
+    if "spectral library" in entries.get("file type", "").lower():
+        pixels, channels, interleave = 1, pixels, "bip"
+    check_limit(str(header), channels, MOST_CHANNELS, "channels")
+    if min(lines, pixels, channels) < 1 or interleave not in ("bsq", "bil", "bip"):
+        raise ValueError("its size or interleave is not valid")
+    return (lines, pixels, channels), interleave
+
+
+def _number_type(header: Path, entries: Mapping[str, str]) -> np.dtype[Any]:
+    kind, order = int(entries["data type"]), int(entries.get("byte order", 0))
+    if kind not in _TYPES or order not in _BYTE_ORDERS:
+        raise ValueError(f"data type {kind} in byte order {order} is no kind of real number")
+    dtype = np.dtype(_BYTE_ORDERS[order] + _TYPES[kind])
+    if "byte order" not in entries and dtype.itemsize > 1:
+        warn(f"{header} states no byte order. That of PCs (0) is assumed.")
+    return dtype
 
 
 def open_cube(path: str | os.PathLike[str]) -> Cube:
@@ -141,18 +170,8 @@ def open_cube(path: str | os.PathLike[str]) -> Cube:
     with foreign_reader(header, "ENVI"), opening(header):
         entries = _entries(header)
         data = _data_beside(header) if given == header else given
-        lines, pixels, channels = (int(entries[name]) for name in ("lines", "samples", "bands"))
-        interleave = entries["interleave"].lower()
-        if "spectral library" in entries.get("file type", "").lower():
-            pixels, channels, interleave = 1, pixels, "bip"
-        check_limit(str(header), channels, MOST_CHANNELS, "channels")
-        if min(lines, pixels, channels) < 1 or interleave not in ("bsq", "bil", "bip"):
-            raise ValueError("its size or interleave is not valid")
-        dtype = np.dtype(
-            "<>"[int(entries.get("byte order", 0))] + _TYPES[int(entries["data type"])]
-        )
-        if "byte order" not in entries and dtype.itemsize > 1:
-            warn(f"{header} states no byte order. That of PCs (0) is assumed.")
+        (lines, pixels, channels), interleave = _layout(header, entries)
+        dtype = _number_type(header, entries)
         offset = int(entries.get("header offset", 0))
         size = offset + lines * pixels * channels * dtype.itemsize
         check_limit(str(data), size, MOST_FILE_BYTES, "bytes")

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from shutil import copyfileobj
 from typing import Any
@@ -22,9 +21,8 @@ class Raster:
 
     def __init__(self, pixels: int, bands: Sequence[str], kind: str) -> None:
         self.pixels, self.bands, self.kind, self.lines = pixels, bands, kind, 0
-        closing = ExitStack()
-        self._file = closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        finalize(self, closing.close)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        finalize(self, self._file.close)
 
     def append(self, lines: NDArray[Any]) -> None:
         try:

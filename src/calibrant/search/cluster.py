@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from calibrant.errors import DataError, SpectrumError
+from calibrant.errors import DataError
 from calibrant.frozen import Array
 from calibrant.progress import track
 from calibrant.search.calibrate import Found
@@ -56,16 +56,7 @@ def _on_worker(name: str, version: str, job: Callable[[Any], Any]) -> Any:
     if version != VERSION:
         raise DataError(f"A worker has Calibrant {VERSION}. Install {version} on every worker.")
     shared: Any = distributed.get_worker().plugins[name]
-    try:
-        return job(shared.value)
-    except SpectrumError as error:
-        return _Fault(error.row, error.fault)
-
-
-@dataclass(frozen=True)
-class _Fault:
-    row: int
-    fault: str
+    return job(shared.value)
 
 
 @dataclass(frozen=True)
@@ -111,8 +102,6 @@ class Cluster:
                 except TimeoutError:
                     self.threads()
         future.release()  # Left to its finaliser, this would swallow a Ctrl-C that came meanwhile.
-        if isinstance(result, _Fault):
-            raise SpectrumError(result.row, result.fault)
         return result
 
 

@@ -15,7 +15,7 @@ from calibrant.identity.classifier import consensus
 from calibrant.identity.rules import Rules
 from calibrant.preprocess.chain import Treatments
 from calibrant.sklearn.base import Adapter
-from calibrant.sklearn.columns import spectra_of
+from calibrant.sklearn.columns import naming_rows, spectra_of
 from calibrant.workflows.identify import Identities
 from calibrant.workflows.library import build_library
 
@@ -114,7 +114,8 @@ class IdentityClassifier(ClassifierMixin, Adapter):
         if content.classifiers:
             places = [self._places[name] for name in self.library_.names]
             treatments = Treatments(self._channels.sort(values), content.axis)
-            probabilities[:, places] = consensus(content.classifiers, treatments)
+            with naming_rows(X, len(values)):
+                probabilities[:, places] = consensus(content.classifiers, treatments)
         else:  # Too few samples for a discriminating model.
             probabilities[:] = self._labels(self.identify(X)["closest"])[:, None] == self.classes_
         return probabilities

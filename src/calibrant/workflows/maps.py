@@ -1,5 +1,6 @@
 """`calibrant.predict_maps`: concentration and flag maps of an ENVI cube, a few lines at a time."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.errors import SpectrumError
+from calibrant.errors import DataError, SpectrumError
 from calibrant.frozen import Array, Mask
 from calibrant.io.conversion import finished
 from calibrant.io.envi import Cube, open_cube
@@ -34,7 +35,7 @@ from calibrant.report.maps import (
 )
 from calibrant.report.page import Page, Verdict
 from calibrant.spectra import Source, find_column
-from calibrant.workflows.arguments import as_model
+from calibrant.workflows.arguments import ModelLike, as_model
 from calibrant.workflows.model import Model
 from calibrant.workflows.results import Outcome
 
@@ -133,7 +134,8 @@ class _Growing:
     """One target's maps, and their totals."""
 
     def __init__(self, calibration: Calibration, pixels: int) -> None:
-        self.target, self.unit = name, _ = calibration.target, calibration.unit
+        self.target = name = calibration.target
+        self.unit = calibration.unit
         self.values = Raster(pixels, (name, f"{name}_lower", f"{name}_upper"), "<f4")
         self.flags = Raster(pixels, (f"{name}_flags",), "u1")
         self.tally, self.total = np.zeros(NO_DATA + 1, np.intp), 0.0
@@ -223,7 +225,7 @@ class Maps(Outcome):
 
 
 def predict_maps(
-    model: Model | PathLike, cube: Cube | PathLike, *, scheduler: str | None = None, **options: Any
+    model: ModelLike, cube: Cube | PathLike, *, scheduler: str | None = None, **options: Any
 ) -> Maps:
     """Predict every pixel of an ENVI cube, in memory that does not grow with it.
 
@@ -231,7 +233,9 @@ def predict_maps(
     those of `read` that apply to a cube: axis_unit, signal, to_unit, to_signal and resample.
     """
     model = as_model(model)
-    cube = cube if isinstance(cube, Cube) else open_cube(cube)
+    cube = open_cube(cube) if isinstance(cube, str | os.PathLike) else cube
+    if not isinstance(cube, Cube):
+        raise DataError("Give an ENVI cube's file. For an array of pixels, use Model.predict.")
     lines, pixels, channels = cube.shape
     mapper = _Mapper(model, replace(cube, names=None), options_from(options))
     mapper.unused  # noqa: B018 (another axis is refused now, before any work)
