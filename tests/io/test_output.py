@@ -44,6 +44,20 @@ def test_a_crash_leaves_earlier_results_as_they_were(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("scores.csv", "explore --out"), ("calibration.csv", "select --share 0.7 --split")],
+)
+def test_a_result_never_replaces_the_data(command, examples, tmp_path, name, arguments):
+    content = (examples / "tecator" / "test.csv").read_bytes()
+    (data := tmp_path / name).write_bytes(content)
+    for force in ([], ["--force"]):
+        result = command(*arguments.split(), tmp_path, data, *force)
+        assert result.exit_code == 2
+        assert "is the data itself" in result.stderr
+        assert (list(tmp_path.iterdir()), data.read_bytes()) == ([data], content)
+
+
 def test_a_place_that_cannot_be_written_is_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(calibrant.DataError, match="Cannot write"):

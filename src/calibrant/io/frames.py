@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io import headers
-from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, cell_of
+from calibrant.io.cells import Cell, Notation, as_text, cell_of
 from calibrant.io.channel_rows import axis_of, not_a_value
 from calibrant.io.conversion import finished
 from calibrant.io.options import Options
-from calibrant.io.part import Part, choose_ids, warn_of_unheaded
+from calibrant.io.part import Part, choose_ids, numbers_in, warn_of_unheaded
 from calibrant.io.table import column_cells, index_columns
 from calibrant.spectra import Spectra
 
@@ -70,10 +70,8 @@ def _part(
         block = np.empty((len(column(0)), places.size), order="F")
         for channel, place in enumerate(places.tolist()):
             if (numbers := np.asarray(own := column(place))).dtype.kind not in "fiu":
-                try:
-                    numbers = notation.column(column_cells(own))[0]
-                except AmbiguousNumber as error:
-                    raise error.at(f"{where}, column '{as_text(header[place])}'") from error
+                named = f"{where}, column '{as_text(header[place])}'"
+                numbers = numbers_in(column_cells(own), notation, named)[0]
             block[:, channel] = numbers
     values = np.array(block, dtype=float, order="C")
     if not np.isfinite(values).all():

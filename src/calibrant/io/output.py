@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from calibrant.errors import DataError, listing
 from calibrant.io.cells import FORMULA
+from calibrant.io.source import source_of
+from calibrant.spectra import Source
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -65,21 +67,36 @@ def check_folder(path: PathLike, force: bool, names: Iterable[str] = ()) -> None
         )
 
 
+def _check_inputs(folder: Path, names: Collection[str], inputs: Iterable[Source]) -> None:
+    folded = {name.casefold(): name for name in names}  # Some file systems ignore letter case.
+    for source in (each for each in inputs if each.name.casefold() in folded):
+        path = folder / folded[source.name.casefold()]
+        if path.is_file() and source_of(path).sha256 == source.sha256:
+            raise DataError(
+                f"{path} is the data itself, and a result of that name would replace it. "
+                "Choose another folder for the results."
+            )
+
+
 @contextmanager
-def whole_folder(path: PathLike, force: bool, stale: Iterable[str] = ()) -> Iterator[Path]:
+def whole_folder(
+    path: PathLike, force: bool, stale: Iterable[str] = (), inputs: Iterable[Source] = ()
+) -> Iterator[Path]:
     """Give a scratch folder whose files move into `path` only if the block succeeds.
 
     Files called `stale` are removed then too: an earlier run's model must not stay beside this
-    run's report. Anything else in the folder is left alone.
+    run's report. Anything else in the folder is left alone, and `inputs` even with `force`.
     """
-    folder, stale = Path(path), tuple(stale)
-    check_folder(folder, force, stale)
+    folder = Path(path)
+    check_folder(folder, force)
     with _staging(folder) as scratch:
         yield scratch
-        written = [file.name for file in scratch.iterdir()]
-        check_folder(folder, force, written)
+        written = {file.name for file in scratch.iterdir()}
+        replaced = written.union(stale)
+        _check_inputs(folder, replaced, inputs)
+        check_folder(folder, force, replaced)
         folder.mkdir(exist_ok=True)
-        for name in set(stale) - set(written):
+        for name in replaced - written:
             (folder / name).unlink(missing_ok=True)
         for name in written:
             (scratch / name).replace(folder / name)

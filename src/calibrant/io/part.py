@@ -53,19 +53,10 @@ class Part:
                 continue
             texts = tuple(map(as_text, cells))
             if (key := folded(name)) in stated:
-                found = {headers.unit_in(t) or t.lower() for t in {*texts, stated[key] or ""} if t}
-                if len(found) > 1:
-                    raise DataError(
-                        f"{where} mixes {listing(sorted(found))} (column '{name}'). "
-                        "Keep each kind in a file of its own."
-                    )
-                stated[key] = next(iter(found), None)
+                stated[key] = _one_kind({*texts, stated[key] or ""}, name, where)
                 continue
             labels[name] = texts
-            try:
-                numbers, others = notation.column(cells)
-            except AmbiguousNumber as error:
-                raise error.at(f"{where}, column '{name}'") from error
+            numbers, others = numbers_in(cells, notation, f"{where}, column '{name}'")
             if not others:
                 references[name] = numbers
             elif len({cell for cell in cells if not is_blank(cell)}) > len(set(texts) - {""}):
@@ -78,6 +69,27 @@ class Part:
             labels=labels,
             references=references,
         )
+
+
+def numbers_in(
+    cells: Sequence[Cell], notation: Notation, place: str
+) -> tuple[Array, dict[int, str]]:
+    """Return a column's numbers and its other texts, or refuse an ambiguous number at `place`."""
+    try:
+        return notation.column(cells)
+    except AmbiguousNumber as error:
+        raise error.at(place) from error
+
+
+def _one_kind(texts: set[str], column: str, where: str) -> str | None:
+    """Return the one unit or kind of signal that a column states."""
+    found = {headers.unit_in(text) or text.lower() for text in texts if text}
+    if len(found) > 1:
+        raise DataError(
+            f"{where} mixes {listing(sorted(found))} (column '{column}'). "
+            "Keep each kind in a file of its own."
+        )
+    return next(iter(found), None)
 
 
 def warn_of_unheaded(

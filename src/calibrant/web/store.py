@@ -129,7 +129,7 @@ class Store:
         folders = list(self._files.glob(f"{kind}-*/"))
         if kind == "table":  # A folder of spectra often brings its reference values along.
             folders += (f for f in self._files.glob("spectra-*/") if not _example_in(f))
-        offers = {}
+        offers: dict[str, str] = {}
         for folder in sorted(folders, key=lambda folder: -folder.stat().st_mtime):
             key, names = self._key(folder), _names_in(folder)
             if example := _example_in(folder):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 def _plain(value: Any) -> Any:
     """Return `value` as what strict JSON can hold: NaN and infinities become None."""
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "iub":  # Such as a large library's confusion matrix.
+            return value.tolist()
         value = value.tolist()
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
@@ -67,12 +69,12 @@ class Outcome(ABC):
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write all that the command writes. Earlier results are replaced only with `force`."""
-        verdict = self.verdict()
+        verdict, page = self.verdict(), self.page()
         head = {"version": VERSION, "status": verdict.status, "verdict": verdict.headline}
         text = indented(_plain(head | self.summary()))
-        with whole_folder(folder, force, self.conditional_files) as scratch:
+        with whole_folder(folder, force, self.conditional_files, page.sources) as scratch:
             self._write_files(scratch)
-            self.report(scratch / "report.html")
+            page.save(scratch / "report.html")
             (scratch / "summary.json").write_text(text, encoding="utf-8")
 
     def __repr__(self) -> str:

@@ -75,7 +75,7 @@ class Selection(Frozen, Rows):
         from calibrant.workflows.convert import convert
 
         sets = {"calibration.csv": self.chosen, "validation.csv": self.rest}
-        with whole_folder(folder, force, sets) as scratch:
+        with whole_folder(folder, force, sets, self.chosen.sources) as scratch:
             for name, spectra in sets.items():
                 write_table(convert(spectra).columns(), scratch / name)
 

@@ -95,6 +95,24 @@ def _axis_of(name: str, variables: dict[str, Any], path: Path) -> tuple[Array | 
     return (vectors[fitting[0]], fitting[0]) if fitting else (None, "")
 
 
+def _columns(
+    variables: dict[str, Any], count: int
+) -> tuple[dict[str, Array], dict[str, tuple[str, ...]]]:
+    """Return the reference values and labels among variables, which have `count` rows."""
+    references: dict[str, Array] = {}
+    labels = {}
+    for name, value in variables.items():
+        if (numbers := _numbers(value)) is None:
+            if texts := _texts(value, count):
+                labels[name] = texts
+        elif len(numbers) == count and numbers.size <= count * _MOST_REFERENCES:
+            columns = numbers.reshape(count, -1).T
+            stated = isinstance(value, dict) and _texts(value["label"][1], len(columns))
+            names = [f"{name} {n + 1}" for n in range(len(columns))] if columns[1:].size else [name]
+            references |= dict(zip(stated or names, columns, strict=True))
+    return references, labels
+
+
 def _part(name: str, variables: dict[str, Any], path: Path) -> Part:
     value = variables[name]
     values = np.atleast_2d(np.asarray(_numbers(value)))
@@ -102,21 +120,8 @@ def _part(name: str, variables: dict[str, Any], path: Path) -> Part:
     if axis is not None and axis.size != values.shape[1]:
         values = values.T
     count = len(values)
-    references: dict[str, Array] = {}
-    labels = {}
-    for other, candidate in variables.items():
-        if other in (name, title):
-            continue
-        if (numbers := _numbers(candidate)) is None:
-            if texts := _texts(candidate, count):
-                labels[other] = texts
-        elif len(numbers) == count and numbers.size <= count * _MOST_REFERENCES:
-            columns = numbers.reshape(count, -1).T
-            stated = isinstance(candidate, dict) and _texts(candidate["label"][1], len(columns))
-            names = (
-                [f"{other} {n + 1}" for n in range(len(columns))] if columns[1:].size else [other]
-            )
-            references |= dict(zip(stated or names, columns, strict=True))
+    others = {other: each for other, each in variables.items() if other not in (name, title)}
+    references, labels = _columns(others, count)
     ids = _texts(value["label"][0], count) if isinstance(value, dict) else None
     named = headers.id_column([other.removesuffix("s") for other in labels])
     if ids is None and named is not None:
