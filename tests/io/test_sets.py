@@ -61,6 +61,16 @@ def test_other_axes_are_named_and_resampled_only_on_request(folder, saved):
     assert spectra.values[-1].tolist() == [2, 4, 6]
 
 
+def test_a_recalibrated_axis_is_the_file_s_own(saved):
+    axis = np.arange(1000.0, 1400, 2)
+    paths = [saved(scan(axis + day, axis + day), f"{day}.csv") for day in (0, 0.5, 1)]
+    with pytest.raises(DataError, match=r"1000\.5 to 1398\.5.*--resample"):
+        read(paths)
+    with pytest.warns(DataWarning, match="1002 to 1398"):
+        spectra = read(paths, resample=True)
+    np.testing.assert_allclose(spectra.values, [axis[1:]] * 3)
+
+
 def test_signals_and_units_mix_only_when_converted(folder, saved):
     odd = saved(scan([10, 100, 1, 10], heading="nm,%T"), "scans/t.csv")
     with pytest.raises(DataError, match=r"t\.csv is in %transmittance.*--to-signal"):

@@ -5,12 +5,15 @@ from typing import Self
 
 import numpy as np
 
+from calibrant.frozen import Array
 from calibrant.io.headers import names_axis, signal_in
 from calibrant.io.part import Part
 from calibrant.io.runs import Runs
 
 MOST_BYTES = 1 << 22
 _LINES_COMPARED = 11
+_MOST_SHIFT = 0.02
+"""As a share of the range."""
 _TO_JSON = (
     bytes.maketrans(b"\n", b","),
     bytes.maketrans(b"\n\t;", b",,,"),
@@ -33,9 +36,19 @@ def _perhaps_cut(content: bytes) -> bool:
     return len(last) < min(map(len, above), default=1)
 
 
+def _same(one: Part, other: Part) -> bool:
+    return np.array_equal(one.values, other.values) and np.array_equal(one.axis, other.axis)
+
+
+def _shifted(own: Array, axis: Array) -> bool:
+    """Return whether an axis is another one recalibrated, as a Raman instrument's is each day."""
+    near = np.abs(own - axis).max() < _MOST_SHIFT * np.ptp(axis)
+    return bool(near and (np.diff(own) * np.diff(axis) > 0).all())
+
+
 @dataclass(frozen=True)
 class Template:
-    """A file that was read with care. It serves only files with the very same axis and headings."""
+    """A file that was read with care. It serves only files with the same headings and channels."""
 
     part: Part
     titles: list[bytes]
@@ -51,7 +64,7 @@ class Template:
         titles = content.split(b"\n", title_lines)[:-1]
         for to_json in _TO_JSON:
             template = cls(part, titles, to_json, Runs(2 * part.axis.size))
-            if (again := template.read(content)) and np.array_equal(again.values, part.values):
+            if (again := template.read(content)) and _same(again, part):
                 return template
         return None
 
@@ -68,5 +81,7 @@ class Template:
             self.runs.parse(body.translate(self.to_json).decode("latin-1")) or b""
         )
         if pairs[::2].tobytes() != axis.tobytes():
-            return None
-        return replace(self.part, values=pairs[None, 1::2].copy())
+            if not (pairs.size and _shifted(pairs[::2], axis)):
+                return None
+            axis = pairs[::2].copy()
+        return replace(self.part, values=pairs[None, 1::2].copy(), axis=axis)
