@@ -32,18 +32,37 @@ fits = [sm.OLS(table.y, np.vander(table.x, k)).fit() for k in (2, 3, 4)]
 print(fits[1].summary(), sm.stats.durbin_watson(fits[0].resid), sm.stats.normal_ad(fits[0].resid))
 """
 
+SPECTRA_SCRIPT = """
+import sys, numpy as np, pandas as pd, patsy, statsmodels.api as sm
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+table = pd.read_csv(sys.argv[1], index_col=0)
+y, X = table.sucrose, table.iloc[:, 3:].to_numpy()
+amounts = "sucrose + glucose + fructose"
+squares = " + ".join(f"I({name} ** 2)" for name in table.columns[:3])
+formulas = amounts, f"({amounts}) ** 2 + {squares}"
+line, bent = (np.asarray(patsy.dmatrix(formula, table)) for formula in formulas)
+rss = [np.linalg.lstsq(design, X)[1] for design in (line, bent)]
+print((rss[0] - rss[1]) / 6 / (rss[1] / (len(y) - 10)))
+folds = KFold(10, shuffle=True, random_state=0)
+best = GridSearchCV(PLSRegression(scale=False), {"n_components": range(1, 16)}, cv=folds).fit(X, y)
+predicted = cross_val_predict(best.best_estimator_, X, y, cv=folds)
+print(sm.OLS(predicted, np.vander(y, 3)).fit().summary())
+"""
+"""The F test of every wavelength, and the test of PLS predictions; no screen or edge check."""
+
 
 def milliseconds(call):
     return 1e3 * best_time(call, budget=0.5)
 
 
 def anova():
-    """Design recognition, sums of squares and F tests, beside the leanest statsmodels loop."""
+    """Design recognition, sums of squares and F tests, beside peers that are told the design."""
     import pandas as pd
     import patsy
     import statsmodels.api as sm
 
-    print_header("125 spectra x", "ms", "MB", "statsmodels loop, ms", "ratio")
+    print_header("125 spectra x", "ms", "MB", "statsmodels loop, ms", "lstsq, ms")
     nominal = pd.DataFrame(dict(sugars(reference_error=0)[0].references)).set_axis([*"abc"], axis=1)
     formulas = ("a + b + c", "C(a) + C(b) + C(c)", "(C(a) + C(b) + C(c)) ** 2")
     designs = [np.asarray(patsy.dmatrix(formula, nominal)) for formula in formulas]
@@ -56,12 +75,19 @@ def anova():
             line, main, full = (sm.OLS(channel, design).fit() for design in designs)
             _ = main.ssr, full.compare_f_test(line)
 
+    def at_once(values):
+        from scipy.stats import f
+
+        line, main, full = (np.linalg.lstsq(design, values)[1] for design in designs)
+        return main, f.sf((line - full) / 57 / (full / 64), 57, 64)
+
     for channels in (150, 4000, 40_000):
         train = sugars(channels=channels)[0]
         timed = min(channels, 4000)
         theirs = milliseconds(partial(loop, train.values[:, :timed])) * channels / timed
         time = milliseconds(partial(ours, train))
-        print_row(channels, time, peak_megabytes(partial(ours, train)), theirs, theirs / time)
+        lean = milliseconds(partial(at_once, train.values))
+        print_row(channels, time, peak_megabytes(partial(ours, train)), theirs, lean)
     print("The loop's time for 40000 is ten times that for 4000 of them.")
 
 
@@ -103,19 +129,22 @@ def screens():
 
 
 def command():
-    print_header("input", "s", "MB", "statsmodels script without a report, s")
+    def compare(label, script, *options):
+        ours = process_peak(*CALIBRANT, "linearity", data, "--out", folder, "--force", *options)
+        theirs = process_peak(sys.executable, "-c", script, data)
+        print_row(label, *ours, *theirs, theirs[0] / ours[0])
+
+    print_header("input", "s", "MB", "script without a report, s", "MB", "ratio")
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "data.csv"
-        ours = [*CALIBRANT, "linearity", data, "--out", folder, "--force"]
         for n in (10, 1000, 10_000):
             write_table(dict(zip("xy", bent_pairs(n), strict=True)), data)
-            theirs = process_peak(sys.executable, "-c", PAIRS_SCRIPT, data)[0]
-            print_row(f"{n} pairs", *process_peak(*ours, "--x", "x", "--y", "y"), theirs)
+            compare(f"{n} pairs", PAIRS_SCRIPT, "--x", "x", "--y", "y")
         for channels in (150, 1000, 10_000):
             train = sugars(channels=channels)[0]
             spectra = dict(zip(map(str, train.axis), train.values.T, strict=True))
             write_table({"sample": train.ids, **train.references, **spectra}, data)
-            print_row(f"125 x {channels}", *process_peak(*ours, "--target", "sucrose"), "-")
+            compare(f"125 x {channels}", SPECTRA_SCRIPT, "--target", "sucrose")
 
 
 def errors(train, test, name):

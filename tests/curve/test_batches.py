@@ -138,6 +138,14 @@ def test_a_stray_row_does_not_pool_the_samples_of_a_standard_addition(samples, r
     assert [found[name] for name in samples] == pytest.approx([2, 5][: len(samples)])
 
 
+def test_the_verdict_of_standard_additions_gives_their_results():
+    rows = quantify(additions(["a", "b"]), standard_addition=True).verdict().table.rows
+    assert [row[:2] for row in rows] == [
+        ("analyte: a", pytest.approx(2)),
+        ("analyte: b", pytest.approx(5)),
+    ]
+
+
 def test_aliquots_may_have_names_of_their_own():
     table = additions(["a"]).assign(sample=["a", *["a, spiked"] * 4])
     assert quantify(table, standard_addition=True).results["concentration"] == pytest.approx([2])
@@ -232,6 +240,40 @@ def test_carryover_and_epa_limits():
     table["y"][-2] = 300
     assert not quantify(table, rules="epa-8000d", degree=1, weights="none").passed
     assert quantify(table, rules="epa-8000d", degree=1, weights="1/x^2").passed
+
+
+def test_iso_8466_rules_test_the_line_and_the_variances():
+    x = np.repeat(np.arange(1.0, 7), 6)
+    noise = np.tile([-1, 1, 0, -0.5, 0.5, 0], 6) / 100
+
+    def verdicts(y):
+        options = {"rules": "iso-8466", "degree": 1, "replicates": "independent"}
+        return quantify({"x": x, "y": y}, **options).checks["verdict"]
+
+    assert verdicts(x + noise) == ["pass", "pass", "pass"]
+    assert verdicts(x + 0.02 * x**2 + noise) == ["pass", "fail", "pass"]
+    assert verdicts(x + x * noise) == ["pass", "pass", "fail"]
+
+
+def test_an_excluded_standard_is_left_out_with_its_reason():
+    table = {"x": [*X, 30, None], "y": [*Y, 999, 60], "exclude": [""] * 8 + ["spilt", "no"]}
+    outcome = quantify(table)
+    assert outcome.standards["use"][8] == "excluded: spilt"
+    assert outcome.results["concentration"] == pytest.approx([fit_curve(X, Y).inverse(60).value])
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ({"analyte": ["a"] * 7 + [""]}, "row 8, column 'analyte' is empty"),
+        ({"role": ["std"] * 7 + ["spike"]}, "row 8, column 'role': 'spike' is not a role"),
+        ({"role": ["std"] * 8, "x": [*X[:7], None]}, "row 8, column 'x': a standard needs"),
+        ({"Y (mV)": Y}, "several columns"),
+    ],
+)
+def test_faults_in_a_table_are_named(column, message):
+    with pytest.raises(DataError, match=message):
+        quantify({"x": X, "y": Y} | column)
 
 
 def test_the_examples_pass(examples):

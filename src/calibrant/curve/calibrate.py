@@ -122,12 +122,12 @@ def _unsound(fits: Fits) -> dict[int, str]:
                 f"{cause}, so forcing the curve through the origin could bias low results. Leave "
                 "the intercept free, or declare through_origin = true in a method file"
             )
-    for curve in np.flatnonzero(~(rise > 1e-13 * points.highest(np.abs(points.y)))).tolist():
+    for curve in (~(rise > 1e-13 * points.highest(np.abs(points.y)))).nonzero()[0].tolist():
         refusals[curve] = (
             "the standards give no slope, so no concentration can be read. Check the columns, and "
             "that the levels span a real range"
         )
-    for curve in np.flatnonzero(~fits.monotonic).tolist():
+    for curve in (~fits.monotonic).nonzero()[0].tolist():
         refusals[curve] = (
             f"the quadratic turns back at x = {fits.vertex[curve]:.4g}, inside the range, so one "
             "response has two concentrations. Narrow the range, or fit a line"

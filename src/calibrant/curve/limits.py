@@ -70,7 +70,7 @@ def definitions(method: Method) -> dict[str, tuple[str, str]]:
     return named
 
 
-def has_noise_at_zero(fits: Fits) -> Mask:
+def _has_noise_at_zero(fits: Fits) -> Mask:
     """Return whose weight says how a blank scatters, without which the curve gives no limits."""
     method, curves = fits.method, fits.rows[:, 0]
     # The 1/y forms put a blank's variance at the mercy of the intercept.
@@ -98,7 +98,7 @@ def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
 def limits_from_band(fits: Fits, rivals: Rivals | None, m: float) -> Array:
     """Return the critical rise in response, the LOD and the LOQ, (3, curves)."""
     method, curves, zero = fits.method, fits.rows[:, 0], np.zeros(len(fits))
-    if not (possible := has_noise_at_zero(fits)).any():
+    if not (possible := _has_noise_at_zero(fits)).any():
         return np.full((3, len(fits)), np.nan)
     alpha, beta, half = method.alpha, method.beta, method.alpha / 2
     bands = {tail: band(fits, tail, rivals, m) for tail in {alpha, beta, half}}

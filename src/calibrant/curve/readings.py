@@ -89,8 +89,8 @@ class Readings(Frozen):
 
     @cached_property
     def _by_analyte(self) -> tuple[Indices, Indices]:
-        order = np.argsort(self.analyte, kind="stable")
-        return order, np.searchsorted(self.analyte[order], np.arange(len(self.analytes) + 1))
+        order = self.analyte.argsort(kind="stable")
+        return order, self.analyte[order].searchsorted(np.arange(len(self.analytes) + 1))
 
     def take(self, rows: Mask) -> "Readings":
         arrays = ((part.name, getattr(self, part.name)) for part in fields(self))
@@ -143,7 +143,7 @@ def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
         ordered = key[order]
         new[1:] |= ordered[1:] != ordered[:-1]
     groups = np.empty_like(order)
-    groups[order] = np.cumsum(new) - 1
+    groups[order] = new.cumsum() - 1
     return groups, order[new]
 
 
@@ -174,15 +174,16 @@ def stacked(
     groups, first = grouped(curves, x, key)
     # Points keep the order of the input, so that results for each point line up with it.
     order = np.lexsort((first, curves[first]))
-    groups, first = np.argsort(order)[groups], first[order]
+    groups, first = order.argsort()[groups], first[order]
     count, y, scatter = means(groups, readings.y[rows], first.size)
     owner = curves[first]
-    place = np.arange(first.size) - np.searchsorted(owner, owner)
+    place = np.arange(first.size) - owner.searchsorted(owner)
     level, level_first = grouped(owner, x[first])
-    level -= np.searchsorted(owner[level_first], owner)
+    level -= owner[level_first].searchsorted(owner)
+    width = max(place.max(initial=0) + 1, 3)  # A quadratic's three columns need as many rows.
 
     def spread(values: Any, padding: Any) -> Any:
-        table = np.full((size, max(place.max(initial=0) + 1, 3)), padding)
+        table = np.full((size, width), padding)
         table[owner, place] = values
         return table
 

@@ -43,63 +43,58 @@ def _rows(columns: dict[str, Any], names: dict[str, str], places: Indices) -> li
     return list(zip(*(columns[name][places].tolist() for name in names), strict=True))
 
 
-def _results(batch: Batch, places: Indices, brief: bool = False) -> Table:
-    level = percent(batch.method.level)
+def _results(batch: Batch, places: Indices, lead: str = "sample", full: bool = False) -> Table:
+    columns = batch.result_columns
     names = {
-        "sample": "Sample",
+        lead: lead.capitalize(),
         "concentration": "Concentration",
-        "lower": f"Lower ({level})",
+        "lower": f"Lower ({percent(batch.method.level)})",
         "upper": "Upper",
     }
-    columns = batch.result_columns
-    if not brief:
+    if full:
         names |= {"uncertainty": "u", "role": "Role", "error_percent": "Error (%)"}
-    names = {name: text for name, text in (names | {"flags": "Flags"}).items() if name in columns}
-    rows = _rows(columns, names, places)
-    rows = [(*row[:-1], row[-1] and Mark("doubt", row[-1])) for row in rows]
-    if brief:
-        return Table(list(names.values()), rows)
-    rows = [
-        (row[0], cell, *row[1:]) for row, cell in zip(rows, batch.reported(places), strict=True)
-    ]
-    return Table(["Sample", "Reported", *list(names.values())[1:]], rows)
+    table = {
+        text: columns[name][places].tolist() for name, text in names.items() if name in columns
+    }
+    table["Flags"] = [text and Mark("doubt", text) for text in columns["flags"][places]]
+    if full:
+        table = {names[lead]: table[names[lead]], "Reported": batch.reported(places)} | table
+    return Table(list(table), list(zip(*table.values(), strict=True)))
+
+
+def _verdict_of_one(batch: Batch, curve: Curve, tally: str) -> Verdict:
+    (analyte,) = batch.analytes
+    lead = {"pass": "is usable", "doubt": "needs a look", "fail": "fails"}[analyte.status]
+    shown = np.arange(min(batch.owners.size, _SHOWN_IN_VERDICT))
+    return Verdict(
+        status=analyte.status,
+        headline=f"The curve {lead}: {curve.model}. {tally}.",
+        details=[*analyte.failures, *analyte.doubts, *curve.reasons],
+        table=_results(batch, shown) if shown.size else None,
+    )
 
 
 def verdict(batch: Batch) -> Verdict:
     """Say how many analytes pass, what was chosen for them and what needs attention."""
     analytes, flags = batch.analytes, batch.results.flags
-    ranked = [analytes[i] for i in _ranked(batch)]
-    status, flagged = ranked[0].status, int((flags != "").sum())
+    flagged = int((flags != "").sum())
     tally = counted(flags.size, "result") + (f", {flagged} with flags" if flagged else "")
     if len(analytes) == 1 and (curve := analytes[0].curve):
-        lead = {
-            "pass": "The curve is usable",
-            "doubt": "The curve needs a look",
-            "fail": "The curve fails",
-        }
-        details = [*analytes[0].failures, *analytes[0].doubts, *curve.reasons]
-        shown = np.arange(min(flags.size, _SHOWN_IN_VERDICT))
-        return Verdict(
-            status=status,
-            headline=f"{lead[status]}: {curve.model}. {tally}.",
-            details=details,
-            table=_results(batch, shown, brief=True) if shown.size else None,
-        )
+        return _verdict_of_one(batch, curve, tally)
     failed, doubted = (sum(a.status == kind for a in analytes) for kind in ("fail", "doubt"))
-    lead_text = (
-        f"{failed} of {len(analytes)} analytes fail"
-        if failed
-        else f"All {len(analytes)} curves are usable"
-    )
-    shown_analytes = ranked[:_SHOWN_IN_VERDICT]
-    details = [f"{a.name}: {text}" for a in shown_analytes for text in (a.failures or a.doubts)[:2]]
-    if any(a.curve and a.curve.reasons for a in shown_analytes):
+    size, places = len(analytes), _ranked(batch)[:_SHOWN_IN_VERDICT]
+    lead = f"{failed} of {size} analytes fail" if failed else f"All {size} curves are usable"
+    shown = [analytes[place] for place in places]
+    details = [f"{a.name}: {text}" for a in shown for text in (a.failures or a.doubts)[:2]]
+    if any(a.curve and a.curve.reasons for a in shown):
         details.append("What was not declared was chosen from the data; method.toml pins it.")
+    # Standard addition gives one result for each curve, in the same order.
+    addition = batch.method.standard_addition
     return Verdict(
-        status=status,
-        headline=f"{lead_text}{f'; {doubted} to look at' if doubted else ''}. {tally}.",
+        status=shown[0].status,
+        headline=f"{lead}{f'; {doubted} to look at' if doubted else ''}. {tally}.",
         details=details,
-        table=_overview(shown_analytes),
+        table=_results(batch, np.array(places), "analyte") if addition else _overview(shown),
     )
 
 
@@ -131,12 +126,16 @@ def _standards(batch: Batch, name: str) -> Table:
 
 def _results_section(batch: Batch, own: Indices, unit: str) -> Section:
     most = MOST_ROWS if len(batch.analytes) <= 3 else 50
-    blocks: list[Block] = [
-        _results(batch, own[:most]),
+    text = (
         "u is the standard uncertainty of the calibration and the reading only, not the whole "
-        "measurement uncertainty; results from one curve are correlated. Reported values are "
-        "censored outside the range from the LOQ, or the lowest standard if higher, to the top.",
-    ]
+        "measurement uncertainty"
+    )
+    if not batch.method.standard_addition:
+        text += (
+            "; results from one curve are correlated. Reported values are censored outside the "
+            "range from the LOQ, or the lowest standard if higher, to the top"
+        )
+    blocks: list[Block] = [_results(batch, own[:most], full=True), f"{text}."]
     if own.size > most:
         blocks.append(f"The first {most} of {own.size} are shown; results.csv has all.")
     return Section(titled("Results", unit), blocks, folded=len(batch.analytes) > 1)

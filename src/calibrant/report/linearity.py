@@ -23,7 +23,6 @@ def linearity_section(
     names: Sequence[str] = (),
     x_label: str = "x",
     y_label: str = "y",
-    title: str = "Linearity",
     folded: bool = False,
 ) -> Section:
     """Return the test of y against x, given in run order, or a sentence on why there is none."""
@@ -33,7 +32,7 @@ def linearity_section(
         weights = weights[usable]
     x, y = x[usable], y[usable]
     if reason := obstacle(x, y):
-        return Section(title, [reason], folded)
+        return Section("Linearity", [reason], folded)
     result = assess(x, y, weights)
     shown = [names[row] for row in np.flatnonzero(usable).tolist()] if len(names) else []
     blocks: list[Block] = [
@@ -41,7 +40,7 @@ def linearity_section(
         *overview(result, shown, x_label, y_label),
         Section("The tests in detail", details(result, x_label, y_label), folded=True),
     ]
-    return Section(title, blocks, folded)
+    return Section("Linearity", blocks, folded)
 
 
 def status(result: Nonlinearity) -> Status:

@@ -193,11 +193,10 @@ def edge_section(
     names: Sequence[str] = (),
     unit: str | None = None,
     signal: str | None = None,
-    title: str = "Edge check",
 ) -> Section:
     """Return the edge check of one analyte. `names` are the rows' ids."""
     if not check.trials:
-        return Section(title, [check.reading])
+        return Section("Edge check", [check.reading])
     rows: list[tuple[object, ...]] = [
         (
             f"Inner {100 * trial.inner_share:g} %",
@@ -242,4 +241,4 @@ def edge_section(
         errors,
         kept,
     ]
-    return Section(title, blocks)
+    return Section("Edge check", blocks)
