@@ -9,8 +9,18 @@ import numpy as np
 import pandas as pd
 from chemotools import baseline, derivative, feature_selection, physics, scale, scatter, smooth
 from chemotools.adaptation import PiecewiseDirectStandardization, XAxisInterpolator
-from sklearn import decomposition, kernel_ridge, linear_model
+from sklearn import (
+    decomposition,
+    gaussian_process,
+    kernel_ridge,
+    linear_model,
+    model_selection,
+    neighbors,
+    neural_network,
+    preprocessing,
+)
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.gaussian_process.kernels import DotProduct, Matern
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.timing import best_time, mixtures, peak_megabytes, print_header, print_row
@@ -82,6 +92,64 @@ def model_cases(x, amounts, axis):
     return cases | {"PLS predict": [partial(each.predict, x) for each in fitted]}
 
 
+def other_cases(x, amounts, axis):
+    """The peers of the nonlinear models work on scikit-learn's PLS scores, as ours do on ours."""
+    y, new, few = amounts[:, 0].copy(), x[:50], x[:, :: x.shape[1] // 10]
+    process = gaussian_process.GaussianProcessRegressor(
+        DotProduct() + Matern(3, nu=2.5), alpha=1e-3, optimizer=None, normalize_y=True
+    )
+    network = neural_network.MLPRegressor(
+        hidden_layer_sizes=4, activation="tanh", solver="lbfgs", random_state=0
+    )
+
+    def scores():
+        return preprocessing.scale(PLSRegression(10, scale=False).fit(x, y).x_scores_)
+
+    def peer_local():
+        own = scores()
+        near = neighbors.NearestNeighbors(n_neighbors=int(0.3 * len(x))).fit(own)
+        for row, rows in enumerate(near.kneighbors(own[: len(new)])[1]):
+            PLSRegression(10, scale=False).fit(own[rows], y[rows]).predict(own[[row]])
+
+    groups = np.arange(len(x)) // 3
+    return {
+        "MLR fit, 10 channels": [
+            partial(each.fit, few, y) for each in (ours.MLR(), linear_model.LinearRegression())
+        ],
+        "Stepwise fit": [
+            partial(each.fit, x, y)
+            for each in (ours.Stepwise(), linear_model.OrthogonalMatchingPursuit(n_nonzero_coefs=5))
+        ],
+        "GaussianProcess fit": (
+            partial(ours.GaussianProcess().fit, x, y),
+            lambda: process.fit(scores(), y),
+        ),
+        "Network fit": (partial(ours.Network().fit, x, y), lambda: network.fit(scores(), y)),
+        "LocalPLS fit, 50 predictions": (
+            lambda: ours.LocalPLS().fit(x, y).predict(new),
+            peer_local,
+        ),
+        "ReplicateFolds": [
+            lambda each=each: list(each.split(x, y, groups))
+            for each in (ours.ReplicateFolds(), model_selection.GroupKFold(10))
+        ],
+    }
+
+
+def auto_cases(x, amounts, axis):
+    """The peer tries 4 preprocessings and 5 counts in 5 folds; Calibrant tries far more."""
+    y, snv = amounts[:, 0].copy(), scatter.StandardNormalVariate()
+    slope = derivative.SavitzkyGolay(window_length=15, polyorder=2)
+    grid = {
+        "standardnormalvariate": [snv, "passthrough"],
+        "savitzkygolay": [slope, "passthrough"],
+        "plsregression__n_components": [2, 5, 10, 15, 20],
+    }
+    peer = model_selection.GridSearchCV(make_pipeline(snv, slope, PLSRegression(scale=False)), grid)
+    pair = ours.AutoCalibration(families="pls"), peer
+    return {"AutoCalibration fit, PLS": [partial(each.fit, x, y) for each in pair]}
+
+
 def step_cases(x, amounts, axis):
     low, high, window = *np.sort(axis)[[10, -30]], {"window_length": 15, "polyorder": 2}
     between = np.sort(axis[1:] + axis[:-1]) / 2
@@ -145,6 +213,8 @@ SECTIONS = {
     "pls": partial(table, "PLS fit / PLSRegression", pls_cases),
     "wide": partial(table, "PLS fit / PLSRegression", pls_cases, ((80, 700), (300, 4000))),
     "models": partial(table, "Calibrant / scikit-learn", model_cases),
+    "others": partial(table, "Calibrant / scikit-learn", other_cases),
+    "auto": partial(table, "Calibrant / GridSearchCV", auto_cases, (*SIZES[:2], (2000, 700))),
     "steps": partial(table, "Calibrant / chemotools", step_cases),
     "baseline": partial(table, "Calibrant / chemotools", baseline_cases, memory=False),
     "frames": partial(table, "On frames / chemotools", step_cases, frames=True, memory=False),

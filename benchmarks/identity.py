@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,39 @@ models, table = joblib.load(sys.argv[1]), pd.read_csv(sys.argv[2])
 x = table.filter(regex="^[0-9]").to_numpy()
 q = [((x - m.inverse_transform(m.transform(x))) ** 2).sum(axis=1) for m in models]
 table[["sample"]].assign(closest=np.argmin(q, axis=0)).to_csv(sys.stdout)
+"""
+# Less than Calibrant does: 9 discriminating models in 5 folds, and no test of the limits.
+PEER_BUILD = """
+import sys, joblib, numpy as np, pandas as pd
+from scipy.signal import savgol_filter
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, scale
+
+def build(x, y):
+    slope = {"window_length": 15, "polyorder": 2, "deriv": 1}
+    treatments = [
+        "passthrough",
+        FunctionTransformer(scale, kw_args={"axis": 1}),
+        FunctionTransformer(savgol_filter, kw_args=slope),
+    ]
+    pipeline = make_pipeline(FunctionTransformer(), PCA(), LinearDiscriminantAnalysis())
+    grid = {"functiontransformer": treatments, "pca__n_components": [5, 15, 40]}
+    regions = {}
+    for name in np.unique(y):
+        own, q = x[y == name], []
+        for training, held in KFold(5).split(own):
+            pca = PCA(3).fit(own[training])
+            q += list(((own[held] - pca.inverse_transform(pca.transform(own[held]))) ** 2).sum(1))
+        regions[name] = PCA(3).fit(own), np.quantile(q, 0.95)
+    return GridSearchCV(pipeline, grid).fit(x, y), regions
+
+if __name__ == "__main__":
+    table = pd.read_csv(sys.argv[1])
+    x, y = table.filter(regex="^[0-9]").to_numpy(), table["material"].to_numpy(str)
+    joblib.dump(build(x, y), sys.argv[1] + ".joblib")
 """
 
 
@@ -60,15 +94,24 @@ def peer_distances(models, x):
 
 
 def identify():
-    print_header("Materials", "Spectra", "ms", "MB", "scikit-learn loop, ms", "Ratio")
+    from calibrant.sklearn import IdentityClassifier
+
+    print_header(
+        *("Materials", "Spectra", "Python, ms", "MB", "Adapter, ms"),
+        *("scikit-learn loop, ms", "MB", "Ratio", "Adapter's"),
+    )
     for materials, n in SIZES:
         train, new = simulated(materials, 20 * materials, 1), simulated(materials, n, 2)
-        library = calibrant.build_library(train, "material").library
-        models = peer_models(train, materials)
-        ours = best_time(lambda: library.identify(new), 0.5)  # noqa: B023
-        peer = best_time(lambda: peer_distances(models, new.values), 0.5)  # noqa: B023
-        peak = peak_megabytes(lambda: library.identify(new))  # noqa: B023
-        print_row(materials, n, 1e3 * ours, peak, 1e3 * peer, peer / ours)
+        adapter = IdentityClassifier(unknown="").fit(train.values, train.label("material"))
+        calls = (
+            partial(adapter.library_.identify, new),
+            partial(adapter.predict, new.values),
+            partial(peer_distances, peer_models(train, materials), new.values),
+        )
+        ours, adapted, peer = (1e3 * best_time(call, 0.5) for call in calls)
+        peaks = [peak_megabytes(call) for call in calls[::2]]
+        ratios = peer / ours, peer / adapted
+        print_row(materials, n, ours, peaks[0], adapted, peer, peaks[1], *ratios)
 
 
 def command():
@@ -88,17 +131,25 @@ def command():
 
 
 def build():
-    print_header("Materials", "Spectra", "Python, s", "Command, s", "MB", "File, MB")
+    print_header(
+        *("Materials", "Spectra", "Python, s", "Peer, s", "Ratio"),
+        *("Command, s", "MB", "Script, s", "MB", "Ratio"),
+    )
+    exec(PEER_BUILD, peer := {"__name__": "peer"})
     for materials, _ in SIZES:
         train = simulated(materials, 20 * materials, 1)
-        call = best_time(lambda: calibrant.build_library(train, "material"), 0, 1 + (materials < 9))  # noqa: B023
+        calls = (
+            partial(calibrant.build_library, train, "material"),
+            partial(peer["build"], train.values, np.array(train.label("material"))),
+        )
+        ours, theirs = (best_time(call, 0, 1 + (materials < 9)) for call in calls)
         with tempfile.TemporaryDirectory() as folder:
             calibrant.convert(train).save(path := Path(folder) / "train.csv")
-            whole = process_peak(
-                *CALIBRANT, "library", path, "--label", "material", "--out", folder
-            )
-            size = (Path(folder) / "library.json").stat().st_size / 1e6
-        print_row(materials, len(train), call, *whole, size)
+            options = ("--label", "material", "--out", folder)
+            whole = process_peak(*CALIBRANT, "library", path, *options)
+            script = process_peak(sys.executable, "-c", PEER_BUILD, path)
+        ratios = theirs / ours, script[0] / whole[0]
+        print_row(materials, len(train), ours, theirs, ratios[0], *whole, *script, ratios[1])
 
 
 def limits():

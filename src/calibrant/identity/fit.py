@@ -24,6 +24,8 @@ from calibrant.kernels.products import principal_axes
 MOST_COMPONENTS = 10
 USUAL_CORRELATION = 0.95
 _MOST_PAIRS = 1000
+_FEWEST_TO_POOL = 3
+"""Repeats, in all materials together, from which a limit can be borrowed."""
 
 
 def _channels(data: Labelled, axis: Array, rules: Rules, small: Collection[str]) -> Indices:
@@ -135,6 +137,12 @@ def _conventional_limits(means: Array) -> Array:
     return np.asarray(np.minimum(usual, apart.min(axis=1) / 2))
 
 
+def _borrowed_limits(data: Labelled, within: Array, means: Array, alpha: float) -> Array:
+    """Return limits on Q from the spread of all materials, or by convention if that is unknown."""
+    pooled = _q_limits(data, within, 0, alpha) if data.df else np.full(len(means), np.inf)
+    return pooled if data.df >= _FEWEST_TO_POOL else np.minimum(pooled, _conventional_limits(means))
+
+
 def _matching(data: Labelled, rules: Rules, small: Collection[str]) -> list[Material]:
     """Fit every material as a mean spectrum; the `small` borrow the spread of all."""
     shapeless = data.values.shape[1] < FEWEST_FOR_SHAPE
@@ -145,10 +153,7 @@ def _matching(data: Labelled, rules: Rules, small: Collection[str]) -> list[Mate
     within = data.values - means[data.classes]
     if method == "correlation":
         means = unit_shapes(means)
-    borrowed = _conventional_limits(means)
-    if data.df and small:
-        pooled = _q_limits(data, within, 0, rules.alpha)
-        borrowed = pooled if data.df >= 3 else np.minimum(pooled, borrowed)
+    borrowed = _borrowed_limits(data, within, means, rules.alpha) if small else np.zeros(len(means))
     materials = []
     for code, name in enumerate(data.names):
         material = Material(
@@ -159,7 +164,7 @@ def _matching(data: Labelled, rules: Rules, small: Collection[str]) -> list[Mate
             mean=means[code],
             axes=np.empty((0, means.shape[1])),
             variances=np.empty(0),
-            limit_from="pooled" if data.df >= 3 else "convention",
+            limit_from="pooled" if data.df >= _FEWEST_TO_POOL else "convention",
         )
         limit = borrowed[code]
         if rules.matches and rules.cutoff:
