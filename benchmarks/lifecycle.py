@@ -63,11 +63,16 @@ def _beside(ours, theirs, unit=1):
     return *texts, f"{theirs[0] / ours[0]:.1f}"
 
 
+def _rested(call):
+    time.sleep(0.2)  # NumPy and SciPy each have BLAS threads, which spin for a while after work.
+    return best_time(call, 0.1, 1)
+
+
 def _in_python(*calls):
     # Turn about, since the machine's speed drifts.
-    times = [[best_time(call, 0.1, 1) for call in calls]]
-    while len(times) < 3 and max(times[0]) < 1:
-        times.append([best_time(call, 0.1, 1) for call in calls])
+    times = [list(map(_rested, calls))]
+    while len(times) < 3 and max(times[0]) < 3:
+        times.append(list(map(_rested, calls)))
     return list(zip(np.min(times, axis=0), map(peak_megabytes, calls), strict=True))
 
 
