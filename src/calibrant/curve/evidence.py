@@ -190,7 +190,8 @@ class Statistics:
     def intercept_percent(self) -> Array:
         """Of the response of the lowest standard above zero."""
         lowest = np.where(self._judged, self._points.x, np.inf).argmin(axis=1)
-        return 100 * self.intercept / np.abs(self._level_means[self._fits.rows[:, 0], lowest])
+        response: Array = self._level_means[self._fits.rows[:, 0], lowest]
+        return 100 * self.intercept / np.abs(response)
 
     # Found against taken.
 

@@ -72,7 +72,7 @@ class Readings(Frozen):
             problem=np.where(np.isnan(nominal + y), "a value is missing", "").astype(object),
             sd=np.concatenate([sd, nothing[x.size :]]),
             preparation=np.concatenate([preparation, np.full(blanks.size, -1)]),
-            order=rows + 1.0,
+            order=ones.cumsum(),
             dilution=ones,
             amount=ones,
             area=y,

@@ -51,7 +51,7 @@ class LeastSquares:
     @cached_property
     def log_determinant(self) -> Array:
         """(..., fits): ln det(X'WX)."""
-        return 2 * np.log(np.abs(self.diagonal)).cumsum(axis=-1)
+        return np.asarray(2 * np.log(np.abs(self.diagonal)).cumsum(axis=-1))
 
     def t_values(self, sd: Array | float) -> Array:
         """Return (..., p): the t of what each column adds to the earlier ones, against `sd`.
@@ -82,7 +82,7 @@ def least_squares(
     scale = np.ones(n) if weights is None else np.sqrt(weights)
     basis, triangle = np.linalg.qr(design * scale[..., None])
     diagonal = triangle.diagonal(axis1=-2, axis2=-1)
-    lengths = np.sqrt(np.vecdot(triangle, triangle, axis=-2))
+    lengths = np.sqrt(np.vecdot(triangle.mT, triangle.mT))
     kept = np.logical_and.accumulate(np.abs(diagonal) > lengths * ROUNDING * n**0.5, axis=-1)
     if not kept.all():
         columns = kept[..., None, :]

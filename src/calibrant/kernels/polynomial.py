@@ -95,7 +95,7 @@ def testable_degree(x: Array) -> int:
 def fit_polynomials(x: Array, y: Array, degree: int, weights: Array | None = None) -> Polynomials:
     """Fit y on x, all (n,), at every degree up to `degree`. Needs `degree` + 1 distinct x."""
     low, high = float(x.min()), float(x.max())
-    design = legendre.legvander(2 * (x - low) / (high - low) - 1, degree)
+    design = np.asarray(legendre.legvander(2 * (x - low) / (high - low) - 1, degree), float)
     # Rounding in x shows in y too.
     size = np.abs(y) + np.abs(x) * (np.ptp(y) / (high - low))
     return Polynomials(low=low, high=high, solved=least_squares(design, y, weights, size))

@@ -99,7 +99,8 @@ def _nominal(table: Table, usual: str, rest: Sequence[str]) -> str:
     """
     for name in (name for name in rest if _NOMINAL.fullmatch(_key(name))):
         if (own := _filled(table, name)).any():
-            chosen = name if (_filled(table, usual) & ~own).any() else usual
+            results = np.nan_to_num(table.numbers_and_text(usual)[0][~own])
+            chosen = name if results.any() else usual
             warn(
                 f"{table.name} has both '{usual}' and '{name}'; '{chosen}' was taken for the "
                 "standards' known concentrations. To choose, use --x."
