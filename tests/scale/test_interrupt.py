@@ -67,7 +67,7 @@ def inputs(tmp_path_factory, model_file, examples):
     }
 
 
-SAVING, WRITING = "workflows.results:Outcome.report held", "io.output:write_csv held"
+SAVING, WRITING = "report.page:Page.save held", "io.output:write_csv held"
 CASES = {
     "build, searching": "search.sweep:_stacked_trials once build medium --target a --out out",
     "build, saving": f"{SAVING} build small --target a --families pls --out out",

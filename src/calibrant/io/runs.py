@@ -5,17 +5,21 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-if sys.version_info < (3, 14):  # The last for which simdjson, the faster by half, has wheels.
+import msgspec
+
+if sys.version_info < (
+    3,
+    14,
+):  # The last for which simdjson, which is nearly twice as fast, has wheels.
     from simdjson import Parser
 
     def _packer(_: struct.Struct) -> Callable[[str], bytes]:
         parser: Any = Parser()
         return lambda text: bytes(parser.parse(text).as_buffer(of_type="d"))
 else:
-    from msgspec.json import Decoder
 
     def _packer(layout: struct.Struct) -> Callable[[str], bytes]:
-        decode = Decoder(list[float]).decode
+        decode = msgspec.json.Decoder(list[float]).decode
         return lambda text: layout.pack(*decode(text))
 
 
@@ -30,6 +34,6 @@ class Runs:
         """Return comma-separated numbers packed, or None unless they are `count` finite ones."""
         try:
             packed = b"" if "[" in text else self._packed(f"[{text}]")
-        except (struct.error, ValueError, TypeError, RuntimeError):
+        except (msgspec.DecodeError, struct.error, ValueError, TypeError, RuntimeError):
             return None
         return packed if len(packed) == self._size else None
