@@ -99,7 +99,7 @@ class Model:
         """Predict each spectrum, with a 95 % interval and flags.
 
         `resample` interpolates spectra from another axis; `details` adds the distances behind
-        the flags. A bare array's columns must be in the order of the calibration's data.
+        the flags. A bare array's columns must rise, or fall if the calibration's data fell.
         """
         content = self.content
         if (values := self._ready(data)) is not None:
