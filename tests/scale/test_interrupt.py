@@ -69,7 +69,7 @@ def inputs(tmp_path_factory, model_file, examples):
 
 SAVING, WRITING = "report.page:Page.save held", "io.output:write_csv held"
 CASES = {
-    "build, searching": "search.sweep:_stacked_trials once build medium --target a --out out",
+    "build, searching": "search.sweep:engine_trial once build medium --target a --out out",
     "build, saving": f"{SAVING} build small --target a --families pls --out out",
     "streamed build": "kernels.moments:FoldMoments.add held build long --target a --stream "
     "--preprocess raw --out out",
