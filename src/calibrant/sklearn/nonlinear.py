@@ -19,7 +19,9 @@ class Nonlinear(Regressor):
     def fit(self, X: Any, y: Any) -> Self:
         values, references = self._learn(X, y)
         recipe = self._recipe(values)
-        self.regressions_ = [recipe.uncounted(values, self.axis_, own.copy()) for own in references.T]
+        self.regressions_ = [
+            recipe.uncounted(values, self.axis_, own.copy()) for own in references.T
+        ]
         return self
 
     def predict(self, X: Any) -> Array:
