@@ -37,6 +37,10 @@ def test_the_default_build_is_no_worse_than_tuned_pls(name, shared):
     assert np.mean(inside) >= 0.9
 
 
-def test_most_of_tecators_extrapolation_set_is_flagged(fat, shared):
+def test_tecators_extrapolation_set_is_flagged_or_else_predicted_well(fat, shared):
+    # Eight of its samples hold more fat than any in the calibration; the rest, more protein.
     outside = calibrant.read(shared / "spectra" / "tecator" / "extrapolation.csv")
-    assert np.mean([bool(flags) for flags in fat.model.predict(outside)["fat_flags"]]) > 0.5
+    found, true = fat.model.predict(outside), outside.reference("fat")
+    flagged = np.array([bool(flags) for flags in found["fat_flags"]])
+    assert flagged[true > fat.builds[0].calibration.figures.highest].tolist() == [True] * 8
+    assert np.mean(((found["fat_lower"] <= true) & (true <= found["fat_upper"]))[~flagged]) >= 0.9
