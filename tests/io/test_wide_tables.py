@@ -178,6 +178,8 @@ def test_an_accent_far_down_a_windows_file(saved):
     ("name", "encoding"),
     [
         *((name, "cp1252") for name in ("µg/L", "25 °C", "blå rød", "São João", "Umidità")),
+        *((name, "cp1252") for name in ("cm³", "à 20 °C", "Hélène", "Ø 5", "ñ")),
+        ("단백질 시료", "cp949"),
         ("Пшеница озимая", "cp1251"),
         ("próbka żyto stężenie", "cp1250"),
         ("Δείγμα", "cp1253"),

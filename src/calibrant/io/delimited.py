@@ -14,11 +14,10 @@ from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, Options, check
 from calibrant.io.source import opening
 
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030"),
-)
-"""Not the Korean code page, in which µg and °C are common syllables."""
+_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OTHERS = ("cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|[\xa3\xb3\xb9\xbf][a-z]")
+"""What Western text lacks. Without it, the è or cm³ of a header fits any code page as well."""
 _CELL = re.compile(rb"[\t;,\r\n]?[^\t;,\r\n]*")
 _ONE_TO_A_LINE = bytes.maketrans(b"\t;,\r", b"\n\n\n\n")
 _SAMPLE_WORDS = 50
@@ -39,7 +38,8 @@ def _encoding(path: Path) -> str:
         return "utf-8"
     from chardet import detect
 
-    return detect(words + b"\n", include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    possible = _USUAL + _OTHERS if _NOT_WESTERN.search(words) else _USUAL
+    return detect(words + b"\n", include_encodings=possible)["encoding"] or "utf-8"
 
 
 def _beyond_ascii(text: bytes) -> bool:
