@@ -12,6 +12,8 @@ import pytest
 import calibrant
 from calibrant.io import document, library_file
 from calibrant.io.model_file import FORMAT
+from calibrant.workflows.derived import blank
+from calibrant.workflows.model import Model
 from tests.build.simulated import mixtures, spectra_of
 
 HERE = Path(__file__).parent
@@ -56,11 +58,16 @@ def test_reordered_channels_predict_the_same(fat, meat):
         np.testing.assert_allclose(fat.model.predict(moved)["fat"], fat.model.predict(test)["fat"])
 
 
-def test_a_bare_array_follows_a_falling_calibration():
+@pytest.mark.parametrize("order", [np.arange(12)[::-1], np.arange(12) * 5 % 12, np.r_[4:12, :4]])
+def test_a_bare_array_follows_the_order_of_the_calibrations_data(order, tmp_path):
     x, y = mixtures(4, 40, p=12)
-    falling = replace(spectra_of(x, y=y), axis=np.arange(4000.0, 3988, -1))
-    model = calibrant.build(falling, "y", single=True, families="pls", validation=falling).model
-    np.testing.assert_allclose(model.predict(x)["y"], model.predict(falling)["y"])
+    data = replace(spectra_of(x, y=y), axis=4000.0 + order)
+    built = calibrant.build(data, "y", single=True, families="pls", validation=data).model
+    built.save(tmp_path / "model.json")
+    model = calibrant.load(tmp_path / "model.json")
+    child = Model.of(model.content.calibrations, blank(model), model.content.provenance)
+    for each, bare in ((model, x), (model, x.tolist()), (child, x)):
+        np.testing.assert_allclose(each.predict(bare)["y"], model.predict(data)["y"])
 
 
 def test_another_axis_is_refused_by_both_names(small):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from calibrant.frozen import Array, Record
 from calibrant.io.document import Format
@@ -41,19 +42,40 @@ class SpectralFile(Record, frozen=True, kw_only=True):
     """False if built from a bare array, so that only the number of channels can be checked."""
     descending: bool = False
     """True if the data ran from high to low, as a bare array then must."""
+    column_order: tuple[int, ...] | UnsetType = UNSET
+    """Only for data that neither rose nor fell: the column that held each channel of `axis`."""
     check_spectrum: Array
     check_values: Array
     """What `check_spectrum` must give."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        order = self.column_order
+        if order is not UNSET and sorted(order) != list(range(self.axis.size)):
+            raise ValueError("its column order does not fit its axis")
+
+    def rising(self, values: Array) -> Array:
+        """Return `values` (..., p), whose columns are in the data's order, in that of `axis`."""
+        if self.column_order is not UNSET:
+            return values[..., self.column_order]
+        return values[..., ::-1] if self.descending else values
+
+    @property
+    def data_axis(self) -> Array:
+        """The axis in the order of the data's columns."""
+        return self.axis[np.argsort(self.rising(np.arange(self.axis.size, dtype=float)))]
+
 
 def axis_fields(like: Spectra) -> dict[str, Any]:
     """Return the fields of a `SpectralFile` that say what spectra must look like."""
+    ordered = np.unique(np.sign(np.diff(like.axis))).size < 2
     return {
         "axis": np.sort(like.axis),
         "unit": like.unit,
         "signal": like.signal,
         "has_axis": like.has_axis,
         "descending": bool(like.axis[0] > like.axis[-1]),
+        "column_order": UNSET if ordered else tuple(np.argsort(like.axis).tolist()),
     }
 
 

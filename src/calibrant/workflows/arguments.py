@@ -58,5 +58,5 @@ def values_for(
 ) -> "Array":
     """Return the spectra's values on a saved file's axis, or refuse them naming both axes."""
     if spectra.axis.size == saved.axis.size and not (saved.has_axis and spectra.has_axis):
-        return spectra.values[:, ::-1] if saved.descending else spectra.values
+        return saved.rising(spectra.values)
     return spectra.on_axis(saved.axis, saved.unit, saved.signal, owner=owner, resample=resample)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io.output import PathLike
@@ -24,9 +26,10 @@ def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
     return known_means(spectra.reference_if_any(target), groups)
 
 
-def blank(model: Model, descending: bool) -> Spectra:
-    """Return one spectrum on the model's axis, as a pattern for a child's."""
-    content, order = model.content, slice(None, None, -1 if descending else 1)
+def blank(model: Model, like: Array | None = None) -> Spectra:
+    """Return a pattern for a child's spectra: the model's channels, in the order of axis `like`."""
+    content = model.content
+    order = np.argsort(np.argsort(content.data_axis if like is None else like))
     return Spectra(
         values=content.check_spectrum[None, order],
         axis=content.axis[order],

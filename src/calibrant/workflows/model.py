@@ -99,7 +99,7 @@ class Model:
         """Predict each spectrum, with a 95 % interval and flags.
 
         `resample` interpolates spectra from another axis; `details` adds the distances behind
-        the flags. A bare array's columns must rise, or fall if the calibration's data fell.
+        the flags. A bare array's columns must be in the order of the calibration's data.
         """
         content = self.content
         if (values := self._ready(data)) is not None:
@@ -116,11 +116,11 @@ class Model:
 
     def _ready(self, data: SpectraLike) -> Array | None:
         """Return an array that is fit to predict as it is; labelling it would double the time."""
-        if type(data) is not np.ndarray or data.dtype != float or self.content.descending:
+        if type(data) is not np.ndarray or data.dtype != float:
             return None
         values = data[None] if data.ndim == 1 else data
         fits = values.shape[1:] == self.content.axis.shape and values.size
-        return values if fits and np.isfinite(values).all() else None
+        return self.content.rising(values) if fits and np.isfinite(values).all() else None
 
     def save(self, path: PathLike) -> None:
         """Write the model as one JSON file."""

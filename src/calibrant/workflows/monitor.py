@@ -61,7 +61,7 @@ class Monitoring(Derivation):
             options={**self.settings, "bias": biases},
             parent=self.parent.fingerprint,
         )
-        like = blank(self.parent, self.parent.content.descending)
+        like = blank(self.parent)
         return Model.of([each.corrected() for each in watches], like, provenance)
 
     def verdict(self) -> Verdict:

@@ -173,9 +173,9 @@ def _bridge(model: Model, second: Spectra) -> _Bridge:
     if content.unit and second.unit and content.unit != second.unit:
         positions = in_unit(own, content.unit).axis
     elif not (content.has_axis and second.has_axis):
-        return _Bridge(blank(model, content.descending), model.values_of(second))
+        return _Bridge(blank(model), model.values_of(second))
     elif axes.match(own.axis, content.axis) is not None:
-        return _Bridge(blank(model, second.axis[0] > second.axis[-1]), own.values)
+        return _Bridge(blank(model, second.axis), own.values)
     order = np.argsort(positions)
     rising = positions[order]
     one_step = axes.tolerance(rising) / axes.ROUNDING
