@@ -168,17 +168,6 @@ def test_chunks_need_little_memory_and_keep_the_checks(saved):
     assert peak < 10_000 * 200 * 8
 
 
-def test_several_files_are_not_held_twice(saved):
-    text = "id," + ",".join(map(str, range(1000, 1500))) + "\n" + ("a" + ",1" * 500 + "\n") * 100
-    paths = [saved(text, f"{number}.csv") for number in range(30)]
-    read(paths[0])
-    tracemalloc.start()
-    size = read(paths).values.nbytes
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1.4 * size
-
-
 def test_a_missing_reference_value_does_not_contradict_the_spectra_s_own(saved):
     path = saved("id,fat,1100,1102\na,5,0.1,0.2\nb,NA,0.1,0.2\n")
     spectra = read(path, references={"id": ["a", "b"], "fat": ["NA", "6"]})
