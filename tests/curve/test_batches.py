@@ -146,6 +146,26 @@ def test_the_verdict_of_standard_additions_gives_their_results():
     ]
 
 
+@pytest.mark.parametrize(
+    "names", [["a", *[""] * 4, "b", *[""] * 4], [f"{s} + {x} ppm" for s in "ab" for x in range(5)]]
+)
+def test_a_sample_may_be_named_once_or_with_each_addition(names):
+    results = quantify(additions(["a", "b"]).assign(sample=names), standard_addition=True).results
+    assert list(results["sample"]) == ["a", "b"]
+    assert results["concentration"] == pytest.approx([2, 5])
+
+
+def test_a_charge_in_a_name_is_no_addition():
+    table = additions(["a", "b"]).assign(sample=np.repeat(["Fe+2", "Fe+3"], 5))
+    assert list(quantify(table, standard_addition=True).results["sample"]) == ["Fe+2", "Fe+3"]
+
+
+def test_series_that_only_their_responses_tell_apart_are_not_pooled():
+    table = additions(["a", "b"]).assign(sample=[f"vial {number}" for number in range(10)])
+    with pytest.raises(DataError, match="seem to be of several samples"):
+        quantify(table, standard_addition=True)
+
+
 def test_aliquots_may_have_names_of_their_own():
     table = additions(["a"]).assign(sample=["a", *["a, spiked"] * 4])
     assert quantify(table, standard_addition=True).results["concentration"] == pytest.approx([2])
@@ -171,6 +191,26 @@ def test_an_instruments_own_results_are_not_taken_for_the_known_concentrations(h
     with pytest.warns(DataWarning, match="was taken for"):
         results = quantify(table).results
     assert results["concentration"] == pytest.approx([fit_curve(X, Y).inverse(60).value])
+
+
+@pytest.mark.parametrize("roles", [{}, {"type": ["std"] * 8 + ["unk"] * 3}])
+def test_a_label_claim_beside_the_unknowns_is_not_a_known_concentration(roles):
+    table = {"conc": [*X, *[None] * 3], "nominal": [*[None] * 8, 20, 30, 40], "y": [*Y, 45, 60, 90]}
+    found = quantify(table | roles).results["concentration"]
+    assert found[1] == pytest.approx(fit_curve(X, Y).inverse(60).value)
+
+
+def test_results_are_told_from_known_values_where_the_unknowns_have_a_nominal_of_zero():
+    y = np.array([*Y, 60])
+    table = {"type": ["std"] * 8 + ["unk"], "conc": y / 2.2, "true conc": [*X, 0], "area": y}
+    with pytest.warns(DataWarning, match="'true conc' was taken for"):
+        results = quantify(table).results
+    assert results["concentration"] == pytest.approx([fit_curve(X, Y).inverse(60).value])
+
+
+def test_two_full_columns_of_concentrations_need_a_choice():
+    with pytest.raises(DataError, match=r"both 'conc' and 'nominal'.*--x"):
+        quantify({"conc": np.divide(Y, 2.2), "nominal": X, "y": Y})
 
 
 WIDE = {

@@ -1,11 +1,26 @@
 """Standard addition: each sample's spiked aliquots are a curve of their own."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from calibrant.curve.readings import STANDARD, Readings, grouped, numbered
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
+
+_ADDED = re.compile(r"\s*\+\s*(\d+(?:[.,]\d+)?)[^+]*$")
+_UNLIKE = 0.1
+"""Unspiked aliquots of one sample differ by less than this share of its responses' range."""
+
+
+def sample_names(aliquots: list[str], added: Array) -> list[str]:
+    """Return each aliquot's sample: "A + 2 ppm" is of A, and an unnamed one of that above it."""
+    endings = zip(map(_ADDED.search, aliquots), added.tolist(), strict=True)
+    # In "Cr+6" the number is no addition.
+    if all(float(found[1].replace(",", ".")) == amount for found, amount in endings if found):
+        aliquots = [_ADDED.sub("", name) for name in aliquots]
+    above = ""
+    return [above := name or above for name in aliquots]
 
 
 def _by_sample(readings: Readings) -> Readings:
@@ -33,6 +48,16 @@ def _extremes(readings: Readings, values: Array) -> tuple[Array, Array]:
     return ends[0], ends[1]
 
 
+def _pooled(readings: Readings) -> Indices:
+    """Return the series whose unspiked aliquots differ both in name and, widely, in response."""
+    unspiked = readings.nominal == 0
+    names = numbered(readings.sample.tolist())[1]
+    first, last = _extremes(readings, np.where(unspiked, names, np.nan))
+    least, most = _extremes(readings, np.where(unspiked, readings.y, np.nan))
+    lowest, highest = _extremes(readings, readings.y)
+    return np.flatnonzero((first < last) & (most - least > _UNLIKE * (highest - lowest)))
+
+
 def as_additions(readings: Readings, volume: Array) -> Readings:
     """Return one analyte for each series of additions, with changes of `volume` undone."""
     spiked = readings.role == STANDARD
@@ -47,6 +72,8 @@ def as_additions(readings: Readings, volume: Array) -> Readings:
         "some aliquots have a volume and some have none. Give every one": (
             owners[readings.usable & np.isnan(volume) & ~np.isnan(smallest[owners])]
         ),
+        "the aliquots seem to be of several samples, as the unspiked ones differ widely. Give all "
+        "aliquots of a sample one name": _pooled(readings),
     }
     refusals = {int(owner): text for text, found in faults.items() for owner in found}
     return replace(

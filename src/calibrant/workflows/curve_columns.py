@@ -29,7 +29,10 @@ COLUMNS = {
     "exclude": ("exclude", "excluded", "exclusion"),
 }
 """Each column's meaning and its usual headings, without case, spaces, punctuation or unit."""
-_NOMINAL = re.compile(r"nominal|(nominal|std|standard|expected|theoretical)conc(entration)?")
+_NOMINAL = re.compile(
+    r"nominal|(nominal|std|standard|expected|theoretical|true|target|specified|known)"
+    r"(conc|concentration|amount)"
+)
 _ROLES = {
     **dict.fromkeys(("standard", "std", "cal", "calibrator", "calibration"), STANDARD),
     **dict.fromkeys(("blank", "blk", "doubleblank", "solvent", "zero"), BLANK),
@@ -92,20 +95,27 @@ def _filled(table: Table, column: str) -> Mask:
     return np.isfinite(table.numbers_and_text(column)[0])
 
 
-def _nominal(table: Table, usual: str, rest: Sequence[str]) -> str:
+def _nominal(table: Table, columns: Mapping[str, str], rest: Sequence[str]) -> str:
     """Return the column of known concentrations, where an instrument's results stand beside it.
 
-    The results fill rows, such as the samples', that the known concentrations leave empty.
+    Results differ from the standards' known values, and go on through the unknowns' rows.
     """
+    usual = columns["x"]
+    stated = np.nan_to_num(table.numbers_and_text(usual)[0])
+    standards = stated != 0
+    if "role" in columns:
+        texts, codes = coded(table, columns["role"])
+        standards &= np.array([role_named(text) == STANDARD for text in texts])[codes]
     for name in (name for name in rest if _NOMINAL.fullmatch(_key(name))):
-        if (own := _filled(table, name)).any():
-            results = np.nan_to_num(table.numbers_and_text(usual)[0][~own])
-            chosen = name if results.any() else usual
-            warn(
-                f"{table.name} has both '{usual}' and '{name}'; '{chosen}' was taken for the "
-                "standards' known concentrations. To choose, use --x."
-            )
-            return chosen
+        known = np.nan_to_num(table.numbers_and_text(name)[0])
+        if np.count_nonzero((known != 0) & (known != stated) & standards) < 2:
+            continue
+        both = f"{table.name} has both '{usual}' and '{name}', and they differ for the standards"
+        if known.all():
+            raise DataError(f"{both}. Name the one with their known concentrations with --x.")
+        chosen = name if stated[known == 0].any() else usual
+        warn(f"{both}; '{chosen}' was taken for their known concentrations. To choose, use --x.")
+        return chosen
     return usual
 
 
@@ -125,7 +135,7 @@ def columns_of(table: Table, named: Mapping[str, str]) -> dict[str, str]:
     if "sample" not in columns and (place := id_column(rest)) is not None:
         columns["sample"] = rest[place]
     if "x" not in named and _key(columns.get("x", "")) in ("concentration", "conc"):
-        columns["x"] = _nominal(table, columns["x"], rest)
+        columns["x"] = _nominal(table, columns, rest)
     if "x" in columns and columns["x"] == columns.get("y"):
         raise DataError(f"{table.name}: '{columns['x']}' cannot be both x and y. Name two columns.")
     return columns

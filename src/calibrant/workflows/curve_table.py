@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from calibrant.curve.addition import as_additions
+from calibrant.curve.addition import as_additions, sample_names
 from calibrant.curve.readings import BLANK, QC, STANDARD, UNKNOWN, Labels, Readings, Texts
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array, Indices, Mask
@@ -149,13 +149,16 @@ class _Sheet:
         self._mark(varies & np.isnan(given), "no amount of internal standard")
         return np.where(varies & ~np.isnan(given), given, 1)
 
-    def samples(self, role: Indices) -> Texts:
+    def samples(self, role: Indices, added: Array | None) -> Texts:
         names, codes = self.codes("sample")
         if "role" not in self.columns:
             fitted = (names[code] for code in np.unique(codes[role == STANDARD]).tolist())
             if qcs := [name for name in fitted if name.casefold().startswith("qc")]:
                 warn(f"{listing(qcs, 3)}: fitted as standards. To judge QCs, add a column role.")
         sample, lines = np.array(names, dtype=object)[codes], self.table.lines
+        if added is not None:
+            spiked = role == STANDARD
+            sample[spiked] = sample_names(sample[spiked].tolist(), added[spiked])
         unnamed = np.flatnonzero(sample == "")
         sample[unnamed] = [f"row {lines[row % len(lines)]}" for row in unnamed.tolist()]
         return sample
@@ -188,7 +191,7 @@ def readings_of(
     readings = Readings(
         analytes=tuple(sheet.analytes),
         analyte=sheet.analyte,
-        sample=sheet.samples(role),
+        sample=sheet.samples(role, x if addition else None),
         role=role,
         nominal=x,
         y=y,
