@@ -191,6 +191,9 @@ def test_an_accent_far_down_a_windows_file(saved):
 def test_encodings(saved, name, encoding):
     text = f"id,1100,1102,1104\n{BODY}{name},1,2,3\n"
     assert read(saved(text, encoding=encoding)).ids == ("a", "b", name)
+    numbered = tuple(f"{name} {number}" for number in range(80))
+    text = "id,1100,1102,1104\n" + "".join(f"{each},1,2,3\n" for each in numbered)
+    assert read(saved(text, encoding=encoding)).ids == numbered
 
 
 @pytest.mark.parametrize(

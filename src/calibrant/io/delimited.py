@@ -20,6 +20,7 @@ _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|[\xa3\xb3\xb9
 """What Western text lacks. Without it, the è or cm³ of a header fits any code page as well."""
 _CELL = re.compile(rb"[\t;,\r\n]?[^\t;,\r\n]*")
 _ONE_TO_A_LINE = bytes.maketrans(b"\t;,\r", b"\n\n\n\n")
+_ASCII = bytes(range(128))
 _SAMPLE_WORDS = 50
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
 _FEWEST_ALIKE = 10
@@ -33,7 +34,10 @@ def _encoding(path: Path) -> str:
         # Thousands of numbers would drown the few words that tell.
         blocks = filter(_beyond_ascii, iter(lambda: file.read(1 << 16) + file.readline(1000), b""))
         cells = filter(_beyond_ascii, chain.from_iterable(map(_CELL.findall, blocks)))
-        words = b"".join(islice(cells, _SAMPLE_WORDS)).translate(_ONE_TO_A_LINE)
+        first = list(islice(cells, _SAMPLE_WORDS))
+    # Ids that differ only in their numbers count once. UTF-16 shows only in unbroken text.
+    kinds = {n if b"\0" in c else c.translate(None, _ASCII): c for n, c in enumerate(first)}
+    words = b"".join(kinds.values()).translate(_ONE_TO_A_LINE)
     if not words:
         return "utf-8"
     from chardet import detect
