@@ -140,6 +140,12 @@ def test_replicates_of_noise_give_no_model(linked_by, copies):
     assert result.builds[0].calibration.figures.samples == 40
 
 
+def test_the_samples_of_a_batch_are_counted_one_by_one():
+    data = replace(spectra(1500), labels={"lot": tuple(str(row // 50) for row in range(1500))})
+    result = build_streamed(in_chunks(data), "a", group="lot", keep_outliers=True, **CHAIN)
+    assert result.builds[0].calibration.figures.samples == 1500
+
+
 def test_gross_errors_and_bad_spectra_are_named_and_left_out():
     data = spectra(6000)
     values, y = data.values.copy(), data.reference("a").copy()

@@ -228,6 +228,9 @@ class Accumulator:
         # The search for neighbours is most of a prediction's cost, and is not needed here.
         domain = replace(calibration.domain, scores=calibration.domain.scores[:1])
         self.judge = replace(calibration, domain=domain)
+        # A group may be one sample's replicates, or a batch whose samples only the ids tell apart.
+        self.batches = problem.samples > problem.group_count
+        self.drawn_names = len(set(self.ids)) if self.batches else self.known.size
         self.census, self.lowest, self.highest = _Census(), np.inf, -np.inf
         self.excluded = 0
         self.named: list[Named] = []
@@ -268,7 +271,7 @@ class Accumulator:
         if not sound.all():
             treated, y, hashes = treated[sound], y[sound], hashes[sound]
         self.moments.add(treated, y, self._folds(hashes))
-        self.census.add(hashes)
+        self.census.add(hashed(batch.ids[sound]) if self.batches else hashes)
         self.lowest, self.highest = y.min(initial=self.lowest), y.max(initial=self.highest)
 
     def _curve(self, family: str) -> Curve:
@@ -286,8 +289,8 @@ class Accumulator:
 
     def _figures(self, curve: Curve, place: int) -> Figures:
         problem, fits, rows = self.pilot.problem, curve.fits, curve.rows
-        # The pilot may have found that samples with different keys are one.
-        samples = min(self.census.count() - (self.known.size - problem.samples), rows)
+        # The pilot may have found that samples with different names are one.
+        samples = min(self.census.count() - (self.drawn_names - problem.samples), rows)
         factors, rmsecv = float(curve.factors[place]), float(curve.rmsecv[place])
         press, bias = float(curve.squares[place].sum()), float(fits.sums[place] / rows)
         # What the pilot's choice cost it applies in so far as it saw the same samples.
