@@ -102,7 +102,7 @@ def simulated(n, folder):
 def sizes(counts, folder):
     """The default build as a command, beside the GridSearchCV script on one core and on all."""
     print_header("Spectra", "Command, s", "MB", "GridSearchCV, s", "MB", "Ratio", "Model, MB")
-    for n in map(int, counts or (50, 200, 2000, 20000)):
+    for n in map(int, counts or (80, 200, 2000, 20000)):
         path = simulated(n, folder)[0]
         own = process_peak(*CALIBRANT, "build", path, "--target", "y", "--out", folder, "--force")
         peer = ["–"] * 3
@@ -119,7 +119,7 @@ def calls(counts, folder):
     from calibrant.sklearn import AutoCalibration
 
     print_header("Spectra", "build, s", "MB", "AutoCalibration, s", "GridSearchCV, s", "Ratios")
-    for n in map(int, counts or (50, 200, 2000)):
+    for n in map(int, counts or (80, 200, 2000)):
         data = simulated(n, folder)[1:]
         own = [partial(call, *data) for call in (calibrant.build, AutoCalibration().fit)]
         times = [best_time(call, 0, 2) for call in own]

@@ -227,6 +227,7 @@ def test_agrees_with_r_pls(name, shared):
 def test_routes_stay_lean_in_memory():
     assert quickest_route(50_000, 500, 50_000, 1, 20, False) == "principal_axes"
     assert quickest_route(100, 50_000, 10, 1, 20, False) == "gram"
+    assert quickest_route(3000, 4000, 3000, 1, 20, False) == "gram"
     assert quickest_route(5000, 3000, 100, 1, 20, False) != "fold_products"
 
 

@@ -253,7 +253,7 @@ def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale
     if folds * p * p < lean:
         each = (count + 8) * p * p * stream + 1e5
         times["fold_products"] = cross_products + folds * each + bookkeeping(p)
-    if n <= p and not scale and 4 * n * n < lean:
+    if n <= p and not scale and 2 * n * p + 5 * n * n < lean:
         rotation = 2.5 * n * n * p * square + n * n * (0.15 * n + 60)
         times["principal_axes"] = rotation + 8 * n * n * count * stream + bookkeeping(n)
     if n > p:
