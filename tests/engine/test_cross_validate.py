@@ -6,12 +6,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 
 import calibrant
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pca import fit_pcr
 from calibrant.kernels.pls import fit_pls
 from calibrant.kernels.pls_folds import cross_validate_pls, quickest_route
+from calibrant.validation.folds import link
 from tests.engine import plain
 
 ROUTES = ["rows", "gram", "fold_products", "total_products", "principal_axes"]
@@ -240,6 +242,13 @@ def test_replicates_and_duplicates_share_a_fold():
     frame.insert(0, "sample", list("ABCCDEFGHIJK"))
     folds = calibrant.cross_validate(frame, "y", folds="loo", groups="lot", max_components=2).folds
     assert folds.tolist() == [0, 1, 2, 2, 3, 4, 5, 0, 6, 7, 8, 8]
+
+
+@given(seed=st.integers(0, 1000))
+def test_linked_rows_are_the_connected_parts(seed):
+    keys = np.random.default_rng(seed).integers(60, size=(3, 30))
+    _, expected = connected_components((keys[:, :, None] == keys[:, None, :]).any(axis=0))
+    assert link(30, keys.tolist()).tolist() == expected.tolist()
 
 
 def test_fold_schemes():

@@ -11,7 +11,7 @@ import pytest
 import calibrant
 from calibrant.kernels.devices import mover
 from calibrant.search import linear, sweep
-from calibrant.workflows import cross_validate
+from calibrant.workflows import build, cross_validate
 from tests.engine.plain import bands
 
 
@@ -31,7 +31,7 @@ def elsewhere(request, monkeypatch):
         return move(np.array(values))
 
     def switch():
-        for module in (linear, sweep, cross_validate):
+        for module in (linear, sweep, build, cross_validate):
             monkeypatch.setattr(module, "mover", lambda _: counting)
         return moved
 
@@ -63,7 +63,7 @@ def test_the_search(families, elsewhere):
     x, amounts = bands(40, 60)
     expected = calibrant.build(x, amounts[:, 0], families=families, max_factors=10)
     moved = elsewhere()
-    found = calibrant.build(x, amounts[:, 0], families=families, max_factors=10)
+    found = calibrant.build(x, amounts[:, 0], families=families, max_factors=10, device="cuda")
     assert (40 + 1 + 3, 60) in moved  # A filter's spectra, once for its three variants.
     assert list(found.ranking.model) == list(expected.ranking.model)
     np.testing.assert_allclose(found.ranking.RMSECV, expected.ranking.RMSECV, atol=1e-8, rtol=0)

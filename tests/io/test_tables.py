@@ -87,6 +87,16 @@ def test_rows_typed_without_their_last_cells(saved):
     assert table.text("note") == ("", "redo", "")
 
 
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [("Mean,2,4\nSum,6,12\n", "summarise"), ("\nChecked by A. B.\n", "footnote")],
+)
+def test_totals_and_footnotes_are_left_out(saved, ending, said):
+    with pytest.warns(DataWarning, match=said):
+        table = read_table(saved("id,x,y\na,1,2\nb,2,4\nc,3,6\n" + ending))
+    assert table.text("id") == ("a", "b", "c")
+
+
 def test_a_table_of_text_only(saved):
     table = read_table(saved(",kind\na,oil\nb,fat\n"))
     assert (table.text("column 1"), table.text("kind")) == (("a", "b"), ("oil", "fat"))
