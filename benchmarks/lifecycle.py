@@ -154,7 +154,7 @@ def validate(bench, size):
 def monitor(bench, size):
     grain, count, instrument = Grain(), (20, 250, 2500)[size], replace(FIRST, axis=AXIS)
     train = grain.scan(grain.draw(100), instrument, "train")
-    days = tuple(map(str, np.datetime64("2015-01-01") + np.arange(count)))
+    days = tuple(map(str, np.datetime64("2015-01-01") + np.arange(count).astype("m8[D]")))
     checks = replace(grain.scan(grain.draw(count), instrument, "check"), labels={"date": days})
     path = bench.saved(checks)
     for kind, options in (("PLS", {"preprocess": ["raw"], **PLS}), ("consensus", {})):

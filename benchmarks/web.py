@@ -58,7 +58,10 @@ def spectra_of(values, **columns):
 def write_inputs(folder, n, p):
     rng, known = np.random.default_rng(0), min(n, 200)
     values, amounts = mixtures(n + known, p, sources=8)
-    fat, days = amounts[:, 0], (np.datetime64("2020-01-01") + np.arange(n)).astype(str)
+    fat, days = (
+        amounts[:, 0],
+        (np.datetime64("2020-01-01") + np.arange(n).astype("m8[D]")).astype(str),
+    )
     train = spectra_of(values[n:], references={"fat": fat[n:]})
     calibrant.build(train, target="fat", families=["pls"]).model.save(folder / "model.json")
     kinds, standards = np.arange(n) % 4, values[: max(n // 8, 12)]

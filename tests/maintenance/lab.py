@@ -43,7 +43,7 @@ def checks(count=40, seed=0, bias=0.0, last=10, instrument=FIRST):
     spectra = grain.scan(samples, FIRST, "check")
     late = np.arange(count) >= count - last
     values = np.where(late[:, None], grain.scan(samples, instrument, "").values, spectra.values)
-    days = np.datetime64("2025-01-01") + np.arange(count)
+    days = np.datetime64("2025-01-01") + np.arange(count).astype("m8[D]")
     return replace(
         spectra,
         values=values,

@@ -40,7 +40,7 @@ def test_the_order_of_day_and_month():
 
 @pytest.mark.parametrize("form", ["%y-%m-%d", "%y.%m.%d", "%y/%m/%d %H:%M", "%y-%b-%d"])
 def test_a_short_year_in_front_is_not_taken_for_the_day(form):
-    days = (np.datetime64("2025-03-20", "s") + 86400 * np.arange(30)).tolist()
+    days = (np.datetime64("2025-03-20", "s") + np.arange(30).astype("m8[D]")).tolist()
     texts = [day.strftime(form) for day in days]
     with pytest.raises(DataError, match=r"could have the year first.*--date-order ymd"):
         parse_dates(texts)

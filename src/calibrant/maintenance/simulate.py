@@ -73,7 +73,7 @@ def instruments(seed: int = 0) -> dict[str, Spectra]:
     grain = Grain(seed)
     train, standards = grain.scan(grain.draw(80), FIRST, "train"), grain.draw(25)
     checks = grain.scan(grain.draw(60), FIRST, "check")
-    days = np.datetime64("2025-03-01") + np.arange(60)
+    days = np.datetime64("2025-03-01") + np.arange(60).astype("m8[D]")
     lower = checks.reference("protein") - 0.35 * (np.arange(60) >= 40)
     return {
         "train": train,
