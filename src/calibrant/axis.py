@@ -49,6 +49,12 @@ def segments(axis: Array) -> list[slice]:
     return [slice(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]
 
 
+def runs(chosen: Mask) -> list[slice]:
+    """Return each run of neighbouring `chosen` channels."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return list(map(slice, edges[::2], edges[1::2]))
+
+
 def covers(ascending: Array, wanted: Array, slack: Array) -> Mask:
     """Say which `wanted` positions lie between the ends, give or take `slack`, and in no gap."""
     covered = np.zeros(wanted.size, dtype=bool)

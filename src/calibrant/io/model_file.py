@@ -60,11 +60,6 @@ class SpectralFile(Record, frozen=True, kw_only=True):
             return values[..., self.column_order]
         return values[..., ::-1] if self.descending else values
 
-    @property
-    def data_axis(self) -> Array:
-        """The axis in the order of the data's columns."""
-        return self.axis[np.argsort(self.rising(np.arange(self.axis.size, dtype=float)))]
-
 
 def axis_fields(like: Spectra) -> dict[str, Any]:
     """Return the fields of a `SpectralFile` that say what spectra must look like."""

@@ -7,10 +7,8 @@ from typing import Any
 
 import msgspec
 
-if sys.version_info < (
-    3,
-    14,
-):  # The last for which simdjson, which is nearly twice as fast, has wheels.
+# simdjson is nearly twice as fast, but has no wheels for later versions.
+if sys.version_info < (3, 14):
     from simdjson import Parser
 
     def _packer(_: struct.Struct) -> Callable[[str], bytes]:

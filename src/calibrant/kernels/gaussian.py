@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.parallel import pieces
-from calibrant.kernels.ridge import principal_scores
+from calibrant.kernels.ridge import penalised_solutions, principal_scores
 
 MOST_EXACT = 1200
 """Past this many rows the exact solution's cubic cost gives way to a low-rank one."""
@@ -55,15 +55,6 @@ def kernel_scores(points: Array) -> Array:
     return scores[:, 1 - len(points) :]
 
 
-def _penalised(matrix: Array, sides: Array, penalties: Array) -> Array:
-    """Solve with each penalty added to the diagonal of `matrix`, which is overwritten."""
-    diagonal, solved = matrix.diagonal().copy(), []
-    for penalty in penalties:
-        np.fill_diagonal(matrix, diagonal + penalty)
-        solved.append(np.linalg.solve(matrix, sides))
-    return np.transpose(solved)
-
-
 def fit_kernel(
     points: Array, y: Array, penalties: Array, linear: float
 ) -> tuple[Array, Array, Array]:
@@ -75,13 +66,13 @@ def fit_kernel(
     n, level = len(points), y.mean()
     if n <= MOST_EXACT:
         matrix, sides = kernel(points, points, linear), np.column_stack([y - level, np.ones(n)])
-        of_y, of_ones = _penalised(matrix, sides, penalties)
+        of_y, of_ones = penalised_solutions(matrix, sides, penalties)
         shift = of_y.sum(axis=0) / of_ones.sum(axis=0)
         return points, of_y - shift * of_ones, level + shift
     support, whitener, features = _landmark_features(points, linear)
     centre = features.mean(axis=0)
     features -= centre
-    slopes = _penalised(features.T @ features, (y - level) @ features, penalties)
+    slopes = penalised_solutions(features.T @ features, (y - level) @ features, penalties)
     return support, whitener @ slopes, level - centre @ slopes
 
 

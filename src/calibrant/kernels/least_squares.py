@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.arrays import EPSILON
 
-ROUNDING = 32 * float(np.finfo(float).eps)
+ROUNDING = 32 * EPSILON
 """Residuals below this share of the data's size are arithmetic, not evidence."""
 _TINY = float(np.finfo(float).tiny)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels import pls
+from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.products import rounding_level
 
 _FAINTEST = 1e-12
@@ -30,9 +31,9 @@ class Centred:
 
     def principal(self) -> tuple[Array, Array]:
         """Return the sums of squares (rank,), largest first, and the principal axes (rank, p)."""
-        squares, vectors = np.linalg.eigh(self.xx)
+        squares, vectors = eigenvectors(self.xx)
         real = squares > self.faintest
-        return squares[real][::-1], vectors.T[real][::-1]
+        return squares[real], vectors.T[real]
 
 
 Family: TypeAlias = Callable[[Centred], tuple[Array, Array]]

@@ -69,6 +69,15 @@ def principal_scores(x: Array, mean: Array, smallest_penalty: float) -> tuple[Ar
     return scores, axes[: len(x) - 1]
 
 
+def penalised_solutions(matrix: Array, sides: Array, penalties: Array) -> Array:
+    """Return ([sides,] m, penalties), with each penalty put on the diagonal of `matrix` in turn."""
+    diagonal, solved = matrix.diagonal().copy(), []
+    for penalty in penalties:
+        np.fill_diagonal(matrix, diagonal + penalty)
+        solved.append(np.linalg.solve(matrix, sides))
+    return np.transpose(solved)
+
+
 def ridge_coefficients(x: Array, y: Array, mean: Array, penalties: Array) -> Array:
     """Return the coefficients (penalties, p, responses)."""
     y = y - y.mean(axis=0)
@@ -76,10 +85,9 @@ def ridge_coefficients(x: Array, y: Array, mean: Array, penalties: Array) -> Arr
     if penalties.size == 1:
         products, wide = smaller_products(x, mean), len(x) < x.shape[1]
         if penalties[0] > SAFE_SQUARED * np.trace(products):
-            products[np.diag_indices_from(products)] += penalties[0]
-            weights = np.linalg.solve(products, y) if wide else y
+            weights = penalised_solutions(products, y, penalties).T[0] if wide else y
             combined = np.sum([weights[r].T @ (x[r] - mean) for r in cached_rows(x)], axis=0).T
-            return np.asarray(combined if wide else np.linalg.solve(products, combined))[None]
+            return combined[None] if wide else penalised_solutions(products, combined, penalties).T
     scores, axes = principal_scores(x, mean, penalties.min())
     return _shrunk(penalties, (scores**2).sum(axis=0), axes.T, scores.T @ y)
 

@@ -85,9 +85,7 @@ class Selection(Step, frozen=True):
 
     def apply(self, values: Array, axis: Array) -> Array:
         # Copying whole runs is quicker than picking channels, however the values are laid out.
-        edges = np.flatnonzero(np.diff(self.kept(axis), prepend=False, append=False)).tolist()
-        runs = [values[:, start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-        return np.hstack([values[:, :0], *runs])
+        return np.hstack([values[:, :0], *(values[:, run] for run in axes.runs(self.kept(axis)))])
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         slopes = np.zeros(axis.size)

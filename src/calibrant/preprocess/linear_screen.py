@@ -13,11 +13,8 @@ from calibrant.preprocess.channels import Ranges, Selection
 
 def stretches(axis: Array, chosen: Mask) -> tuple[tuple[float, float], ...]:
     """Return the first and last position of each unbroken run of `chosen` channels."""
-    runs = []
-    for part in axes.segments(axis):
-        edges = np.flatnonzero(np.diff(chosen[part], prepend=False, append=False)) + part.start
-        runs += [(float(axis[first]), float(axis[end - 1])) for first, end in edges.reshape(-1, 2)]
-    return tuple(runs)
+    runs = (axis[part][run] for part in axes.segments(axis) for run in axes.runs(chosen[part]))
+    return tuple((float(run[0]), float(run[-1])) for run in runs)
 
 
 class LinearWavelengths(Selection, frozen=True, tag="linear-wavelengths"):

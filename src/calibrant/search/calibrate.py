@@ -34,6 +34,10 @@ def usable_share(problem: Problem) -> float:
     return min(USABLE_SHARE, math.exp(-_LUCK / (2 * problem.evidence)))
 
 
+def is_usable(calibration: Calibration, problem: Problem, guess_rmse: float) -> bool:
+    return calibration.figures.expected_rmsep < usable_share(problem) * guess_rmse
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Entry:
     """A candidate in the ranking. Its member's weight is 0 unless the calibration uses it."""
@@ -71,8 +75,11 @@ class Found(Frozen):
     """The number of candidates of each family."""
     guess_rmse: float
     """The cross-validated error of always answering the mean."""
-    usable: bool
     edges: EdgeCheck | None
+
+    @property
+    def usable(self) -> bool:
+        return is_usable(self.calibration, self.problem, self.guess_rmse)
 
     @property
     def members(self) -> list[Entry]:
@@ -174,7 +181,7 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
     members = [entry.fit for entry in entries.values() if entry.fit.member.weight]
     space = _space(search, members)
     calibration, distances = assemble(problem, target, members, space, choice.optimism)
-    expected, guess_rmse = calibration.figures.expected_rmsep, _guess_rmse(problem)
+    expected = calibration.figures.expected_rmsep
     tried = Counter(trial.family for trial in pool.trials for _ in trial.candidates)
     return Found(
         problem=problem,
@@ -185,7 +192,6 @@ def calibrate(problem: Problem, target: str, unit: str | None, keep: Collection[
         entries=list(entries.values()),
         linear=_best_linear(entries[choice.single], choice, problem.groups, expected),
         tried={name: tried[name] for name in FAMILIES if name in tried},
-        guess_rmse=guess_rmse,
-        usable=expected < usable_share(problem) * guess_rmse,
+        guess_rmse=_guess_rmse(problem),
         edges=edges,
     )

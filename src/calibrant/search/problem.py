@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -161,15 +161,15 @@ class Problem:
         learns = bool(split_learning(chain)[1])
         return self.rows.tobytes(), learns and self.y.tobytes(), identity(chain)
 
-    def treat(self, chain: Chain) -> Array:
-        """Return the centred spectra under `chain`, fitted on all the rows."""
-        values = fit_chain(chain, self.values, self.axis, self.y)[1]
-        fresh = not np.may_share_memory(values, self.values)
-        return np.asarray(np.subtract(values, column_means(values), out=values if fresh else None))
-
     def treated(self, chain: Chain) -> Array:
-        """Return `treat(chain)`, kept for other trials and targets."""
-        return self.workspace.shared(self.key(chain), partial(self.treat, chain))
+        """Return the centred spectra under `chain`, fitted on all rows; kept for other trials."""
+
+        def treat() -> Array:
+            values = fit_chain(chain, self.values, self.axis, self.y)[1]
+            out = None if np.may_share_memory(values, self.values) else values
+            return np.asarray(np.subtract(values, column_means(values), out=out))
+
+        return self.workspace.shared(self.key(chain), treat)
 
     def run(self, jobs: Iterable["Job"], label: str = "", light: bool = False) -> list[Trial]:
         """Return the trials of all `jobs`, in order. `light` jobs are of plain PLS."""

@@ -25,7 +25,7 @@ from calibrant.models.member import Candidate, Member
 from calibrant.preprocess.chain import apply_chain, describe
 from calibrant.search.assemble import Fitted, assemble
 from calibrant.search.built import Built, Named, WrittenEquation, written
-from calibrant.search.calibrate import Found, usable_share
+from calibrant.search.calibrate import Found, is_usable
 from calibrant.search.choice import first_as_good
 from calibrant.search.linear import PENALTIES
 from calibrant.search.outliers import GROSS, UNLIKE
@@ -164,8 +164,7 @@ class Streamed(Frozen):
     @property
     def usable(self) -> bool:
         # Luck passes for skill only among few samples, and then the pilot has met them all.
-        limit = usable_share(self.found.problem) * self.guess_rmse
-        return self.calibration.figures.expected_rmsep < limit
+        return is_usable(self.calibration, self.found.problem, self.guess_rmse)
 
     @property
     def equation(self) -> WrittenEquation:

@@ -29,7 +29,8 @@ def known_references(spectra: Spectra, target: str, groups: Indices) -> Array:
 def blank(model: Model, like: Array | None = None) -> Spectra:
     """Return a pattern for a child's spectra: the model's channels, in the order of axis `like`."""
     content = model.content
-    order = np.argsort(np.argsort(content.data_axis if like is None else like))
+    columns = np.arange(content.axis.size, dtype=float)
+    order = np.argsort(content.rising(columns) if like is None else np.argsort(like))
     return Spectra(
         values=content.check_spectrum[None, order],
         axis=content.axis[order],
