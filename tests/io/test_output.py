@@ -58,6 +58,28 @@ def test_a_result_never_replaces_the_data(command, examples, tmp_path, name, arg
         assert (list(tmp_path.iterdir()), data.read_bytes()) == ([data], content)
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "convert data.csv --out",
+        "convert other.csv --references data.csv --out",
+        "select data.csv --count 5 --out",
+        "predict model.json other.csv data.csv --out",
+        "identify library.json data.csv --out",
+        "identify library.json data.csv --report",
+    ],
+)
+def test_a_table_never_replaces_an_input(command, examples, tmp_path, monkeypatch, arguments):
+    content = (examples / "tecator" / "test.csv").read_bytes()
+    (data := tmp_path / "data.csv").write_bytes(content)
+    monkeypatch.chdir(tmp_path)
+    for force in ([], ["--force"]):
+        result = command(*arguments.split(), data, *force)
+        assert result.exit_code == 2
+        assert f"would replace {data}, an input" in result.stderr
+        assert (list(tmp_path.iterdir()), data.read_bytes()) == ([data], content)
+
+
 def test_a_place_that_cannot_be_written_is_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(calibrant.DataError, match="Cannot write"):

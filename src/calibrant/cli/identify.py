@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from calibrant.cli.reading import reading_options
-from calibrant.cli.results import FAILED_VERDICT, deliver, table_options
-from calibrant.errors import DataError, listing
+from calibrant.cli.results import FAILED_VERDICT, check_file, deliver, table_options
+from calibrant.errors import listing
 
 if TYPE_CHECKING:
     from calibrant.io.read import Reader
@@ -46,8 +46,7 @@ def command(
     """
     from calibrant.workflows.identify import identify
 
-    if report and report.exists() and not click.get_current_context().params["force"]:
-        raise DataError(f"{report} exists. Choose another name, or use --force to replace it.")
+    check_file("report")
     chunks = reader.chunks(data, own_axes=reader.resample)
     found = identify(library, chunks, resample=reader.resample, **options)
     if report:

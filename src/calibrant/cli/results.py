@@ -48,13 +48,24 @@ def writes_folder(work: Callable[..., "Outcome"]) -> Callable[..., None]:
     return option(force_option(command))
 
 
+def check_file(option: str) -> None:
+    """Refuse to write the file that `option` names over an input or, unless forced, any file."""
+    given = dict(click.get_current_context().params)
+    if not (target := given.pop(option)) or not target.exists():
+        return
+    values = [each for v in given.values() for each in (v if isinstance(v, tuple) else [v])]
+    if any(isinstance(each, Path) and each.exists() and each.samefile(target) for each in values):
+        raise DataError(f"--{option} would replace {target}, an input. Choose another name.")
+    if not given["force"]:
+        raise DataError(f"{target} exists. Choose another name, or use --force to replace it.")
+
+
 def table_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command `--out FILE` and `--force`, to pass on to `deliver`."""
 
     @wraps(command)
     def checked(out: Path | None, force: bool, **options: Any) -> None:
-        if out and out.exists() and not force:
-            raise DataError(f"{out} exists. Choose another name, or use --force to replace it.")
+        check_file("out")
         command(out=out, **options)
 
     text = "Write a .csv or .xlsx file instead of CSV on standard output."
