@@ -2,22 +2,19 @@
 """The whole of `calibrant.build` as one regressor."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
-from calibrant.errors import DataError, listing, warn
+from calibrant.errors import listing, warn
 from calibrant.frozen import Array
 from calibrant.io.output import Columns
 from calibrant.models.calibration import Estimate
-from calibrant.sklearn.base import Regressor, seed_of
+from calibrant.sklearn.base import Regressor
 from calibrant.sklearn.columns import spectra_of
+from calibrant.sklearn.searching import NO_MODEL, Searching, warn_of_flags
 from calibrant.tasks.build.options import BuildOptions
-from calibrant.tasks.build.result import Build
-from calibrant.tasks.build.run import build
 from calibrant.tasks.model import Predictions
-
-NO_MODEL = "no usable model"
 
 
 class _MeanEstimate(Estimate):
@@ -33,7 +30,7 @@ def _target_names(y: Any, count: int) -> list[str]:
     return names if len(set(names)) == count else [f"y{place}" for place in range(count)]
 
 
-class AutoCalibration(Regressor):
+class AutoCalibration(Regressor, Searching):
     """Search preprocessings and model families, as `calibrant.build` does with the same options.
 
     Parameters
@@ -54,8 +51,6 @@ class AutoCalibration(Regressor):
     usable_, expected_rmsep_
         For each target, or for the only one if y was 1-D.
     """
-
-    _only_channels: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -94,26 +89,15 @@ class AutoCalibration(Regressor):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Build the calibration. Rows with one label in `groups` always share a fold."""
-        strict = self._checked(Literal["warn", "raise"], self.if_unusable) == "raise"
         values, references = self._learn(X, y)
         names = _target_names(y, references.shape[1])
-        result = build(
-            spectra_of(X, values, self._channels),
-            dict(zip(names, references.T, strict=True)),
-            group=groups,
-            seed=seed_of(self.random_state),
-            **self._options("if_unusable", "random_state"),
-        )
-        assert isinstance(result, Build)  # The references are numbers.
-        self.result_, self.model_, self.targets_ = result, result.model, tuple(names)
+        self._build(X, values, dict(zip(names, references.T, strict=True)), group=groups)
+        self.targets_ = tuple(names)
         usable = [name in (self.model_.targets if self.model_ else ()) for name in names]
         self.usable_ = self._shaped(usable)
-        self.expected_rmsep_ = self._shaped([result.expected_rmsep[name] for name in names])
+        self.expected_rmsep_ = self._shaped([self.result_.expected_rmsep[name] for name in names])
         means = zip(names, references.mean(axis=0).tolist(), usable, strict=True)
         self._unusable = {name: mean for name, mean, found in means if not found}
-        if self._unusable and strict:
-            del self.axis_
-            raise DataError(str(result))
         self._warn_if_unusable()
         return self
 
@@ -144,11 +128,7 @@ class AutoCalibration(Regressor):
         """Return the values alone, with a warning if any carries a flag."""
         table = self.predict_table(X)
         flagged = np.any([each.flag_bits for each in table.estimates.values()], axis=0)
-        if flagged.any():
-            warn(
-                f"{flagged.sum()} of {flagged.size} spectra have doubtful predictions: "
-                f"{listing(np.array(table.ids)[flagged])}. `predict_flags` gives the reasons."
-            )
+        warn_of_flags(table.ids, flagged)
         predicted: Array = self._column(table.columns(), "")
         return predicted
 

@@ -2,22 +2,22 @@
 """`calibrant.build` for a target of labels, as one classifier."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from calibrant.errors import DataError, listing, warn
+from calibrant.errors import warn
 from calibrant.frozen import Array
 from calibrant.models.classification import ClassEstimate
-from calibrant.sklearn.base import Adapter, class_labels, seed_of
+from calibrant.sklearn.base import class_labels
 from calibrant.sklearn.columns import spectra_of
+from calibrant.sklearn.searching import NO_MODEL, Searching, warn_of_flags
 from calibrant.tasks.build.options import BuildOptions
-from calibrant.tasks.build.run import build
 from calibrant.tasks.class_labels import label_keys
 
 
-class AutoClassifier(ClassifierMixin, Adapter):
+class AutoClassifier(ClassifierMixin, Searching):
     """Search for a model of classes, as `calibrant.build` does with the same options.
 
     Parameters
@@ -37,8 +37,6 @@ class AutoClassifier(ClassifierMixin, Adapter):
     expected_accuracy_
         The share of new samples that get the right class.
     """
-
-    _only_channels: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -67,7 +65,6 @@ class AutoClassifier(ClassifierMixin, Adapter):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Build the model. Rows with one label in `groups` always share a fold."""
-        strict = self._checked(Literal["warn", "raise"], self.if_unusable) == "raise"
         values = self._learn_columns(X, fewest=2)
         self.classes_, codes = np.unique(class_labels(y, values), return_inverse=True)
         names = [str(label) for label in self.classes_.tolist()]
@@ -75,20 +72,10 @@ class AutoClassifier(ClassifierMixin, Adapter):
         if len({"", *label_keys(names).values()}) <= len(names):
             names = [f"{name} ({code + 1})" for code, name in enumerate(names)]
         self._places = {name.strip(): code for code, name in enumerate(names)}
-        result: Any = build(
-            spectra_of(X, values, self._channels),
-            {str(getattr(y, "name", None) or "y"): np.array(names)[codes]},
-            classes=True,
-            group=groups,
-            seed=seed_of(self.random_state),
-            **self._options("if_unusable", "random_state"),
-        )
-        self.result_, self.model_ = result, result.model
+        target = {str(getattr(y, "name", None) or "y"): np.array(names)[codes]}
+        self._build(X, values, target, classes=True, group=groups)
         self._shares = np.bincount(codes) / codes.size
         (self.expected_accuracy_,) = self.result_.expected_accuracy.values()
-        if self.model_ is None and strict:
-            del self.axis_
-            raise DataError(str(self.result_))
         self._warn_if_unusable()
         return self
 
@@ -111,11 +98,7 @@ class AutoClassifier(ClassifierMixin, Adapter):
     def predict_proba(self, X: Any) -> Array:
         """Return calibrated probabilities, with a warning for spectra unlike the calibration's."""
         ids, estimate = self._estimate(X)
-        if (flagged := estimate.flag_bits != 0).any():
-            warn(
-                f"{flagged.sum()} of {flagged.size} spectra have doubtful predictions: "
-                f"{listing(np.array(ids)[flagged])}. `predict_flags` gives the reasons."
-            )
+        warn_of_flags(ids, estimate.flag_bits != 0)
         probabilities = np.zeros((len(ids), self.classes_.size))
         probabilities[:, [self._places[name] for name in estimate.names]] = estimate.probabilities
         return probabilities
@@ -127,4 +110,4 @@ class AutoClassifier(ClassifierMixin, Adapter):
     def predict_flags(self, X: Any) -> Any:
         """Return each prediction's doubts as text, which is empty where there is none."""
         flags = self._estimate(X)[1].flags
-        return np.array(flags if self.model_ else ["no usable model"] * len(flags))
+        return np.array(flags if self.model_ else [NO_MODEL] * len(flags))
