@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.kernels.arrays import EPSILON
 from calibrant.kernels.eigen import eigenvectors
-from calibrant.kernels.parallel import pieces, spread
+from calibrant.kernels.parallel import cached_rows, pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit, inverse_variances
 from calibrant.kernels.products import SAFE_SQUARED, column_means, principal_axes, project
@@ -22,7 +22,8 @@ FoldModel: TypeAlias = Callable[[Array, Array, Array], Array]
 def unit_variance(x: Array) -> Array:
     """Return the multipliers (p,) that give each channel an SD of 1; 0 for a constant one."""
     mean = column_means(x)
-    squares = sum(((x[rows] - mean) ** 2).sum(axis=0) for rows in pieces(len(x), 1000))
+    parts = (x[rows] - mean for rows in cached_rows(x))
+    squares = sum(np.einsum("np,np->p", part, part) for part in parts)
     multipliers: Array = np.sqrt((len(x) - 1) * inverse_variances(squares, 0, len(x) * mean**2))
     return multipliers
 
@@ -34,7 +35,7 @@ def fit_pcr(x: Array, y: Array, count: int, scale: bool = False) -> LatentFit:
     axes = principal_axes(scaled, mean * factor, count, count)[1][: len(x) - 1]
     scores = project(x, mean, axes * factor)
     y_mean = y.mean(axis=0)
-    gains = scores.T @ (y - y_mean) / (scores**2).sum(axis=0)[:, None]
+    gains = scores.T @ (y - y_mean) / np.einsum("nk,nk->k", scores, scores)[:, None]
     loadings = axes / np.where(factor == 0, np.inf, factor)
     return LatentFit(mean, y_mean, axes * factor, loadings, scores, gains)
 

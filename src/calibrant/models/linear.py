@@ -5,7 +5,7 @@ import numpy as np
 from calibrant import axis as axes
 from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array, Indices
-from calibrant.kernels.pca import fit_pcr, unit_variance
+from calibrant.kernels.pca import fit_pcr
 from calibrant.kernels.pls import LatentFit, fit_pls
 from calibrant.kernels.products import column_means, smaller_products
 from calibrant.kernels.ridge import ridge_coefficients, shrunken_shares
@@ -77,6 +77,11 @@ class Stepwise(Latent, frozen=True, tag="stepwise"):
         return f"stepwise MLR, {counted(self.factors, 'wavelength')}"
 
 
+def _least_squares(values: Array, channels: Indices, y: Array) -> LatentFit:
+    # With every component kept, PCR is least squares.
+    return fit_pcr(values[:, channels], y, channels.size, scale=True)
+
+
 class MLR(Latent, frozen=True, tag="mlr"):
     """Least squares on named wavelengths."""
 
@@ -94,16 +99,20 @@ class MLR(Latent, frozen=True, tag="mlr"):
                 )
         return np.asarray(nearest, dtype=np.intp)
 
-    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+    def on_channels(self, values: Array, axis: Array, y: Array) -> tuple[Indices, LatentFit]:
+        """Return the wavelengths' channels, and the fit to those alone."""
         channels = self.channels(axis)
-        # With every component kept, PCR is least squares.
-        fit = fit_pcr(values[:, channels], y, channels.size, scale=True)
+        fit = _least_squares(values, channels, y)
         if len(fit.gains) < channels.size:
             raise DataError(
                 f"MLR cannot separate {listing(f'{w:g}' for w in self.wavelengths)}: on these "
                 f"{len(values)} spectra they hold only {len(fit.gains)} independent channels. "
                 "Drop a wavelength, or use PLS or PCR."
             )
+        return channels, fit
+
+    def latent(self, values: Array, axis: Array, y: Array) -> LatentFit:
+        channels, fit = self.on_channels(values, axis, y)
         rotations = np.zeros((channels.size, axis.size))
         rotations[:, channels] = fit.rotations
         mean = values.mean(axis=0)
@@ -129,14 +138,21 @@ class Ridge(Recipe, frozen=True, tag="ridge"):
         return f"ridge, penalty {self.penalty:.2g}"
 
 
-def collinearity(values: Array, axis: Array, equation: Equation) -> str | None:
-    """Say so if an MLR `equation` rests on wavelengths that are nearly copies of one another."""
-    used = np.flatnonzero(equation.coefficients)
-    chosen = values[:, used]
-    condition = np.linalg.cond((chosen - chosen.mean(axis=0)) * unit_variance(chosen))
-    if used.size < 2 or condition < UNSTABLE_CONDITION:
+def instability(wavelengths: Array, fit: LatentFit) -> str | None:
+    """Say so if the `wavelengths` of a least-squares `fit` are nearly copies of one another."""
+    squares = np.vecdot(fit.scores.T, fit.scores.T)
+    condition = np.sqrt(squares[0] / squares[-1]) if squares.size == wavelengths.size else np.inf
+    if condition < UNSTABLE_CONDITION:
         return None
     return (
-        f"MLR on {listing(f'{w:g}' for w in axis[used])} is unstable: these wavelengths are nearly "
-        f"collinear (condition number {condition:.2g}), so it magnifies noise. Prefer PLS or PCR."
+        f"MLR on {listing(f'{w:g}' for w in wavelengths)} is unstable: these wavelengths are "
+        f"nearly collinear (condition number {condition:.2g}), so it magnifies noise. Prefer PLS "
+        "or PCR."
     )
+
+
+def collinearity(values: Array, axis: Array, equation: Equation) -> str | None:
+    """Return the `instability` of the wavelengths that an MLR `equation` uses."""
+    if (used := np.flatnonzero(equation.coefficients)).size < 2:
+        return None
+    return instability(axis[used], _least_squares(values, used, np.empty((len(values), 0))))

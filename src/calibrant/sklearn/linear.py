@@ -159,10 +159,12 @@ class MLR(Linear):
         if wavelengths:
             self._need_axis()
         values, axis = self._channels.sort(values), self._channels.rising
-        fit = linear.MLR(wavelengths or tuple(axis.tolist())).latent(values, axis, references)
-        coefficients = fit.coefficients(len(fit.gains))
-        used = linear.Equation(len(fit.gains), 0.0, np.abs(fit.rotations).sum(axis=0))
-        if instability := linear.collinearity(values, axis, used):
+        recipe = linear.MLR(wavelengths or tuple(axis.tolist()))
+        channels, fit = recipe.on_channels(values, axis, references)
+        if instability := linear.instability(axis[channels], fit):
             warn(instability)
-        restore = self._channels.restore
-        return self._keep(restore(coefficients, axis), restore(fit.x_mean, axis), fit.y_mean)
+        # The last row holds the means, which matter only where there is a coefficient.
+        rows = np.zeros((references.shape[1] + 1, axis.size))
+        rows[:-1, channels], rows[-1, channels] = fit.coefficients(channels.size), fit.x_mean
+        rows = self._channels.restore(rows, axis)
+        return self._keep(rows[:-1], rows[-1], fit.y_mean)
