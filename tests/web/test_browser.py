@@ -1,4 +1,4 @@
-"""The whole job, in Chromium."""
+"""The whole job, in a browser."""
 
 import json
 
@@ -144,11 +144,10 @@ def test_a_file_over_the_limit_is_refused_beside_its_field(user, tmp_path):
 
 
 def test_narrow_pages_fit_and_every_control_has_a_name(user):
-    size = {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    user.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     fits = "const page = document.documentElement; return page.scrollWidth <= page.clientWidth"
-    try:
+    with user.narrow():
         user.open("explore")
+        assert user.driver.execute_script("return innerWidth") == 380
         user.press("#example-1")
         user.find(".preview")
         user.driver.execute_script(
@@ -160,5 +159,15 @@ def test_narrow_pages_fit_and_every_control_has_a_name(user):
         assert user.driver.execute_script(fits)
         user.run()
         assert user.driver.execute_script(fits)
-    finally:
-        user.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_script_s_error_and_a_refused_script_would_be_noticed(user):
+    user.open("explore")
+    user.driver.execute_script(
+        "document.head.append(Object.assign(document.createElement('script'), {text: '1'}));"
+        "document.querySelector('#task').dispatchEvent(new Event('submit', {bubbles: true}))"
+    )
+    noticed = []
+    user.until(lambda: noticed.extend(user.errors()) or len(noticed) == 2)
+    assert "script-src" in " ".join(noticed)
+    assert "TypeError" in " ".join(noticed)

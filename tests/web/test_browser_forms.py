@@ -1,10 +1,10 @@
-"""Forms keep what the user entered, and lose what belonged to other data. In Chromium."""
+"""Forms keep what the user entered, and lose what belonged to other data. In a browser."""
 
 import json
 
 import numpy as np
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 
 from tests.web.made import spectra_table
 from tests.web.user import MARKUP
@@ -136,7 +136,7 @@ def test_pasted_cells_are_corrected_and_their_columns_given_meanings(user):
 
 def test_a_double_click_starts_one_run(user, work):
     user.example("linearity")
-    ActionChains(user.driver, duration=0).click(user.find("#run")).pause(0.1).click().perform()
+    user.press_twice("#run")
     user.find(".headline")
     assert len(list(work.glob("runs/linearity-*"))) == 1
 

@@ -1,4 +1,4 @@
-"""Named things, and the list of runs. In Chromium."""
+"""Named things, and the list of runs. In a browser."""
 
 import pytest
 

@@ -1,15 +1,24 @@
 """The page as a person uses it, in a browser."""
 
 from selenium.common.exceptions import WebDriverException
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 class User:
-    def __init__(self, driver, origin, downloads):
-        self.driver, self.origin, self.downloads = driver, origin, downloads
+    """`browsers` adds `drag`, `narrow` and `errors` for each browser."""
+
+    def __init__(self, driver, downloads):
+        self.driver, self.downloads, self.origin = driver, downloads, None
+
+    def begin(self, address):
+        """Open the address that a server printed, with nothing downloaded yet."""
+        for file in self.downloads.iterdir():
+            file.unlink()
+        self.origin = address.partition("/?")[0]
+        self.driver.get(address)
 
     def until(self, condition):
         return WebDriverWait(self.driver, 90, 0.05, [WebDriverException]).until(
@@ -33,11 +42,21 @@ class User:
         self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
         ActionChains(self.driver, duration=0).click(element).perform()
 
+    def press_twice(self, selector):
+        clicks = ActionChains(self.driver, duration=0).click(self.find(selector)).pause(0.1).click()
+        try:
+            clicks.perform()
+        except WebDriverException as error:
+            # Firefox's driver says this when the next page arrives during the second click.
+            if "reply cannot be cloned" not in error.msg:
+                raise
+            clicks.reset_actions()
+
     def type(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
 
     def follow(self, text):
-        self.driver.find_element("link text", text).click()
+        self.until(lambda: self.driver.find_element("link text", text)).click()
 
     def give(self, selector, path):
         self.find(selector).send_keys(str(path))
@@ -48,7 +67,7 @@ class User:
         return self.find(".headline").text
 
     def download(self, text, name):
-        self.driver.find_element("partial link text", text).click()
+        self.until(lambda: self.driver.find_element("partial link text", text)).click()
         self.until(
             lambda: (
                 (self.downloads / name).stat().st_size if (self.downloads / name).exists() else 0
@@ -81,7 +100,7 @@ class User:
             "arguments[0].closest('details')?.setAttribute('open', '')", box := self.find(selector)
         )
         box.clear()
-        box.send_keys(text)
+        box.send_keys(text.replace("\n", Keys.ENTER))
 
     def drop(self, selector, *paths):
         """Drag files from outside the browser onto an element."""
@@ -90,10 +109,7 @@ class User:
             "return arguments[0].getBoundingClientRect().toJSON()",
             self.find(selector),
         )
-        for step in ("dragEnter", "dragOver", "drop"):
-            data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
-            event = {"type": step, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
-            self.driver.execute_cdp_cmd("Input.dispatchDragEvent", event)
+        self.drag(paths, box["x"] + 9, box["y"] + 9)
 
     def visit(self, path):
         self.driver.get(f"{self.origin}{path}")
