@@ -25,8 +25,8 @@ def sample(name, concentration, weight=2.0, dilution=1, role="unknown"):
 
 
 def test_portions_are_averaged_as_contents_less_the_method_blank(tmp_path):
-    blanks = sample("MB", 1, None, None, "Reagent blank"), sample("Wash", 0, None, role="blank")
-    result = quantify(table(*blanks, sample("A", 5, 1, 2), sample("A", 17, 2)), **LINE)
+    blanks = sample("MB", 1, None, 1, "Reagent blank"), sample("Wash", 0, None, role="blank")
+    result = quantify(table(*blanks, sample("A", 4.5, 1, 2), sample("A", 17, 2)), **LINE)
     found = result.results.to_frame().iloc[-1]
     assert len(result.results) == 3
     assert (found.content, found.content_unit) == (approx(200, rel=0.002), "mg/kg")
@@ -156,3 +156,74 @@ def test_the_published_contents_of_phenolics(shared):
     found = quantify(folder / "data.csv", zero_standards="blank", **LINE).results.to_frame()
     contents = found[found["sample"] == "ZS-001"].set_index("analyte").content.to_dict()
     assert contents == approx(expected["ZS-001 mg/kg"], rel=1e-6)
+
+
+def blank(concentration, dilution=None, name="MB"):
+    return sample(name, concentration, None, dilution, "Method blank")
+
+
+def test_an_empty_dilution_means_the_same_for_a_blank_as_for_a_sample():
+    results = quantify(
+        table(blank(1), sample("A", 5, 2, None), sample("B", 5, 2, 10)), **LINE
+    ).results
+    assert results["content"][1:] == approx(np.array([4, 49]) * 12.5, rel=0.002)
+    assert "not given" not in results["flags"][2]
+
+
+def test_a_blank_of_unknown_dilution_is_a_doubt_where_that_matters():
+    rows = sample("A", 5, 2, 1), sample("B", 5, 2, 10)
+    result = quantify(table(blank(0.3), *rows), spec=":1000", **LINE)
+    found = result.results.to_frame().iloc[1:]
+    assert list(found["flags"]) == ["", "the method blank's dilution is not given"]
+    assert list(found.spec) == ["pass", "doubt"]
+    assert found.content_lower[2] < 47 * 12.5 < 49.7 * 12.5 < found.content_upper[2]
+    assert result.verdict().headline.startswith("The method blank has no dilution")
+    assert quantify(table(blank(0.005), *rows), **LINE).verdict().status == "pass"
+
+
+def test_an_excluded_blank_does_not_count_as_a_clean_one():
+    data = table(blank(1, 1), blank(9, 1), sample("A", 5))
+    content = quantify(data.assign(Exclude=[*[""] * 7, "spilt", ""]), **LINE).results["content"]
+    assert content[-1] == approx(4 * 12.5, rel=0.003)
+    data = data.astype({"Area": object})
+    data.loc[7, "Area"] = "n.d."
+    assert quantify(data, **LINE).results["content"][-1] == approx(4.5 * 12.5, rel=0.003)
+
+
+def test_a_blank_in_another_volume_comes_off_as_an_amount():
+    rows = ("MB", "Method blank", None, 40, None, 50, 1), sample("A", 5)
+    assert quantify(table(*rows), **LINE).results["content"][-1] == approx(3 * 12.5, rel=0.005)
+
+
+def test_batches_that_share_a_curve_keep_their_own_blanks():
+    data = table(blank(1, 1), sample("A", 10), blank(3, 1), sample("B", 10))
+    content = quantify(data.assign(Batch=[*[""] * 6, "x", "x", "y", "y"]), **LINE).results[
+        "content"
+    ]
+    assert content[[1, 3]] == approx(np.array([9, 7]) * 12.5, rel=0.003)
+    content = quantify(data.assign(Batch=[*[""] * 6, "", "x", "", "y"]), **LINE).results["content"]
+    assert content[[1, 3]] == approx(8 * 12.5, rel=0.003)
+
+
+@pytest.mark.parametrize("dropped", [[], ["Type"]])
+def test_a_method_blank_that_was_run_as_a_sample_is_subtracted(dropped):
+    data = table(sample("Method blank 1", 1, None), sample("A", 5)).drop(columns=dropped)
+    with pytest.warns(DataWarning, match="taken for method blanks"):
+        assert quantify(data, **LINE).results["content"][-1] == approx(4 * 12.5, rel=0.003)
+
+
+def test_asking_for_a_blank_that_is_not_there_is_said():
+    with pytest.warns(DataWarning, match="no usable blank"):
+        quantify(table(sample("A", 5)), subtract_blank="yes")
+
+
+def test_a_spike_is_no_portion_of_its_sample():
+    results = quantify(table(sample("A", 5), sample("A", 15, 2.1, role="spike")), **LINE).results
+    assert results["content"] == approx([62.5, 15 * 25 / 2.1], rel=0.003)
+
+
+def test_a_specification_reaches_each_sample_of_a_standard_addition():
+    y = [2, 3.01, 3.99, 5, 6, 7.01, 7.99, 9]
+    data = {"analyte": ["Pb"] * 8, "sample": list("AAAABBBB"), "x": [0, 1, 2, 3] * 2, "y": y}
+    results = quantify(data, standard_addition=True, spec="Pb=:4").results
+    assert list(results["spec"]) == ["pass", "fail"]

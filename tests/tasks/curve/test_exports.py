@@ -375,6 +375,15 @@ def test_softmaxs_own_concentrations_follow_from_the_wells_as_read(shared):
     )
 
 
+def test_a_log_log_line_gives_softmaxs_concentrations(shared):
+    path = shared / "formats/exports/softmax.txt"
+    y, theirs = map(calibrant.read_table(path).numbers, ("Reading", "Calculated concentration"))
+    table = calibrant.quantify(path, shape="log-log", ignore="Plate")
+    (curve,) = table.curves.values()
+    ours = [curve.inverse(each).value for each in y[theirs > 0]]
+    assert ours == pytest.approx(theirs[theirs > 0], abs=0.001)
+
+
 def test_levels_on_a_sheet_of_the_same_workbook(tmp_path):
     levels = [list(BY_LEVEL), *zip(*BY_LEVEL.values(), strict=True)]
     path = workbook(tmp_path, {"Run": made.two_headers(stated=False), "Levels": levels})

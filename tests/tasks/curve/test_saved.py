@@ -158,3 +158,24 @@ def test_a_curve_whose_own_run_failed_still_fails(tmp_path):
     assert not first.passed
     assert not later.passed
     assert ["fails" in text for text in later.results["flags"]] == [True, True, False, False]
+
+
+def test_a_saved_curve_that_failed_passes_no_sample(tmp_path):
+    method = tmp_path / "m.toml"
+    method.write_text("format_version = 2\n[rules]\nqc_error_percent = 15\n", encoding="utf-8")
+    run = {
+        "role": [*["standard"] * 5, "qc"],
+        "x": [1, 2, 3, 4, 5, 3],
+        "y": [1, 2.02, 3, 3.98, 5, 2],
+    }
+    later = calibrant.quantify(
+        {"y": [2.5]}, curves=calibrant.quantify(run, method=method), spec=":9"
+    )
+    assert list(later.results["spec"]) == ["doubt"]
+
+
+def test_a_run_of_one_analyte_keeps_the_methods_other_entries():
+    entries = {"Cd": {"lloq": 2}, "Pb": {"degree": 2}}
+    run = {"analyte": ["Cd"] * 5, "x": [1, 2, 3, 4, 5], "y": [1, 2.02, 3, 3.98, 5]}
+    method = calibrant.quantify(run, analytes=entries).batch.declared_method()
+    assert (method.lloq, method.analytes["Cd"].lloq, method.analytes["Pb"].degree) == (None, 2, 2)

@@ -35,6 +35,7 @@ def test_every_name_has_a_shape():
     [
         ("quadratic", (1, 2, -0.01)),
         ("response-factor", (3,)),
+        ("log-log", (0.3, 0.8)),
         ("4pl", (*RISING, 1)),
         ("5pl", (*FALLING, 0.4)),
         ("5pl", (2, -0.8, 30, 0.1, 2.5)),
@@ -275,3 +276,41 @@ def test_qpcr_against_the_instrument(shared):
     # The instrument reads its wells with the slope and the intercept rounded as it prints them.
     for name, value in expected["mean_of_wells"].items():
         assert results[name] == pytest.approx(value, 2e-4)
+
+
+def test_a_clean_no_template_control_has_no_flag():
+    data = {
+        "task": [*["standard"] * 5, "NTC", "NTC", "unknown"],
+        "quantity": [1e2, 1e3, 1e4, 1e5, 1e6, None, None, None],
+        "Cq": [31.6, 28.3, 25.02, 21.7, 18.35, "Undetermined", 36.5, "Undetermined"],
+    }
+    flags = ["", "below range", "no result: the response is 'Undetermined'"]
+    assert list(quantify(data).results["flags"]) == flags
+
+
+@pytest.mark.parametrize("power", [0.8, -0.5])
+def test_a_log_log_line_is_the_regression_of_the_logarithms(power, tmp_path):
+    x = X[2:]
+    y = 3 * x**power * np.random.default_rng(0).normal(1, 0.02, x.size)
+    curve = fit_curve([0, *x], [0.1, *y], shape="log-log", replicates="independent")
+    line = stats.linregress(np.log10(x), np.log10(y))
+    np.testing.assert_allclose(curve.coefficients, [line.intercept, line.slope])
+    np.testing.assert_allclose(curve.standard_errors, [line.intercept_stderr, line.stderr], 0.03)
+    assert curve.inverse(curve.predict(30)).value == pytest.approx(30)
+    table = {"x": [*x, None, None], "y": [*y, y[5], -1]}
+    first = quantify(table, shape="log-log", stock_uncertainty=1)
+    first.save(tmp_path)
+    assert "no result" in first.results["flags"][1]
+    again = quantify(table, method=tmp_path / "method.toml")
+    assert again.results["upper"][0] == first.results["upper"][0]
+    with pytest.raises(DataError, match="fit another shape"):
+        fit_curve(x, y - y[5], shape="log-log")
+
+
+def test_intervals_of_a_log_log_line_cover():
+    x, size = np.array([1, 3, 10, 30, 100, 300, 1000, 2, 500]), 1500
+    y = 2 * x**0.8 * np.random.default_rng(0).lognormal(0, 0.08, (size, x.size))
+    known = np.tile([*x[:-2], np.nan, np.nan], size)
+    table = {"analyte": np.arange(size).repeat(x.size), "x": known, "y": y.ravel()}
+    found, truth = quantify(table, shape="log-log").results, np.tile(x[-2:], size)
+    assert 0.935 < ((found["lower"] < truth) & (truth < found["upper"])).mean() < 0.965

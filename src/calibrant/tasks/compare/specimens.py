@@ -16,8 +16,7 @@ from calibrant.io.units import split_unit
 from calibrant.io.words import best_headings, words_of
 from calibrant.spectra import Source, folded
 from calibrant.tasks.compare.options import CompareOptions
-from calibrant.tasks.curve.grouping import in_order
-from calibrant.tasks.curve.readings import means
+from calibrant.tasks.curve.readings import in_order, means
 from calibrant.tasks.measured import columns
 from calibrant.tasks.measured.levels import rows_by
 from calibrant.tasks.measured.measurements import Measurements, conversion, filled, measurements

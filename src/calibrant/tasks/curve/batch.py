@@ -1,5 +1,6 @@
 """A whole batch: its curves, results and verdicts, and the tables that hold them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -26,6 +27,9 @@ from calibrant.tasks.curve.samples import Results, results_of
 from calibrant.tasks.curve.stack import quiet
 
 REJECTED = "the analyte fails its checks"
+_FAILED_BEFORE = rules.RuleCheck(
+    "Saved curves", "their own run passed its checks", "that it failed", False
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -109,7 +113,8 @@ class EvaluatedBatch:
             choices = {
                 n: msgspec.structs.replace(c, unit=units[n] or None) for n, c in choices.items()
             }
-        if len(units) == 1 and choices:
+        # The entries of analytes that were not in this run must stay theirs.
+        if len(units) == 1 and choices and len(method.analytes) <= (entries[0] is not None):
             return method.with_choice(*choices.values())
         return msgspec.structs.replace(method, analytes=method.analytes | choices)
 
@@ -143,7 +148,7 @@ class EvaluatedBatch:
             columns["dilution"] = readings.dilution[rows]
         if (nominal > 0).any():
             columns |= {"nominal": nominal, "error_percent": percent_errors(found.value, nominal)}
-        if self.method.x_on_y:
+        if results.x_on_y is not None:
             columns["concentration_x_on_y"] = results.x_on_y
         if any(self.units):
             columns["unit"] = np.array(self.units, dtype=object)[self.owners]
@@ -250,7 +255,7 @@ class EvaluatedBatch:
         }
 
 
-def _judged(run: RunChecks, stacks: list[Curves]) -> list[AnalyteResult]:
+def _judged(run: RunChecks, stacks: list[Curves], failed_before: set[int]) -> list[AnalyteResult]:
     """Return each analyte's outcome, in the order of the input."""
 
     def outcome(stack: Curves, index: int, analyte: int) -> AnalyteResult:
@@ -259,6 +264,7 @@ def _judged(run: RunChecks, stacks: list[Curves]) -> list[AnalyteResult]:
             return AnalyteResult(name=name, curve=None, refusal=stack.refusals[index])
         curve = Curve(stack, index)
         checks = rules.checks(curve) + (checks_of_run(run, curve) if curve.method.rules else [])
+        checks += [_FAILED_BEFORE] * (analyte in failed_before)
         doubts = tuple(run.doubts.get(analyte, ()))
         return AnalyteResult(name=name, curve=curve, checks=tuple(checks), run_doubts=doubts)
 
@@ -271,16 +277,22 @@ def _judged(run: RunChecks, stacks: list[Curves]) -> list[AnalyteResult]:
 
 
 def evaluate(
-    readings: Readings, method: Method, stacks: list[Curves] | None = None
+    readings: Readings,
+    method: Method,
+    stacks: list[Curves] | None = None,
+    failed_before: Collection[int] = (),
 ) -> EvaluatedBatch:
-    """Fit every analyte unless `stacks` has them, read every sample and apply the rules."""
+    """Fit every analyte unless `stacks` has them, read every sample and apply the rules.
+
+    `failed_before` are the saved curves whose own run failed its checks.
+    """
     limits = specifications(method.spec, readings.analytes) if method.spec else []
     stacks = stacks or calibrate(readings, method)
     results = results_of(readings, stacks)
     if needs_budget(readings, method):
         results = with_budget(readings, stacks, results, method)
     run = RunChecks(readings, stacks, results)
-    analytes = _judged(run, stacks)
+    analytes = _judged(run, stacks, set(failed_before))
     rejected = np.array([bool(a.curve and a.is_rejected) for a in analytes])
     run.flag(rejected[run.owners], REJECTED)
     return EvaluatedBatch(

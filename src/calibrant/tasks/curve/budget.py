@@ -15,13 +15,14 @@ from calibrant.tasks.curve import flags
 from calibrant.tasks.curve.calibrate import Curves
 from calibrant.tasks.curve.inverse import Estimates
 from calibrant.tasks.curve.method import Method
+from calibrant.tasks.curve.method_blanks import MethodBlanks, method_blanks
 from calibrant.tasks.curve.portions import content_unit
 from calibrant.tasks.curve.readings import (
     BLANK,
-    METHOD_BLANK,
     STANDARD,
     Readings,
     grouped,
+    in_order,
     means,
     numbered,
 )
@@ -62,11 +63,10 @@ def _effects_of_standards(stack: Curves) -> tuple[Array, Array]:
     u[stack.owners, stack.points] = np.nan_to_num(stated / stack.readings.amount)[stack.rows]
     x = 10.0**points.x if fits.method.log_x else points.x
     relative = np.where(x > 0, u / x, np.nan)
-    ends = (
-        f(relative, axis=1, where=points.used, initial=np.nan)
-        for f in (np.fmin.reduce, np.fmax.reduce)
+    least, most = (
+        extreme.reduce(relative, axis=1, where=points.used, initial=np.nan)
+        for extreme in (np.fmin, np.fmax)
     )
-    least, most = ends
     shared = {"auto": most <= _PROPORTIONAL * least, "shared": True, "independent": False}
     together = np.broadcast_to(shared[fits.method.standard_errors], len(fits))[:, None]
     moved = fits.slope(fits.rows, points.x) * (relative / np.log(10) if fits.method.log_x else u)
@@ -83,7 +83,7 @@ def _errors(readings: Readings, stacks: list[Curves], results: Results) -> _Erro
     count, size = samples.rows.size, max(stack.fits.terms.shape[1] for stack in stacks)
     curve, standards = np.zeros((count, size)), np.zeros((count, size + 1))
     df, scattered = np.full(count, np.nan), np.zeros(count, bool)
-    scale = (readings.dilution * readings.amount)[samples.rows]
+    scale = readings.scale[samples.rows]
     for stack, own, curves in by_stack(readings, stacks, samples):
         fits, p = stack.fits, stack.fits.terms.shape[1]
         x = fits.position(curves, samples.y[own])
@@ -149,25 +149,12 @@ def _portions(readings: Readings, results: Results) -> tuple[Indices, Indices]:
     weight, dilution = readings.weight[rows], readings.dilution[rows]
     alone = np.isnan(weight) | ~readings.is_sample[rows]
     names = numbered(readings.sample[rows].tolist())[1]
-    keys = readings.analyte[rows], readings.batch[rows], names, alone * (1 + np.arange(rows.size))
-    samples = grouped(*keys)[0]
+    keys = readings.analyte[rows], readings.batch[rows], readings.role[rows], names
+    samples = grouped(*keys, alone * (1 + np.arange(rows.size)))[0]
     # One extract that was measured at two dilutions is not two portions.
     extracts = grouped(samples, np.nan_to_num(weight))[0]
     remeasured = np.isin(samples, samples[np.bincount(extracts)[extracts] > 1])
-    groups, first = grouped(samples, remeasured * dilution)
-    order = np.argsort(first)
-    return np.argsort(order)[groups], first[order]
-
-
-def _subtracted_blanks(readings: Readings, method: Method, rows: Indices) -> Mask:
-    """Return which results are the blanks that a content is corrected for."""
-    blank, owners = readings.role[rows] == BLANK, readings.analyte[rows]
-    prepared = readings.has_kind(METHOD_BLANK)[rows]
-    if readings.weight is not None:
-        prepared |= blank & (readings.weight[rows] > 0) & (readings.weight[rows] != 1)
-    if method.subtract_blank == "yes":
-        return np.asarray(prepared | (blank & ~np.isin(owners, owners[prepared])))
-    return prepared & (method.subtract_blank == "auto" and readings.weight is not None)
+    return in_order(samples, remeasured * dilution)
 
 
 def _factors(readings: Readings, method: Method, rows: Indices) -> tuple[Array, list[str]]:
@@ -225,83 +212,98 @@ def _has_content(readings: Readings, method: Method) -> bool:
     )
 
 
-@quiet
-def with_budget(
-    readings: Readings, stacks: list[Curves], results: Results, method: Method
+class _Correction:
+    """What the mean method blank takes from each result, and the errors that come with it."""
+
+    def __init__(self, blanks: MethodBlanks, found: Estimates, errors: _Errors, level: float):
+        held = ~blanks.empty
+        own = replace(
+            errors,
+            reading=np.nan_to_num(errors.reading * held),
+            curve=np.nan_to_num(errors.curve * held[:, None]),
+            standards=np.nan_to_num(errors.standards * held[:, None]),
+        )
+        values = replace(found, value=np.where(held, found.value, 0))
+        mean = _Means(blanks.groups, blanks.size, blanks.to_mean, values, own, level)
+        positive = (mean.value > 0)[blanks.groups]
+
+        def taken(by_group: Array, times: Array = blanks.times) -> Array:
+            return np.nan_to_num(by_group[blanks.groups].T * times * positive).T
+
+        value = taken(mean.value)
+        self.net = replace(
+            found, value=found.value - value, lower=found.lower - value, upper=found.upper - value
+        )
+        self.errors = replace(
+            errors,
+            curve=errors.curve - taken(mean.curve),
+            standards=errors.standards - taken(mean.standards),
+        )
+        self.reading, self.excess = taken(mean.reading), taken(mean.excess)
+        self.excess_width = taken(mean.excess_width)
+        detected = ~(mean.value <= 2 * mean.reading)
+        self.doubtful = taken(mean.value * detected, blanks.times - blanks.times_if_undiluted)
+        """The part that would not have come off, had the blanks been read undiluted."""
+
+
+def _with_content(
+    readings: Readings, method: Method, portions: Results, errors: _Errors, joined: Results
 ) -> Results:
-    """Return one result for each sample, with its budget and any content."""
-    rows, found, level = results.samples.rows, results.found, method.level
-    errors, (groups, first) = _errors(readings, stacks, results), _portions(readings, results)
-    scattered = errors.scattered[first]
-    own = _Means(groups, first.size, np.ones(rows.size), found, errors, level)
-    lines = _lines(own, scattered, method)
-    total = _estimates(own, found, lines, np.zeros(first.size), level)
-    if all(stack.fits.method.log_x for stack in stacks):
-        total = replace(total, lower=np.maximum(total.lower, 0))
-    joined = replace(results.joined(groups, first), found=total, budget=lines)
-    if not _has_content(readings, method):
-        return joined
-
+    """Add contents to the `joined` results, from those of their single `portions`."""
+    rows, level, (groups, first) = (
+        portions.samples.rows,
+        method.level,
+        _portions(readings, portions),
+    )
     factor, units = _factors(readings, method, rows)
-    owners, dilution = readings.analyte[rows], readings.dilution[rows]
-    blanks = _subtracted_blanks(readings, method, rows)
-    # A blank without a peak holds nothing, whatever the intercept.
-    empty = blanks & ~(np.abs(results.samples.y) > 0)
-    blank_found = replace(found, value=np.where(empty, 0, found.value))
-    blank_errors = replace(
-        errors,
-        **{
-            name: np.nan_to_num(getattr(errors, name).T * ~empty).T
-            for name in ("reading", "curve", "standards")
-        },
-    )
-    blank = _Means(
-        owners, len(units), np.where(blanks, 1, np.nan), blank_found, blank_errors, level
-    )
-    # A blank with no dilution of its own is taken to have been diluted as each sample was.
-    stated = dilution != 1
-    if readings.stated_dilution is not None:
-        stated |= readings.stated_dilution[rows] == 1
-    has_own = np.bincount(owners, blanks & stated, len(units)) > 0
-    uses = np.where(has_own[owners], 1, dilution) * (blank.value > 0)[owners]
-
-    def less(values: Array, blanks_own: Array) -> Array:
-        return np.asarray(values - (np.nan_to_num(blanks_own[owners]).T * uses).T)
-
-    shift = found.value - less(found.value, blank.value)
-    net = replace(
-        found, value=found.value - shift, lower=found.lower - shift, upper=found.upper - shift
-    )
-    errors = replace(
-        errors,
-        curve=less(errors.curve, blank.curve),
-        standards=less(errors.standards, blank.standards),
-    )
-    own = _Means(groups, first.size, factor, net, errors, level)
-    reading, excess, width = (
-        own.of(uses * np.nan_to_num(part)[owners])
-        for part in (blank.reading, blank.excess, blank.excess_width)
-    )
+    blank = _Correction(method_blanks(readings, method, portions), portions.found, errors, level)
+    own = _Means(groups, first.size, factor, blank.net, blank.errors, level)
+    reading, excess = own.of(blank.reading), own.of(blank.excess)
     per_cent = np.abs(own.value) / 100
-    parts = _lines(own, scattered, method) | {
+    lines = _lines(own, errors.scattered[first], method) | {
         "blank": reading,
         "weight": per_cent * (method.weight_uncertainty or 0),
         "volumes": per_cent * (method.volume_uncertainty or 0),
         "portions": np.hypot(own.excess, excess),
     }
-    content = _estimates(own, net, parts, np.hypot(own.excess_width, width), level)
-    parts |= {"blank": np.hypot(reading, excess), "portions": own.excess}
+    wide = np.hypot(own.excess_width, own.of(blank.excess_width))
+    content = _estimates(own, blank.net, lines, wide, level)
+    # The blanks' own scatter has the coverage factor of the portions', but is the blanks' line.
+    lines |= {"blank": np.hypot(reading, excess), "portions": own.excess}
+    doubtful = own.of(blank.doubtful)
+    in_doubt = doubtful > np.nan_to_num(content.uncertainty)
     unweighed = readings.is_sample[rows] & np.isnan(factor)
     remarks = {
         "no content: no weight or volume": np.bincount(groups, unweighed) > 0,
         "portions disagree": own.excess > 0,
     }
-    has = own.count > 0
     return replace(
         joined,
-        content=content,
+        content=replace(content, upper=content.upper + np.where(in_doubt, doubtful, 0)),
         content_units=units,
         content_factor=own.of(np.ones(rows.size)),
-        budget={name: np.where(has, part, lines.get(name, 0)) for name, part in parts.items()},
+        blank_in_doubt=in_doubt,
+        budget={
+            name: np.where(own.count > 0, line, joined.budget.get(name, 0))
+            for name, line in lines.items()
+        },
         flags=flags.added(joined.flags, flags.joined(remarks)),
     )
+
+
+@quiet
+def with_budget(
+    readings: Readings, stacks: list[Curves], results: Results, method: Method
+) -> Results:
+    """Return one result for each sample, with its budget and any content."""
+    found, level = results.found, method.level
+    errors, (groups, first) = _errors(readings, stacks, results), _portions(readings, results)
+    own = _Means(groups, first.size, np.ones(groups.size), found, errors, level)
+    lines = _lines(own, errors.scattered[first], method)
+    total = _estimates(own, found, lines, np.zeros(first.size), level)
+    if all(stack.fits.method.log_x or stack.fits.shape.lowest_x == 0 for stack in stacks):
+        total = replace(total, lower=np.maximum(total.lower, 0))
+    joined = replace(results.joined(groups, first), found=total, budget=lines)
+    if not _has_content(readings, method):
+        return joined
+    return _with_content(readings, method, results, errors, joined)

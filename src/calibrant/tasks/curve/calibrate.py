@@ -119,7 +119,7 @@ def _screen(points: Standards, method: Method) -> dict[int, str]:
     terms = shape.terms(method)
     needed, title = int(terms.sum()), shape.title(terms, method)
     weight, several = method.weights, points.levels > 1
-    least, most = points.extremes
+    (least, most), free = points.extremes, method.shape != "log-log"
     sizes = np.array([np.maximum(-points.low, points.high), np.maximum(-least, most)])
     faults: dict[str, Any] = {
         "there are no usable standards. A standard is a row with both a concentration and a "
@@ -140,7 +140,7 @@ def _screen(points: Standards, method: Method) -> dict[int, str]:
         f"the weight {weight} needs concentrations above zero, and a standard's is negative. "
         "Choose another weight": weight in ("1/x", "1/x^2") and points.low < 0,
         f"the weight {weight} is undefined for a standard whose response is zero or negative. Make "
-        "that row a blank, or use the two-component weight": (
+        f"that row a blank, or {'use the two-component weight' if free else 'fit another shape'}": (
             weight in ("1/y", "1/y^2") and least <= 0
         ),
         "the weight 'sd' needs an SD above zero for every standard. Fill in the column sd, or "
@@ -181,7 +181,7 @@ def _unusable(fits: CurveFits) -> dict[int, str]:
             "the standards give no slope, so no concentration can be read. Check the columns, and "
             "that the levels span a real range"
         )
-    for curve in (~fits.usable & (not fits.shape.is_linear)).nonzero()[0].tolist():
+    for curve in (~fits.usable & fits.shape.has_plateaus).nonzero()[0].tolist():
         refusals[curve] = (
             "the fit did not converge to one curve, as too few levels lie between its plateaus. "
             "Add levels there, fix an asymptote, or fit a simpler shape"

@@ -13,7 +13,7 @@ from calibrant.io.cells import is_missing
 from calibrant.io.table import Table
 from calibrant.io.words import means
 from calibrant.tasks.curve.names import coded, merged_spellings
-from calibrant.tasks.curve.readings import grouped
+from calibrant.tasks.curve.readings import grouped, in_order
 from calibrant.tasks.curve.survey import distinct
 
 BLOCK = "block"
@@ -80,13 +80,6 @@ def analytes_in(table: Table, heading: str, texts: list[str], codes: Indices) ->
     if "" in names:
         raise _empty_cell(table, heading, codes == names.index(""), "analyte")
     return Groups(names, codes)
-
-
-def in_order(*keys: Indices) -> tuple[Indices, Indices]:
-    """Number the combinations of `keys` in order of appearance; return each one's first row too."""
-    groups, first = grouped(*keys)
-    order = first.argsort()
-    return order.argsort()[groups], first[order]
 
 
 def _are_series(curves: Indices, codes: Indices, x: Array, standards: Mask) -> bool:

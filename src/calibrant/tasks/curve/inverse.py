@@ -1,6 +1,8 @@
 """From responses to concentrations, with their uncertainties and intervals."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from calibrant.tasks.curve.linearised import solve
 from calibrant.tasks.curve.stack import quiet
 from calibrant.wording import percent
 
+Figures = TypeVar("Figures", bound=Frozen)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Estimates(Frozen):
@@ -21,6 +25,10 @@ class Estimates(Frozen):
     uncertainty: Array
     lower: Array
     upper: Array
+
+    def each(self, change: Callable[[Array], Array]) -> "Estimates":
+        """Return the estimates with `change` applied to all four of their figures."""
+        return Estimates(**{name: change(values) for name, values in vars(self).items()})
 
     def negated(self) -> "Estimates":
         return replace(self, value=-self.value, lower=-self.upper, upper=-self.lower)
@@ -50,6 +58,18 @@ class Unknown:
         interval = f"{percent(self.level)} interval {self.lower:.4g} to {self.upper:.4g}"
         text = f"{self.value:.5g} (standard uncertainty {self.uncertainty:.2g}; {interval})"
         return "; ".join([text, *self.flags])
+
+
+def gathered(size: int, parts: Sequence[tuple[Indices, Figures]]) -> Figures:
+    """Return records of arrays as one, with each part at its places and NaN elsewhere."""
+    first = parts[0][1]
+    if len(parts) == 1 and parts[0][0].size == size:
+        return first
+    figures = {name: np.full(size, np.nan) for name in vars(first)}
+    for places, part in parts:
+        for name, values in vars(part).items():
+            figures[name][places] = values
+    return replace(first, **figures)
 
 
 def concentration(fits: CurveFits, x: Array) -> Array:

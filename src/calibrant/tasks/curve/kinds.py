@@ -1,9 +1,11 @@
 """What a standard, a blank or a QC is for, as its role or its name says."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from calibrant.errors import listing, warn
 from calibrant.frozen import Indices
 from calibrant.io.words import role_of, tokens, words_of
 from calibrant.tasks.curve.readings import (
@@ -14,6 +16,8 @@ from calibrant.tasks.curve.readings import (
     METHOD_BLANK,
     QC,
     STANDARD,
+    UNKNOWN,
+    Readings,
     grouped,
 )
 
@@ -40,3 +44,20 @@ def kinds_of(role: Indices, *columns: tuple[Sequence[str], Indices]) -> Indices:
         said = np.array([_kind(role[row], texts[codes[row]]) for row in rows[first]], np.intp)
         kinds[rows] = np.where(said[pairs], said[pairs], kinds[rows])
     return kinds
+
+
+def with_method_blanks(where: str, readings: Readings) -> Readings:
+    """Take the unknowns that are named as method blanks for blanks. They are run as samples."""
+    rows = np.flatnonzero(readings.role == UNKNOWN)
+    names = [
+        name
+        for name in dict.fromkeys(readings.sample[rows].tolist())
+        if role_of(name) == "blank" and _kind(BLANK, name) and "spike" not in words_of(name)
+    ]
+    if not names or readings.kind is None:
+        return readings
+    warn(f"{where}: by their names, taken for method blanks: {listing(names, 3)}.")
+    rows = rows[np.isin(readings.sample[rows], names)]
+    role, kind = readings.role.copy(), readings.kind.copy()
+    role[rows], kind[rows] = BLANK, METHOD_BLANK
+    return replace(readings, role=role, kind=kind)

@@ -13,12 +13,10 @@ from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
 from calibrant.io.words import best_headings
 from calibrant.spectra import folded
-from calibrant.tasks.curve import flags
-from calibrant.tasks.curve.batch import REJECTED, EvaluatedBatch, evaluate
+from calibrant.tasks.curve.batch import EvaluatedBatch, evaluate
 from calibrant.tasks.curve.calibrate import calibrate
 from calibrant.tasks.curve.method import Method, TableMeanings
 from calibrant.tasks.curve.readings import BLANK, CHECK_STANDARD, QC, STANDARD, Readings, numbered
-from calibrant.tasks.curve.rules import RuleCheck
 from calibrant.tasks.curve.saved import SavedCurves
 from calibrant.tasks.curve.survey import Survey
 from calibrant.tasks.curve.table import Interpretation, interpret
@@ -191,7 +189,7 @@ def interpret_later(
 def evaluate_later(readings: Readings, method: Method, saved: SavedCurves) -> EvaluatedBatch:
     """Fit the saved standards with their own blanks, and read the later rows from those curves."""
     stacks = [replace(stack, readings=readings) for stack in calibrate(saved.readings(), method)]
-    batch = evaluate(readings, method, stacks)
+    batch = evaluate(readings, method, stacks, saved.rejected)
     for analyte, then in zip(batch.analytes, saved.coefficients, strict=True):
         now = np.array(analyte.curve.coefficients if analyte.curve else (), float)
         earlier = np.array(then, float)
@@ -201,13 +199,4 @@ def evaluate_later(readings: Readings, method: Method, saved: SavedCurves) -> Ev
                 f"The saved standards of {analyte.name} no longer give the curve that was saved. "
                 f"Run {saved.source} again, and use its new curves."
             )
-    # A curve whose QCs failed does not become good by being saved.
-    failed = [at in saved.rejected and not a.is_rejected for at, a in enumerate(batch.analytes)]
-    check = RuleCheck("Saved curves", "their own run passed its checks", "that it failed", False)
-    analytes = [
-        replace(each, checks=(*each.checks, check)) if fails else each
-        for each, fails in zip(batch.analytes, failed, strict=True)
-    ]
-    texts = np.where(np.array(failed)[batch.owners], REJECTED, "").astype(object)
-    results = replace(batch.results, flags=flags.added(batch.results.flags, texts))
-    return replace(batch, analytes=analytes, results=results)
+    return batch

@@ -15,7 +15,15 @@ from calibrant.frozen import Record
 from calibrant.spectra import folded
 
 ShapeName: TypeAlias = Literal[
-    "auto", "line", "quadratic", "line-or-quadratic", "4pl", "5pl", "response-factor", "qpcr"
+    "auto",
+    "line",
+    "quadratic",
+    "line-or-quadratic",
+    "log-log",
+    "4pl",
+    "5pl",
+    "response-factor",
+    "qpcr",
 ]
 Degree: TypeAlias = Literal["auto", 1, 2]
 Weights: TypeAlias = Literal["auto", "none", "1/x", "1/x^2", "1/y", "1/y^2", "sd", "two-component"]

@@ -91,6 +91,7 @@ class CurveOptions:
             "line": "Straight line",
             "quadratic": "Quadratic",
             "line-or-quadratic": "Line or quadratic",
+            "log-log": "Log-log line",
             "4pl": "Sigmoid (4PL)",
             "5pl": "Asymmetric sigmoid (5PL)",
             "response-factor": "Response factor",

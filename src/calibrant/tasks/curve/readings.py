@@ -21,6 +21,8 @@ Texts: TypeAlias = NDArray[np.object_]
 ROLES = ("standard", "blank", "qc", "unknown", "spike")
 STANDARD, BLANK, QC, UNKNOWN, SPIKE = range(5)
 METHOD_BLANK, DILUTION_QC, CHECK_STANDARD, ANCHOR = range(1, 5)
+NO_NUMBER = "the response is"
+"""How the problem of a reading begins, if its cell is empty or holds text such as "n.d."."""
 _HAS_WORD = re.compile(r"[^\W\d_]{3}").search
 
 
@@ -112,6 +114,15 @@ class Readings(Frozen):
     @cached_property
     def usable(self) -> Mask:
         return np.asarray(self.problem == "")
+
+    @cached_property
+    def scale(self) -> Array:
+        """What turns a position among the standards into the undiluted sample's concentration."""
+        return self.dilution * self.amount
+
+    def lack_signal(self, rows: Indices) -> Mask:
+        """Return which of these readings were measured, and gave no number."""
+        return np.array([text.startswith(NO_NUMBER) for text in self.problem[rows]], bool)
 
     @cached_property
     def is_sample(self) -> Mask:
@@ -229,6 +240,13 @@ def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
     return groups, order[new]
 
 
+def in_order(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
+    """Do the same, but number the combinations in order of appearance."""
+    groups, first = grouped(*keys)
+    order = first.argsort()
+    return order.argsort()[groups], first[order]
+
+
 def numbered(texts: Any) -> tuple[list[str], Indices]:
     """Return the distinct texts in order of appearance, and each one's place among them."""
     places: dict[str, int] = defaultdict(count().__next__)
@@ -262,10 +280,8 @@ def stacked(
     `curves` and `x` give each row's curve, in rising order, and its place on the fitted axis.
     """
     if average:
-        groups, first = grouped(curves, x, readings.preparation[rows])
         # Points keep the order of the input, so that results for each point line up with it.
-        order = np.lexsort((first, curves[first]))
-        groups, first = order.argsort()[groups], first[order]
+        groups, first = in_order(curves, x, readings.preparation[rows])
         count, y, scatter = means(groups, readings.y[rows], first.size)
         sd = np.sqrt(np.bincount(groups, readings.sd[rows] ** 2, first.size) / count)
     else:

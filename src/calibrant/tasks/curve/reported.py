@@ -20,9 +20,14 @@ def _parsed(texts: Sequence[str]) -> dict[str, Specification]:
     return {name.strip(): Specification.parse(limits) for name, _, limits in pairs}
 
 
+def _keys(analyte: str) -> tuple[str, ...]:
+    """Return the names under which a curve's limits are sought. An addition is "Pb: sample 1"."""
+    return folded(analyte), folded(analyte.partition(": ")[0]), ""
+
+
 def check_specified(texts: Sequence[str], analytes: Sequence[str]) -> None:
     """Refuse limits for an analyte that the table lacks, as its name may be misspelt."""
-    known = {"", *map(folded, analytes)}
+    known = {key for name in analytes for key in _keys(name)}
     if strange := [name for name in _parsed(texts) if folded(name) not in known]:
         raise DataError(
             f"`spec`: there is no analyte {listing(strange)}. Use one of "
@@ -33,7 +38,7 @@ def check_specified(texts: Sequence[str], analytes: Sequence[str]) -> None:
 def specifications(texts: Sequence[str], analytes: Sequence[str]) -> list[Specification | None]:
     """Return each analyte's, from texts such as "Pb=:10"; one without a name is for the others."""
     named = {folded(name): limits for name, limits in _parsed(texts).items()}
-    found = [named.get(folded(name), named.get("")) for name in analytes]
+    found = [next((named[key] for key in _keys(name) if key in named), None) for name in analytes]
     return found if any(found) else []
 
 
@@ -43,12 +48,15 @@ class ReportedValues:
     @quiet
     def __init__(self, results: Results, censored: bool) -> None:
         found, factor = results.found, np.full(results.flags.size, np.nan)
-        low, high = results.reporting_limit, results.highest
+        low, high = results.ranges.reporting_limit, results.ranges.highest
         if not censored:
             low = high = factor
         self.quantifiable = ~(np.isinf(low) & ~np.isnan(found.value))
         below, above = flags.outside(found.value, np.where(np.isinf(low), np.nan, low), high)
-        self.below, self.above = below | (results.side < 0), above | (results.side > 0)
+        self.below, self.above = (
+            below | (results.ranges.side < 0),
+            above | (results.ranges.side > 0),
+        )
         content = results.content or found
         self.is_content: Mask = np.zeros(factor.size, bool)
         if results.content is not None and results.content_factor is not None:

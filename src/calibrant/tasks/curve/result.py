@@ -114,7 +114,7 @@ class FittedCurve(Curve):
         """Return concentrations by regressing x on y, only to match instruments that do so."""
         y = numbers(readings, "The readings")
         if not self._fits.shape.is_linear:
-            raise DataError("A sigmoid has no regression of x on y. Use `inverse`.")
+            raise DataError(f"The shape {self.shape} has no regression of x on y. Use `inverse`.")
         return x_on_y(self._fits, np.zeros(y.size, np.intp), y)
 
     def _as_batch(self) -> "Quantification":

@@ -70,6 +70,7 @@ class RunChecks:
             self._drift()
             self._controls()
             self._blanks()
+            self._blank_dilutions()
         self._internal_standards()
 
     @cached_property
@@ -228,15 +229,25 @@ class RunChecks:
                 f"{listing(names, _SHOWN)}."
             )
 
+    def _blank_dilutions(self) -> None:
+        if (touched := self.results.blank_in_doubt) is None:
+            return
+        self.flag(touched, "the method blank's dilution is not given")
+        for curve, _ in self._each(touched):
+            self.doubts[curve].append(
+                "The method blank has no dilution: it was taken to have been diluted as each "
+                "sample was. If it was not, contents are higher, and their intervals reach that "
+                f"far. Enter its dilution, 1 if it had none.{self._touched(curve, touched)}"
+            )
+
     def _blanks(self) -> None:
         readings, found, owners = self.readings, self.results.found, self.owners
         if not (blank := readings.role[self.rows] == BLANK).any():
             return
         standards = (readings.role == STANDARD) & readings.usable & (readings.x > 0)
-        lowest = np.fmax(
-            readings.extremes(readings.x, standards)[0][owners], self.results.lowest / self.dilution
-        )
-        measured = found.value / self.dilution
+        scale = readings.scale[self.rows]
+        first = readings.extremes(readings.x, standards)[0][owners]
+        lowest, measured = np.fmax(first, self.results.ranges.lowest / scale), found.value / scale
         # Twice the half-width is about a limit of detection, and exists for every weight.
         blank &= (found.value > 2 * (found.value - found.lower)) & (
             measured > _BLANK_OF_LOWEST * lowest
@@ -258,8 +269,9 @@ class RunChecks:
         touched &= measured > _BLANK_OF_LOWEST * lowest
         shares = 100 * most[owners][touched] / measured[touched]
         self.flag(touched, [f"a blank reads {share:.0f} % of this" for share in shares])
+        vials = measured * readings.amount[self.rows]
         for curve, own in self._each(blank):
-            names = [f"{self.names[at]} reads {measured[at]:.3g}" for at in own]
+            names = [f"{self.names[at]} reads {vials[at]:.3g}" for at in own]
             self.doubts[curve].append(
                 f"A blank is contaminated: {listing(names, _SHOWN)}.{self._touched(curve, touched)}"
             )

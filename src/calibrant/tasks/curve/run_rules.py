@@ -40,7 +40,9 @@ def _accuracy(run: RunChecks, qcs: Indices) -> Iterator[Tested]:
 def _number(run: RunChecks, qcs: Indices, samples: int) -> Iterator[Tested]:
     rules, results, nominal = run.rules, run.results, run.nominal[qcs]
     if rules.qc_levels:
-        inside = ~np.logical_or(*flags.outside(nominal, results.lowest[qcs], results.highest[qcs]))
+        inside = ~np.logical_or(
+            *flags.outside(nominal, results.ranges.lowest[qcs], results.ranges.highest[qcs])
+        )
         each = rules.qcs_per_level or 1
         count = int((np.unique(nominal[inside], return_counts=True)[1] >= each).sum())
         rule = f"at least {rules.qc_levels} QC levels inside the range"
@@ -100,7 +102,8 @@ def _carryover(run: RunChecks, curve: Curve, blanks: Indices) -> Iterator[Tested
 def _below_lloq(run: RunChecks, blanks: Indices) -> Iterator[Tested]:
     results = run.results
     failing = blanks[
-        (results.found.value[blanks] >= results.lowest[blanks]) | (results.side[blanks] > 0)
+        (results.found.value[blanks] >= results.ranges.lowest[blanks])
+        | (results.ranges.side[blanks] > 0)
     ]
     run.flag(failing, "not below the LLOQ")
     found = f"not {', '.join(run.names[failing[:4]])}" if failing.size else f"all {blanks.size}"
@@ -113,7 +116,10 @@ def checks_of_run(run: RunChecks, curve: Curve) -> list[RuleCheck]:
     qcs, samples = own[run.qc[own] & ~run.dilution_qc[own]], own[run.is_sample[own]]
     blanks = own[run.readings.role[run.rows[own]] == BLANK]
     whole = [*_accuracy(run, qcs), *_number(run, qcs, samples.size)]
-    ends = (float(each[qcs].max(initial=0)) for each in (run.results.lowest, run.results.highest))
+    ends = (
+        float(each[qcs].max(initial=0))
+        for each in (run.results.ranges.lowest, run.results.ranges.highest)
+    )
     whole += levels_of_run(rules, run.nominal[qcs], run.results.found.value[qcs], *ends)
     if rules.carryover_percent or rules.carryover_internal_standard_percent:
         whole += _carryover(run, curve, blanks)

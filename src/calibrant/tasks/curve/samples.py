@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,16 @@ from calibrant.progress import track
 from calibrant.tasks.curve import flags
 from calibrant.tasks.curve.band import band
 from calibrant.tasks.curve.calibrate import Curves
-from calibrant.tasks.curve.inverse import Estimates, invert, x_on_y
+from calibrant.tasks.curve.inverse import Estimates, gathered, invert, x_on_y
 from calibrant.tasks.curve.method import MANDEL_ALPHA
 from calibrant.tasks.curve.readings import (
+    BLANK,
     STANDARD,
     UNKNOWN,
     Readings,
     Texts,
     grouped,
+    in_order,
     means,
     numbered,
 )
@@ -45,28 +46,35 @@ class Samples(Frozen):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Ranges(Frozen):
+    """What censors each result, as a concentration in its undiluted sample."""
+
+    lowest: Array
+    highest: Array
+    """With `lowest`, the accepted range."""
+    reporting_limit: Array
+    """The LLOQ; without one, the LOQ or the lowest standard, whichever is higher."""
+    side: Array
+    """-1 below the range and 1 above it, for a response beyond an asymptote; otherwise 0."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Results(Frozen):
     """Concentrations and limits in the undiluted samples."""
 
     samples: Samples
     found: Estimates
-    lod: Array
-    loq: Array
-    lowest: Array
-    highest: Array
-    """With `lowest`, the accepted range."""
-    x_on_y: Array
+    ranges: Ranges
+    x_on_y: Array | None
     flags: Texts
-    reporting_limit: Array
-    """The LLOQ; without one, the LOQ or the lowest standard, whichever is higher."""
-    side: Array
-    """-1 below the range and 1 above it, for a response beyond an asymptote; otherwise 0."""
     content: Estimates | None = None
     """In the original sample, less the method blank."""
     content_units: list[str] = field(default_factory=list)
     """By curve."""
     content_factor: Array | None = None
     """What gives the content from a concentration; NaN for a result that has none."""
+    blank_in_doubt: Mask | None = None
+    """The contents that depend on a dilution of the method blank which the table does not give."""
     budget: dict[str, Array] = field(default_factory=dict)
     """The standard uncertainties of the content, or else of the concentration, by source."""
 
@@ -94,11 +102,15 @@ class Results(Frozen):
             sd=own.sd[first],
             problem=own.problem[first],
         )
-        names = "lod", "loq", "lowest", "highest", "x_on_y", "reporting_limit"
-        limits: dict[str, Any] = {name: mean(getattr(self, name)) for name in names}
-        found = Estimates(**{name: mean(values) for name, values in vars(self.found).items()})
-        side = np.trunc(mean(self.side))
-        return replace(self, samples=samples, found=found, flags=texts, side=side, **limits)
+        ranges = Ranges(**{name: mean(values) for name, values in vars(self.ranges).items()})
+        return replace(
+            self,
+            samples=samples,
+            found=self.found.each(mean),
+            ranges=replace(ranges, side=np.trunc(ranges.side)),
+            x_on_y=None if self.x_on_y is None else mean(self.x_on_y),
+            flags=texts,
+        )
 
 
 @quiet
@@ -114,10 +126,8 @@ def _samples(readings: Readings, independent: bool) -> Samples:
     keys += readings.dilution[rows], readings.amount[rows]
     if readings.weight is not None and readings.extract is not None:
         keys += tuple(np.nan_to_num(v[rows]) for v in (readings.weight, readings.extract))
-    groups, first = grouped(*(key for key in keys if key.size and (key != key[0]).any()), apart)
-    order = np.argsort(first)
-    groups, first, size = np.argsort(order)[groups], first[order], first.size
-
+    groups, first = in_order(*(key for key in keys if key.size and (key != key[0]).any()), apart)
+    size = first.size
     usable = readings.usable[rows]
     y, owners = readings.y[rows[usable]], groups[usable]
     count, mean, scatter = means(owners, y, size)
@@ -159,24 +169,34 @@ def _additions(readings: Readings) -> Samples:
     )
 
 
-def _read(
-    stack: Curves, samples: Samples, own: Indices, curves: Indices
-) -> tuple[Estimates, dict[str, Mask]]:
+def _estimates(stack: Curves, samples: Samples, own: Indices, curves: Indices) -> Estimates:
+    """Read some results, with one band for each number of preparations and of readings."""
     fits, method = stack.fits, stack.fits.method
     m, y, sd = samples.preparations[own], samples.y[own], samples.sd[own]
     each = np.full(own.size, np.inf) if method.standard_addition else samples.readings[own] / m
     each = np.where(each < fits.standards.readings.max(), each, np.inf)
-    supplied = method.weights == "sd" and not method.standard_addition
-    kinds, first = grouped(m, each, supplied & (sd > 0))
-    table = np.full((4, own.size), np.nan)
+    has_sd = (sd > 0) & (method.weights == "sd")
+    kinds, first = grouped(m, each, has_sd)
+    parts = []
     for kind, example in enumerate(first.tolist()):
         if m[example]:
             at = np.flatnonzero(kinds == kind)
             width = band(fits, (1 - method.level) / 2, stack.models, m[example], each[example])
-            variance = sd[at] ** 2 if supplied and sd[example] > 0 else None
-            part = invert(width, curves[at], y[at], method.interval == "symmetric", variance)
-            table[:, at] = part.value, part.uncertainty, part.lower, part.upper
-    found = Estimates(value=table[0], uncertainty=table[1], lower=table[2], upper=table[3])
+            variance = sd[at] ** 2 if has_sd[example] else None
+            found = invert(width, curves[at], y[at], method.interval == "symmetric", variance)
+            parts.append((at, found))
+    if parts:
+        return gathered(own.size, parts)
+    nothing = np.full(own.size, np.nan)
+    return Estimates(value=nothing, uncertainty=nothing, lower=nothing, upper=nothing)
+
+
+def _read(
+    stack: Curves, samples: Samples, own: Indices, curves: Indices
+) -> tuple[Estimates, dict[str, Mask]]:
+    """Return some results, as yet without their dilution, and where each flag applies."""
+    fits, method, y = stack.fits, stack.fits.method, samples.y[own]
+    found = _estimates(stack, samples, own, curves)
     refused = {"no result: no usable curve": ~fits.usable[curves]}
     if method.standard_addition:
         found = found.negated()
@@ -193,7 +213,7 @@ def _read(
     curved = (stack.evidence.mandel_p < MANDEL_ALPHA) & ~fits.terms[:, -1]
     return found, refused | flags.conditions(fits, stack.in_force, stack.span, curves, y, found) | {
         flags.HOOK: stack.may_be_hooked(curves, y),
-        "SD interpolated": supplied & ~(sd > 0) & ~np.isnan(x),
+        "SD interpolated": (method.weights == "sd") & ~(samples.sd[own] > 0) & ~np.isnan(x),
         "readings disagree": (
             samples.spread[own] > 5 * expected * np.sqrt(fits.standards.readings.max(1))[curves]
         ),
@@ -215,39 +235,45 @@ def by_stack(
         yield stack, own, np.searchsorted(stack.analytes, analytes[own])
 
 
+def _ranges(
+    stack: Curves, curves: Indices, scale: Array, found: Estimates, flagged: dict[str, Mask]
+) -> Ranges:
+    lowest, highest = stack.span
+    limit = np.where(np.isnan(stack.lloq), np.fmax(stack.in_force[2], lowest), stack.lloq)
+    side = np.zeros(curves.size)
+    if stack.fits.shape.has_plateaus:
+        side = (1.0 * flagged["above range"] - flagged["below range"]) * np.isnan(found.value)
+    return Ranges(
+        lowest=lowest[curves] * scale,
+        highest=highest[curves] * scale,
+        reporting_limit=limit[curves] * scale,
+        side=side,
+    )
+
+
 @quiet
 def results_of(readings: Readings, stacks: list[Curves]) -> Results:
     """Read every row that is not a standard. Flags are set before dilution is applied."""
     method = stacks[0].fits.method
     independent = method.replicates == "independent"
     samples = _additions(readings) if method.standard_addition else _samples(readings, independent)
-    size = samples.rows.size
-    table, texts, side = np.full((10, size), np.nan), np.full(size, "", object), np.zeros(size)
+    size, scale = samples.rows.size, readings.scale[samples.rows]
+    estimates, ranges, texts = [], [], np.full(size, "", object)
+    regressed, problem = np.full(size, np.nan) if method.x_on_y else None, samples.problem.copy()
     for stack, own, curves in track(list(by_stack(readings, stacks, samples)), "Reading samples"):
-        fits = stack.fits
         found, flagged = _read(stack, samples, own, curves)
-        table[:4, own] = found.value, found.uncertainty, found.lower, found.upper
-        table[4:8, own] = np.vstack([stack.in_force[1:], stack.span])[:, curves]
-        limit = np.where(
-            np.isnan(stack.lloq), np.fmax(stack.in_force[2], stack.span[0]), stack.lloq
-        )
-        table[9, own] = limit[curves]
-        if fits.shape.has_plateaus:
-            beyond = 1.0 * flagged["above range"] - flagged["below range"]
-            side[own] = beyond * np.isnan(found.value)
-        if method.x_on_y:
-            table[8, own] = x_on_y(fits, curves, samples.y[own])
+        estimates.append((own, found))
+        ranges.append((own, _ranges(stack, curves, scale[own], found, flagged)))
         texts[own] = flags.joined(flagged)
-    table *= (readings.dilution * readings.amount)[samples.rows]
+        if regressed is not None:
+            regressed[own] = x_on_y(stack.fits, curves, samples.y[own]) * scale[own]
+        if stack.fits.shape.clean_blank_has_no_response:
+            blanks = own[(readings.role[samples.rows[own]] == BLANK) & (samples.readings[own] == 0)]
+            problem[blanks[readings.lack_signal(samples.rows[blanks])]] = ""
     return Results(
         samples=samples,
-        found=Estimates(value=table[0], uncertainty=table[1], lower=table[2], upper=table[3]),
-        lod=table[4],
-        loq=table[5],
-        lowest=table[6],
-        highest=table[7],
-        x_on_y=table[8],
-        reporting_limit=table[9],
-        side=side,
-        flags=flags.added(samples.problem, texts),
+        found=gathered(size, estimates).each(lambda values: values * scale),
+        ranges=gathered(size, ranges),
+        x_on_y=regressed,
+        flags=flags.added(problem, texts),
     )

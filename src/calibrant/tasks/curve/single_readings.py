@@ -23,7 +23,7 @@ def _mean(samples: Indices, values: Array | Mask, size: int) -> Array:
 
 def _scaled(found: Estimates, factor: Array) -> Estimates:
     factor = np.where(factor > 0, factor, 1)
-    return replace(found, **{name: values * factor for name, values in vars(found).items()})
+    return found.each(lambda values: values * factor)
 
 
 @quiet

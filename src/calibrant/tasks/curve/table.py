@@ -31,8 +31,9 @@ from calibrant.tasks.curve.grouping import (
     without_unused_blocks,
 )
 from calibrant.tasks.curve.internal_standard import is_ratio
-from calibrant.tasks.curve.kinds import kinds_of
+from calibrant.tasks.curve.kinds import kinds_of, with_method_blanks
 from calibrant.tasks.curve.method import Method, TableMeanings
+from calibrant.tasks.curve.method_blanks import subtracts_blanks
 from calibrant.tasks.curve.names import coded, exclusions
 from calibrant.tasks.curve.portions import (
     with_portions,
@@ -42,6 +43,7 @@ from calibrant.tasks.curve.portions import (
 )
 from calibrant.tasks.curve.readings import (
     BLANK,
+    NO_NUMBER,
     QC,
     SPIKE,
     STANDARD,
@@ -159,8 +161,8 @@ class _TableRows:
             self._mark(self._repeated(rows), f"excluded: {reason}")
         y, texts = self._joined([each.y for each in self.series])
         for row, text in texts.items():
-            self.problem[row] = self.problem[row] or f"the response is '{text}'"
-        self._mark(np.isnan(y), "the response is missing")
+            self.problem[row] = self.problem[row] or f"{NO_NUMBER} '{text}'"
+        self._mark(np.isnan(y), f"{NO_NUMBER} missing")
         return y
 
     def concentrations(self, mapped: Mapping[str, str], addition: bool) -> tuple[Array, Indices]:
@@ -372,6 +374,8 @@ def interpret(
     role = readings.role
     sample = parsed.samples(role, readings.nominal if addition else None)
     readings = replace(readings, sample=sample)
+    if subtracts_blanks(readings, method):
+        readings = with_method_blanks(table.name, readings)
     ratio, per_amount = "internal_standard" in account.used, bool((readings.amount != 1).any())
     if volume is not None:
         if (role != STANDARD).any():

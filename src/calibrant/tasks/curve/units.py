@@ -5,9 +5,9 @@ import numpy as np
 from calibrant.errors import DataError, listing, warn
 from calibrant.frozen import Array, Indices
 from calibrant.io.units import unit_factor
-from calibrant.tasks.curve.grouping import Groups, in_order
+from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.method import Method
-from calibrant.tasks.curve.readings import QC, STANDARD, Texts
+from calibrant.tasks.curve.readings import QC, STANDARD, Texts, in_order
 
 
 def in_one_unit(

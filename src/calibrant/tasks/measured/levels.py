@@ -6,9 +6,9 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.variance_components import VarianceComponents, variance_components
-from calibrant.tasks.curve.grouping import Groups, in_order
+from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.names import merged_spellings
-from calibrant.tasks.curve.readings import grouped, means
+from calibrant.tasks.curve.readings import grouped, in_order, means
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 
 _COUNTER = re.compile(r"(?:[\s_.#-]*(?:rep|r|day|d)?[\s_.#-]*\d+)+[a-z]?$|[\s_-][a-f]$", re.I)

@@ -13,8 +13,9 @@ from calibrant.io.account import Account
 from calibrant.io.cells import is_missing
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.io.words import means, role_of, words_of
-from calibrant.tasks.curve.grouping import Groups, analytes_in, in_order
+from calibrant.tasks.curve.grouping import Groups, analytes_in
 from calibrant.tasks.curve.names import coded, exclusions, merged_spellings
+from calibrant.tasks.curve.readings import in_order
 from calibrant.tasks.measured.columns import are_replicates, headings_of
 from calibrant.tasks.measured.sources import JoinedTable
 

@@ -11,8 +11,9 @@ from calibrant.io.account import Account
 from calibrant.io.dates import as_dates, holds_dates, parse_dates
 from calibrant.io.table import Table
 from calibrant.io.words import means, words_of
-from calibrant.tasks.curve.grouping import Groups, in_order
+from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.names import coded
+from calibrant.tasks.curve.readings import in_order
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 
 _FEWEST_SUBGROUPS = 8

@@ -2,6 +2,7 @@
 
 from calibrant.tasks.curve.method import Method, ShapeName
 from calibrant.tasks.curve.shapes.base import Shape
+from calibrant.tasks.curve.shapes.log_log import LogLog
 from calibrant.tasks.curve.shapes.logistic import Logistic
 from calibrant.tasks.curve.shapes.polynomial import Polynomial
 from calibrant.tasks.curve.shapes.qpcr import Qpcr
@@ -11,6 +12,7 @@ SHAPES: dict[ShapeName, Shape] = {
     "line": Polynomial(1),
     "quadratic": Polynomial(2),
     "line-or-quadratic": Polynomial(),
+    "log-log": LogLog(),
     "4pl": Logistic(asymmetric=False),
     "5pl": Logistic(asymmetric=True),
     "response-factor": ResponseFactor(),

@@ -35,6 +35,7 @@ class Shape(ABC):
     """Whether a sample's readings are each converted first, and then averaged."""
     has_brackets = False
     """Whether a sample is read from the standards that were run next to it."""
+    clean_blank_has_no_response = False
     lowest_x = -np.inf
     no_inverse = "beyond the curve's turning point"
     """Why a response can have no concentration."""

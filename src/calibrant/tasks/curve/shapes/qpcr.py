@@ -13,6 +13,7 @@ class Qpcr(Polynomial):
 
     averages_standards = False
     averages_concentrations = True
+    clean_blank_has_no_response = True
 
     def __init__(self) -> None:
         super().__init__(1)
