@@ -1,5 +1,6 @@
 """Labelled spectra."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -237,7 +238,7 @@ class Spectra(Frozen):
         name = self.column_name(name)
         if name in self.labels:
             return self.labels[name]
-        return tuple("" if np.isnan(value) else f"{value:.15g}" for value in self.references[name])
+        return tuple("" if math.isnan(x) else f"{x:.15g}" for x in self.references[name].tolist())
 
     def take(self, rows: Indices | Mask | Sequence[int]) -> Self:
         """Return the given rows."""

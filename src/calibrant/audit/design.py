@@ -117,6 +117,8 @@ class Audit(Frozen):
         Which replicates were found that the ids do not state, and any column that names them.
     copies
         The rows of each spectrum that occurs more than once.
+    distinct
+        The rows that are no exact copy of an earlier one.
     conflicts
         By place in `copies`, the constituents in which those rows differ.
     """
@@ -129,6 +131,7 @@ class Audit(Frozen):
     coverage: tuple[Coverage, ...]
     reference_errors: Mapping[str, ReferencePrecision]
     copies: tuple[Indices, ...]
+    distinct: Indices
     conflicts: Mapping[int, Sequence[str]]
     replicates: Replicates
     replicates_note: str | None
@@ -223,8 +226,7 @@ def _conflicts(
     return dict(sorted(found.items()))
 
 
-def _replicates(values: Array, samples: Indices, copies: Indices) -> Replicates:
-    distinct = first_rows(copies)
+def _replicates(values: Array, samples: Indices, distinct: Indices) -> Replicates:
     groups = tuple(distinct[part] for part in repeated(samples[distinct]))
     sd = np.array([math.sqrt(values[rows].var(axis=0, ddof=1).mean()) for rows in groups])
     return Replicates(rows=groups, sd=sd)
@@ -273,7 +275,7 @@ def audit(
 
     copies = replicate_groups(spectra.values)
     found = found or find_samples(spectra, names if targets else (), group)
-    samples = link(len(spectra), [found.numbers.tolist(), spectra.label(group) if group else ()])
+    samples = link(len(spectra), [found.numbers, spectra.label(group) if group else ()])
     means = {name: known_means(spectra.references[name], samples) for name in names + measured}
     pairs = (_correlation(a, b, means) for a, b in combinations(means, 2) if a in names)
     errors = {}
@@ -281,7 +283,7 @@ def audit(
         columns = [spectra.reference(c) for c in (name, seconds.get(name)) if c]
         if error := _reference_error(columns, samples, spectra.label(group or "sample")):
             errors[name] = error
-    copied = repeated(copies)
+    copied, distinct = repeated(copies), first_rows(copies)
     return Audit(
         spectra=spectra,
         group=group,
@@ -291,8 +293,9 @@ def audit(
         coverage=tuple(_coverage(spectra, f, samples, names) for f in dict.fromkeys(named + usual)),
         reference_errors=errors,
         copies=tuple(copied),
+        distinct=distinct,
         conflicts=_conflicts(spectra, names, copied),
-        replicates=_replicates(spectra.values, samples, copies),
+        replicates=_replicates(spectra.values, samples, distinct),
         sample_column=group or found.column,
         replicates_note=found.note(spectra.ids, f"--group {IDS_ONLY}"),
     )

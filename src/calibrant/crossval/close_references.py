@@ -3,24 +3,57 @@
 import numpy as np
 
 from calibrant.crossval.folds import link
-from calibrant.crossval.likeness import evenly
+from calibrant.crossval.likeness import evenly, gaps
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.parallel import pieces
 
 _CLOSE = 0.15
 """Of the references' SD. Unrelated samples are as close in about one case in ten."""
 _MOSTLY = 0.6
 _NEIGHBOURS = 6
-_TESTED, _PART = 100, 256
+_TESTED = 100
+_MOST_COMPARED = 4000
+"""Beyond this many rows, comparing all pairs takes longer than a search in a tree."""
+_COMPONENTS, _CANDIDATES = 8, 18
+_PART = 50
+
+
+def _smallest(distances: Array, count: int) -> Indices:
+    if count == 1:
+        return np.asarray(distances.argmin(axis=1, keepdims=True))
+    return np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
 
 
 def _nearest(points: Array, rows: Indices, count: int) -> Indices:
     """Return the `count` nearest other points of each of `rows`, in no order."""
-    sizes, found = np.vecdot(points, points), []
-    for part in np.array_split(rows, -(-rows.size // _PART)):
-        distances = sizes - 2 * points[part] @ points.T
+    halves, found = np.vecdot(points, points) / 2, []
+    for part in (rows[each] for each in pieces(rows.size, _PART)):
+        distances = points[part] @ points.T
+        np.subtract(halves, distances, out=distances)
         distances[np.arange(part.size), part] = np.inf
-        found.append(np.argpartition(distances, count - 1, axis=1)[:, :count].copy())
+        found.append(_smallest(distances, count))
     return np.concatenate(found)
+
+
+def _neighbours(points: Array) -> Indices:
+    """Return each point's nearest others (n, 6).
+
+    In a large set they are picked from those that are near in the leading components, since scans
+    of one sample are near in every projection.
+    """
+    rows = np.arange(len(points))
+    if rows.size <= _MOST_COMPARED:
+        return _nearest(points, rows, _NEIGHBOURS)
+    from scipy.spatial import KDTree
+
+    leading = points @ np.linalg.eigh(points.T @ points)[1][:, -_COMPONENTS:]
+    tree, found = KDTree(leading), np.empty((rows.size, _NEIGHBOURS), dtype=np.intp)
+    # In the tree's own order, successive searches read the same parts of the memory.
+    for part in (tree.indices[each] for each in pieces(rows.size, _PART)):
+        near = np.asarray(tree.query(leading[part], _CANDIDATES, eps=2)[1])
+        distances = np.where(near == part[:, None], np.inf, gaps(points, part[:, None], near))
+        found[part] = np.take_along_axis(near, _smallest(distances, _NEIGHBOURS), axis=1)
+    return found
 
 
 def by_close_references(y: Array, forms: list[Array]) -> Indices | None:
@@ -35,7 +68,7 @@ def by_close_references(y: Array, forms: list[Array]) -> Indices | None:
     shares = [np.mean((step > 0) & (step <= close)) for step in steps]
     if shares[best := int(np.argmax(shares))] < _MOSTLY:
         return None
-    near = _nearest(forms[best], rows, _NEIGHBOURS)
+    near = _neighbours(forms[best])
     # Repeated analyses seldom differ by over five times their median difference.
     limit = 5 * np.median(steps[best][steps[best] <= close])
     joined = (np.abs(y[near] - y[:, None]) <= limit) & (near[near] == rows[:, None, None]).any(2)
@@ -43,5 +76,5 @@ def by_close_references(y: Array, forms: list[Array]) -> Indices | None:
     while True:
         lowest = np.minimum(codes, np.where(joined, codes[near], y.size).min(axis=1))
         if np.array_equal(lowest, codes):
-            return link(y.size, [codes.tolist()])
+            return link(y.size, [codes])
         codes = lowest[lowest]

@@ -1,6 +1,5 @@
 """Which rows are left out together."""
 
-import hashlib
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -10,25 +9,26 @@ from numpy.typing import ArrayLike
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.partition import Partition
+from calibrant.models.copies import fingerprints
 
 Folds: TypeAlias = int | str | ArrayLike | None
 """A count, "loo", a scheme with its count such as "contiguous:5", or one label per row."""
+
+Labels: TypeAlias = Sequence[Hashable] | Indices
+"""One for each row, or none at all. An array of whole numbers is much the quickest."""
 
 DEFAULT_COUNT = 10
 SCHEMES = ("interleaved", "contiguous", "random")
 _ONE_EACH = ("loo", "leave-one-out", "leave-group-out")
 
 
-def fingerprints(values: Array) -> list[str]:
-    """Return a short digest per spectrum, the same for exact copies."""
-    return [hashlib.sha256((row + 0.0).tobytes()).hexdigest()[:16] for row in values]
-
-
 def copy_keys(values: Array) -> list[str]:
     """Return keys for `link` that join exact copies. Only likely copies are read whole."""
-    probe = sum(values[:, place * (values.shape[1] - 1) // 4] for place in range(5))
-    _, kinds, counts = np.unique(probe, return_inverse=True, return_counts=True)
-    keys, rows = [""] * len(values), np.flatnonzero(counts[kinds] > 1)
+    probe = np.sum([values[:, place * (values.shape[1] - 1) // 4] for place in range(5)], axis=0)
+    ordered, keys = np.sort(probe), [""] * len(values)
+    if not (repeats := ordered[1:][ordered[1:] == ordered[:-1]]).size:
+        return keys
+    rows = np.flatnonzero(np.isin(probe, repeats))
     for row, digest in zip(rows.tolist(), fingerprints(values[rows]), strict=True):
         keys[row] = digest
     return keys
@@ -53,12 +53,19 @@ def _joined(n: int, pairs: Iterable[tuple[int, int]]) -> Indices:
     return (np.cumsum(roots == np.arange(n), dtype=np.intp) - 1)[roots]
 
 
-def _label_codes(labels: Sequence[Hashable]) -> Indices:
-    """Number the labels in order of first appearance; each "" has a number of its own."""
+def _first_equals(labels: Labels) -> Indices | None:
+    """Return for each row the first one with its label; None if no two rows share a label."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
+        if (labels[1:] > labels[:-1]).all():
+            return None
+        _, firsts, kinds = np.unique(labels, return_index=True, return_inverse=True)
+        return firsts[kinds]
+    kinds = set(labels)
+    if len(kinds) == len(labels) or kinds == {""}:
+        return None
     first: dict[Hashable, int] = {}
     rows = [row if each == "" else first.setdefault(each, row) for row, each in enumerate(labels)]
-    firsts = np.array(rows, dtype=np.intp)
-    return (np.cumsum(firsts == np.arange(firsts.size), dtype=np.intp) - 1)[firsts]
+    return np.array(rows, dtype=np.intp)
 
 
 def join_pairs(groups: Indices, rows: Indices, others: Indices) -> Indices:
@@ -68,21 +75,21 @@ def join_pairs(groups: Indices, rows: Indices, others: Indices) -> Indices:
     return _joined(int(groups.max(initial=-1)) + 1, pairs)[groups]
 
 
-def link(n: int, keys: Iterable[Sequence[Hashable]]) -> Indices:
+def link(n: int, keys: Iterable[Labels]) -> Indices:
     """Number the groups of rows that share a value in any of `keys`; "" links nothing.
 
     Groups count up in order of first appearance.
     """
     groups = rows = np.arange(n)
-    for codes in (_label_codes(key) for key in keys if len(key)):
-        if groups is rows:
-            groups = codes
-        else:
-            groups = join_pairs(groups, rows, np.unique(codes, return_index=True)[1][codes])
+    for firsts in map(_first_equals, keys):
+        if firsts is not None and groups is rows:
+            groups = (np.cumsum(firsts == rows, dtype=np.intp) - 1)[firsts]
+        elif firsts is not None:
+            groups = join_pairs(groups, rows, firsts)
     return groups
 
 
-def replicate_groups(values: Array, *labels: Sequence[Hashable]) -> Indices:
+def replicate_groups(values: Array, *labels: Labels) -> Indices:
     """Number the samples: rows that share any label, or are exact copies, are one sample."""
     return link(len(values), [*labels, copy_keys(values)])
 

@@ -6,6 +6,7 @@ No naming is assumed. Each rule is only a proposal, which `crossval.samples` tes
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import TypeAlias
 
 Parts: TypeAlias = tuple[str, ...]
@@ -17,11 +18,7 @@ _MOST_PARTS = 10
 
 def id_parts(ids: Sequence[str]) -> list[Parts]:
     """Split ids into their words and numbers: "S01_rep2" gives s, 01, rep, 2."""
-    return [tuple(_PART.findall(name.casefold())) for name in ids]
-
-
-def _kept(parts: Parts, start: int | None, stop: int | None) -> Parts:
-    return parts[start:stop]
+    return list(map(tuple, map(_PART.findall, map(str.casefold, ids))))
 
 
 def _without(parts: Parts, place: int) -> Parts:
@@ -43,11 +40,11 @@ def stem_rules(parts: Sequence[Parts], lots: bool) -> list[StemRule]:
     cuts = range(1, longest)
     ends = [(None, -cut) for cut in cuts] + [(None, cut) for cut in cuts]
     if lots:
-        return [partial(_kept, start=start, stop=stop) for start, stop in ends]
+        return [itemgetter(slice(start, stop)) for start, stop in ends]
     starts = [(cut, None) for cut in cuts] + [(-cut, None) for cut in cuts]
     middles = [(start, stop) for start in cuts for stop in range(start + 1, longest)]
     return [
-        *(partial(_kept, start=start, stop=stop) for start, stop in (*ends, *starts, *middles)),
+        *(itemgetter(slice(start, stop)) for start, stop in (*ends, *starts, *middles)),
         *(partial(_without, place=place) for cut in cuts for place in (cut, -cut - 1)),
         *(partial(_up_to_number, count=count) for count in (1, 2) if longest > count),
         *(() if len(set(map(len, parts))) > 1 else (_without_last_character,)),
@@ -63,4 +60,4 @@ def stem_as_written(name: str, rule: StemRule) -> str:
 
 def stems(parts: Sequence[Parts], rule: StemRule) -> list[str]:
     """Return each id's stem; "" if the rule leaves nothing of it."""
-    return [" ".join(rule(each)) for each in parts]
+    return list(map(" ".join, map(rule, parts)))

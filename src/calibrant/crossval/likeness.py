@@ -60,11 +60,17 @@ def gaps(points: Array, rows: Indices, others: Indices) -> Array:
 def _equalised(points: Array) -> Array:
     """Return the leading components at one size, since a small one may tell samples apart."""
     some = points[evenly(len(points))]
-    _, sizes, directions = np.linalg.svd(some - some.mean(axis=0), full_matrices=False)
-    rank = int(np.sum(sizes > 1e-9 * sizes[0]))
-    signal = components_above_noise(sizes**2, len(some) - 1, points.shape[1])
+    some = some - some.mean(axis=0)
+    # Quicker than the singular values, and exact enough for components that are above rounding.
+    wide = len(some) < some.shape[1]
+    squares, vectors = np.linalg.eigh(some @ some.T if wide else some.T @ some)
+    rank = np.count_nonzero(squares > 1e-14 * squares[-1])
+    squares, vectors = squares[::-1][:rank], vectors[:, ::-1]
+    signal = components_above_noise(squares, len(some) - 1, points.shape[1])
     count = min(_MOST_COMPONENTS, max(2, min(signal, len(some) // 4)), rank)
-    return np.asarray(points @ (directions[:count].T / sizes[:count]))
+    sizes = np.sqrt(squares[:count])
+    directions = some.T @ vectors[:, :count] / sizes if wide else vectors[:, :count]
+    return np.asarray(points @ (directions / sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +180,9 @@ class Likeness:
         sample are alike in everything else too.
         """
         y = self._references
-        y = np.nan_to_num((y - np.nanmean(y, axis=0)) / np.nanstd(y, axis=0))
+        known = ~np.isnan(y)
+        y = np.where(known, y - y.mean(axis=0, where=known), 0)
+        y /= np.sqrt(np.vecdot(y.T, y.T) / known.sum(axis=0))
         terms = np.column_stack([np.ones(len(y)), y[:, :1], y[:, :1] ** 2, y[:, 1:]])
         terms = terms[:, : max(2, 1 + groups // 4)]
         inverse = np.linalg.pinv(terms)

@@ -7,8 +7,15 @@ from calibrant.frozen import Array, Indices
 from calibrant.kernels.group_spread import class_means
 
 
+def _is_counting(groups: Indices) -> bool:
+    """Say whether each row is a group of its own, in order: the usual case, and a quick one."""
+    return bool((groups[1:] > groups[:-1]).all())
+
+
 def first_rows(groups: Indices) -> Indices:
     """Return each group's first row."""
+    if _is_counting(groups):
+        return np.arange(groups.size)
     return np.unique(groups, return_index=True)[1]
 
 
@@ -21,12 +28,15 @@ def group_means(values: Array, groups: Indices) -> Array:
 
 def known_means(values: Array, groups: Indices) -> Array:
     """Return each group's mean of the `values` (n,) that are not NaN; NaN if all are."""
-    counts = np.bincount(groups, ~np.isnan(values))
-    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts, counts, np.nan)
+    known = ~np.isnan(values)
+    counts = np.bincount(groups, known)
+    return np.bincount(groups, np.where(known, values, 0)) / np.where(counts, counts, np.nan)
 
 
 def renumbered(groups: Indices) -> Indices:
     """Number from 0 again, after some groups were left out."""
+    if _is_counting(groups):
+        return np.arange(groups.size)
     return np.unique(groups, return_inverse=True)[1]
 
 

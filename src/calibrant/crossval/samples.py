@@ -4,7 +4,7 @@ Ids, label columns, equal reference values and the order of the rows each propos
 proposal holds only if the reference values or the spectra of the whole set bear it out.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,7 +13,7 @@ import numpy as np
 
 from calibrant.crossval.close_references import by_close_references
 from calibrant.crossval.equal_references import by_neighbours, whole_groups
-from calibrant.crossval.folds import copy_keys, link
+from calibrant.crossval.folds import Labels, copy_keys, link
 from calibrant.crossval.id_stems import StemRule, id_parts, stem_rules, stems
 from calibrant.crossval.likeness import Likeness, Proposal
 from calibrant.crossval.replicates import first_rows, known_means, renumbered
@@ -92,10 +92,12 @@ def _holds_names(spectra: Spectra, name: str, targets: Sequence[str]) -> bool:
     return not measured and folded(name) not in map(folded, targets)
 
 
-def _within(classes: Indices | None, keys: Sequence[Hashable]) -> Sequence[Hashable]:
+def _within(classes: Indices | None, keys: Labels) -> Labels:
     """Return keys that join no two classes: lot 1 of one material is not lot 1 of another."""
     if classes is None:
         return keys
+    if isinstance(keys, np.ndarray):
+        return keys * (classes.max() + 1) + classes
     return [
         "" if key == "" else (own, key) for own, key in zip(classes.tolist(), keys, strict=True)
     ]
@@ -110,12 +112,13 @@ class _Evidence:
         self.stated, self.heads = stated, first_rows(stated)
         self.n, self.replicated = self.heads.size, 1.5 * self.heads.size <= len(spectra)
         columns = [known_means(each, stated) for each in _measurements(spectra, targets)]
-        columns = [each for each in columns if np.nanmax(each) > np.nanmin(each)]
+        columns = [each for each in columns if np.fmax.reduce(each) > np.fmin.reduce(each)]
         self.references = np.array(columns).reshape(len(columns), self.n).T
+        self.variances = [each[~np.isnan(each)].var() for each in columns]
         self.classes = None if classes is None else classes[self.heads]
         self.likeness = Likeness(spectra.values, self.heads, self.references, self.classes)
 
-    def proposal(self, keys: Sequence[Hashable]) -> Proposal:
+    def proposal(self, keys: Labels) -> Proposal:
         codes = link(self.n, [_within(self.classes, keys)])
         if self.classes is None:
             return Proposal(codes)
@@ -125,10 +128,11 @@ class _Evidence:
     def _spreads(self, proposal: Proposal) -> Array:
         """Return each group's variance of the references over the set's, for the steadiest one."""
         codes, shares = proposal.codes, []
-        for y in self.references.T:
-            squares = np.nan_to_num(y - known_means(y, codes)[codes]) ** 2
-            df = np.maximum(np.bincount(codes, ~np.isnan(y)) - 1, 1)
-            shares.append(np.bincount(codes, squares) / df / np.nanvar(y))
+        for y, variance in zip(self.references.T, self.variances, strict=True):
+            known = ~np.isnan(y)
+            squares = np.where(known, y - known_means(y, codes)[codes], 0) ** 2
+            df = np.maximum(np.bincount(codes, known) - 1, 1)
+            shares.append(np.bincount(codes, squares) / df / variance)
         return min(shares, key=np.sum, default=np.zeros(proposal.sizes.size))
 
     def agreement(self, proposal: Proposal) -> Literal["equal", "close", "differ", "unknown"]:
@@ -139,9 +143,8 @@ class _Evidence:
             both = ~np.isnan(y[rows] + y[partners])
             if not both.any():
                 continue
-            equal = np.mean(y[rows][both] == y[partners][both])
-            by_chance = np.mean(y[rows, None] == y[others])
-            if equal >= _MOSTLY and by_chance < equal / 2:
+            equal = np.count_nonzero(y[rows] == y[partners]) / np.count_nonzero(both)
+            if equal >= _MOSTLY and np.mean(y[rows, None] == y[others]) < equal / 2:
                 return "equal"
             telling |= bool(equal < _MOSTLY)
         if not telling:
@@ -208,7 +211,7 @@ class _Evidence:
         if not self.references.size:
             odd = proposal.sizes > 3 * proposal.usual_size
         codes = np.where(odd[proposal.codes], self.n + np.arange(self.n), proposal.codes)
-        return link(self.n, [codes.tolist()])
+        return link(self.n, [codes])
 
     @cached_property
     def ties(self) -> Proposal:
@@ -231,6 +234,8 @@ def proposed_stems(ids: Sequence[str], lots: bool = False) -> Iterator[tuple[Ste
     tested = id_parts(list(dict.fromkeys([*ids[:_IDS_TESTED], *sorted(ids)[:_IDS_TESTED]])))
     rules: dict[bytes, tuple[int, StemRule]] = {}
     for rule in stem_rules(tested, lots):
+        if len(set(map(rule, tested))) in (1, len(tested)):  # Most rules end here, quickly.
+            continue
         codes = link(len(tested), [stems(tested, rule)])
         if 3 <= (count := int(codes.max()) + 1) < len(tested):
             rules.setdefault(codes.tobytes(), (count, rule))
@@ -263,7 +268,7 @@ def _by_references(evidence: _Evidence, known: Indices) -> Indices:
     runs = Proposal(np.cumsum(np.diff(ties.codes, prepend=ties.codes[0]) != 0))
     for each in (runs, ties):
         if _share_replicated(each.codes) >= _MOSTLY and evidence.holds(each, "order"):
-            known = link(n, [known.tolist(), whole_groups(each, each is runs).tolist()])
+            known = link(n, [known, whole_groups(each, each is runs)])
             # Unless most samples were scanned again later, nothing is left to find.
             parts = np.median(np.bincount(ties.codes[first_rows(known)]))
             if _share_replicated(known) > 0.95 and parts < 2:
@@ -279,7 +284,7 @@ def _by_order(evidence: _Evidence) -> Indices | None:
     """Return the samples if each was scanned the same number of times, one scan after another."""
     for size in range(_FEW_SCANS, 1, -1):
         if evidence.n % size == 0:
-            in_turn = evidence.proposal((np.arange(evidence.n) // size).tolist())
+            in_turn = evidence.proposal(np.arange(evidence.n) // size)
             if evidence.holds(in_turn, "order") == "spectra":
                 return evidence.accepted(in_turn)
     return None
@@ -339,11 +344,11 @@ def find_samples(
         if known.max() < before and not (found.evidence or found.column):
             found = replace(found, evidence="their equal reference values and alike spectra")
     if _share_replicated(known) < 0.5 and (in_turn := _by_order(evidence)) is not None:
-        known = link(evidence.n, [known.tolist(), in_turn.tolist()])
+        known = link(evidence.n, [known, in_turn])
         found = Samples(stated, stated, "the order of the rows and the spectra")
     lacking = classes is None and _share_replicated(known) < 0.5
     if lacking and (analysed := _by_repeated_analyses(evidence)) is not None:
-        known = link(evidence.n, [known.tolist(), analysed.tolist()])
+        known = link(evidence.n, [known, analysed])
         found = Samples(stated, stated, "their close reference values and alike spectra")
     return replace(found, numbers=known[stated])
 
@@ -361,5 +366,5 @@ def named_samples(
     found = find_samples(spectra, targets, column, classes)
     if column is None:
         return found
-    numbers = link(len(spectra), [found.numbers.tolist(), _within(classes, spectra.label(column))])
+    numbers = link(len(spectra), [found.numbers, _within(classes, spectra.label(column))])
     return replace(found, numbers=numbers, column=column)

@@ -36,6 +36,7 @@ _STAMP = re.compile(
 _PART = re.compile(r"\d+|[^\W\d]+")
 _DOTTED = re.compile(r"\d+\.\s?\d+\.")
 _ISO = re.compile(r"(?:19|20)\d\d-?(?:\d\d-?\d\d|W\d\d-?\d)(?:$|[T ]\d\d)")
+_PLAIN_ISO = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
 _YEAR_LAST = re.compile(r"(.+ \d\d?) (\d\d?:[\d:]+) (?:[A-Z]{2,5}[+:\d-]* )?(\d{4})")
 """As in Mon Mar 01 10:00:00 CET 2021."""
 _IN_A_NAME = re.compile(
@@ -168,6 +169,9 @@ def parse_dates(
     01.02.2024, the day comes first. Where nothing settles it, `order` must be one of `ORDERS`.
     """
     texts = [cell.strip() for cell in cells]
+    if all(map(_PLAIN_ISO.fullmatch, texts)):
+        with suppress(ValueError):  # Such as 30 February, which is named below.
+            return np.array(texts, dtype="datetime64[s]")
     readings = {text: _readings(text) for text in dict.fromkeys(texts) if not is_missing(text)}
 
     def refusal(text: str, cause: str) -> DataError:
@@ -192,9 +196,14 @@ def dates_in_names(cells: Sequence[str]) -> list[str] | None:
 
 def holds_dates(cells: Sequence[str]) -> bool:
     """Say whether most cells are written as dates. A spreadsheet's day numbers may be anything."""
-    filled = [cell.strip() for cell in cells if not is_missing(cell)]
-    some = filled[:: 1 + len(filled) // _MOST_TRIED]
-    dates = [text for text in some if not _NO_DATE.fullmatch(text) and _readings(text)]
+    some = [cell.strip() for cell in cells[:: 1 + len(cells) // _MOST_TRIED]]
+    if any(map(is_missing, some)):
+        return holds_dates([cell for cell in cells if not is_missing(cell)])
+    dates = [
+        text
+        for text in some
+        if not _NO_DATE.fullmatch(text) and (_machine_written(text) or _readings(text))
+    ]
     return len(dates) >= 0.8 * len(some) > 0
 
 

@@ -1,6 +1,5 @@
 """One target's finished calibration: its value, interval and flags for any spectrum."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -9,7 +8,7 @@ import numpy as np
 from calibrant.errors import SpectrumError
 from calibrant.frozen import Array, Indices, Mask, Record
 from calibrant.kernels.parallel import pieces, spread
-from calibrant.models.copies import BloomFilter, digest_keys
+from calibrant.models.copies import BloomFilter, fingerprints, spectrum_keys
 from calibrant.models.domain import Domain
 from calibrant.models.member import Member
 from calibrant.models.shape import Shape, is_flat
@@ -138,10 +137,14 @@ class Calibration(Record, frozen=True, kw_only=True):
         """True if it holds a row for each calibration sample."""
         return self.domain.rows is None or any(m.regression.embeds_samples for m in self.members)
 
-    def has_seen(self, digests: Sequence[str]) -> Mask:
-        """Say which spectra, by their fingerprints, are exact copies of those that it rests on."""
-        seen = [each.holds(digest_keys(digests)) for each in self.copies]
-        return np.asarray(np.any([np.isin(digests, self.fingerprints), *seen], axis=0))
+    def has_seen(self, values: Array) -> Mask:
+        """Say which spectra are exact copies of those that it rests on."""
+        keys, seen = spectrum_keys(values), np.zeros(len(values), dtype=bool)
+        for each in self.copies:
+            seen |= each.holds(keys)
+        if self.fingerprints:
+            seen |= np.isin(fingerprints(values), self.fingerprints)
+        return seen
 
     @cached_property
     def _weights(self) -> Array:

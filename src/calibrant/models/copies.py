@@ -6,7 +6,6 @@ Bloom (1970), Commun. ACM 13, 422. Charikar (2002), Proc. 34th ACM Symp. Theory 
 """
 
 import hashlib
-from collections.abc import Sequence
 from typing import Annotated, Self, TypeAlias
 
 import msgspec
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.frozen import Array, Mask, Record
+from calibrant.kernels.parallel import cached_rows, pieces
 
 Keys: TypeAlias = NDArray[np.uint64]
 
@@ -22,17 +22,36 @@ _PROBES = 20
 
 That is on purpose: whoever tries out all possible spectra gets mostly false answers.
 """
+_FIRST_PROBES = 4
+"""These rule out all but one unknown key in 16, and only the rest get the others."""
+_KEYS_IN_CACHE = 16_000
 _SIGNS, _DOUBTFUL = 64, 6
 _LENGTH_STEP = 0.02
-_STEP = 0x9E3779B97F4A7C15
+_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _place(keys: Keys, probe: int, size: int) -> Keys:
-    """Return one bit's place for each key, by the SplitMix64 hash."""
-    mixed = keys + np.uint64(probe * _STEP % 2**64)
-    mixed = (mixed ^ mixed >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+def _mixed(keys: Keys) -> Keys:
+    """Return the SplitMix64 hash, each of whose bits depends on all those of the key."""
+    mixed = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> 27) * np.uint64(0x94D049BB133111EB)
-    return (mixed ^ mixed >> 31) % np.uint64(size)
+    return mixed ^ mixed >> 31
+
+
+def _odd_numbers(count: int) -> Keys:
+    """Return fixed numbers that look random."""
+    return _mixed(np.arange(1, count + 1, dtype=np.uint64) * _STEP) | np.uint64(1)
+
+
+_MULTIPLIERS = _odd_numbers(_PROBES)[:, None]
+
+
+def _places(hashes: Keys, multipliers: Keys, size: int) -> NDArray[np.int64]:
+    """Return (probes, keys): the places of the keys' bits among `size`."""
+    places = hashes * multipliers
+    places >>= 32
+    places *= np.uint64(size)
+    places >>= 32
+    return places.view(np.int64)
 
 
 class BloomFilter(Record, frozen=True):
@@ -43,37 +62,62 @@ class BloomFilter(Record, frozen=True):
     @classmethod
     def of(cls, keys: Keys) -> Self:
         bits = np.zeros(64 * (int(np.unique(keys).size * _PROBES / np.log(2)) // 64 + 2), bool)
-        for probe in range(_PROBES):
-            bits[_place(keys, probe, bits.size)] = True
+        bits[_places(_mixed(keys), _MULTIPLIERS, bits.size)] = True
         return cls(np.packbits(bits).tobytes())
 
     def holds(self, keys: Keys) -> Mask:
         bits = np.unpackbits(np.frombuffer(self.bits, np.uint8)).view(bool)
-        left, found = np.arange(keys.size), np.zeros(keys.size, bool)
-        for probe in range(_PROBES):
-            left = left[bits[_place(keys.ravel()[left], probe, bits.size)]]
-        found[left] = True
+        flat, found = keys.ravel(), np.zeros(keys.size, bool)
+
+        def all_set(hashes: Keys, multipliers: Keys) -> Mask:
+            return np.asarray(bits.take(_places(hashes, multipliers, bits.size)).all(axis=0))
+
+        for part in pieces(keys.size, _KEYS_IN_CACHE):
+            hashes = _mixed(flat[part])
+            left = np.flatnonzero(all_set(hashes, _MULTIPLIERS[:_FIRST_PROBES]))
+            found[part][left] = all_set(hashes[left], _MULTIPLIERS[_FIRST_PROBES:])
         return found.reshape(keys.shape)
 
 
-def digest_keys(digests: Sequence[str]) -> Keys:
-    """Return the keys of digests of 16 hexadecimal digits."""
-    return np.frombuffer(bytes.fromhex("".join(digests)), ">u8").astype(np.uint64)
+def fingerprints(values: Array) -> list[str]:
+    """Return a short digest per spectrum, the same for exact copies."""
+    return [hashlib.sha256((row + 0.0).tobytes()).hexdigest()[:16] for row in values]
 
 
-def residual_keys(residuals: Array) -> Keys:
-    """Return keys (n, 128) for spectral `residuals` (n, p); the first is a row's own.
+def spectrum_keys(values: Array) -> Keys:
+    """Return a key per spectrum, the same for exact copies, in a tenth of a digest's time."""
+    weights, keys = _odd_numbers(values.shape[1]), np.empty(len(values), np.uint64)
+    for rows in cached_rows(values):
+        words = (values[rows] + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+        # A product moves bits only upwards, and signs and whole numbers have only the upper ones.
+        words ^= words >> 32
+        keys[rows] = np.einsum("ij,j->i", words, weights)
+    return keys
 
-    A key holds the signs along fixed random directions, and the length in coarse steps. A rounded
-    copy may differ in the signs nearest to zero or by one step, so the other keys have those.
+
+def fixed_directions(channels: int) -> Array:
+    """Return the random directions (channels, 64) along which residuals are compared."""
+    random = hashlib.shake_128(b"calibrant").digest(channels * _SIGNS)
+    return np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - 127.5
+
+
+def residual_keys(along: Array, sizes: Array) -> Keys:
+    """Return keys (128, n) for spectral residuals; the first is a spectrum's own.
+
+    A key holds the signs `along` (n, 64) the `fixed_directions`, and the residual's size in coarse
+    steps. A rounded copy may differ in the signs nearest to zero or by one step, so the other keys
+    have those.
     """
-    random = hashlib.shake_128(b"calibrant").digest(residuals.shape[1] * _SIGNS)
-    along = residuals @ (np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - 127.5)
-    steps = np.log(np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-300) / _LENGTH_STEP
+    steps = np.log(sizes + 1e-300) / _LENGTH_STEP
     nearest = np.round(steps)
-    lengths = np.hstack([nearest, nearest + np.sign(steps - nearest)]).astype(np.int64)
-    values = np.uint64(1) << np.arange(_SIGNS, dtype=np.uint64)
-    keys: Keys = ((along > 0) @ values)[:, None] ^ lengths.view(np.uint64) * np.uint64(_STEP)
-    for doubtful in values[np.argsort(np.abs(along))[:, :_DOUBTFUL]].T:
-        keys = np.hstack([keys, keys ^ doubtful[:, None]])
+    lengths = np.array([nearest, nearest + np.sign(steps - nearest)]).astype(np.int64)
+    signs = np.packbits(along > 0, axis=1, bitorder="little").view("<u8")[:, 0]
+    keys = np.empty((2 << _DOUBTFUL, len(along)), np.uint64)
+    keys[:2] = signs ^ lengths.view(np.uint64) * _STEP
+    # Each value takes its direction's number into its last bits, as `argsort` is much slower.
+    numbered = np.abs(along).view(np.uint64) & ~np.uint64(_SIGNS - 1)
+    numbered |= np.arange(_SIGNS, dtype=np.uint64)
+    numbered.sort(axis=1)
+    for place, doubtful in enumerate(np.uint64(1) << numbered[:, :_DOUBTFUL].T % _SIGNS):
+        np.bitwise_xor(keys[: 2 << place], doubtful, out=keys[2 << place : 4 << place])
     return keys

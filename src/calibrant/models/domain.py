@@ -10,10 +10,10 @@ from calibrant.frozen import Array, Indices, Mask, Record
 from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.neighbourhoods import neighbourhood_means
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit
-from calibrant.models.copies import BloomFilter, residual_keys
+from calibrant.models.copies import BloomFilter, Keys, fixed_directions, residual_keys
 from calibrant.models.linear import Latent
 from calibrant.preprocess.chain import Chain, fit_chain
 
@@ -22,6 +22,7 @@ _MOST_ROWS = 4000
 """Of a larger calibration, evenly spaced rows stand for the rest."""
 
 _IN_CACHE = 100_000
+_KEYED_ROWS = 1000
 _NEAR = 0.05
 """In format 1: the share of the samples' usual spacing within which a spectrum is a near copy."""
 
@@ -109,16 +110,31 @@ class Domain(Record, frozen=True, kw_only=True):
         size = np.sqrt(np.vecdot(residual, residual) / self.mean.size)
         return np.array([leverage, size, np.abs(leverage + nearest)])
 
-    def near_copies(self, treated: Array) -> Mask:
+    @cached_property
+    def _residual_directions(self) -> tuple[Array, Array]:
+        """A matrix and an offset: from a spectrum to its residual along the `fixed_directions`."""
+        fixed = fixed_directions(self.mean.size)
+        matrix = fixed - self.rotations.T @ (self.loadings @ fixed)
+        return matrix, -self.mean @ matrix
+
+    def residual_keys(self, treated: Array, distances: Array) -> Keys:
+        matrix, offset = self._residual_directions
+        return residual_keys(treated @ matrix + offset, distances[1])
+
+    def near_copies(self, treated: Array, distances: Array) -> Mask:
         """Say which spectra are nearly those of the calibration, as a rounded export is."""
-        if self.residuals_seen is not None:
-            keys = residual_keys(self.split(treated)[1])
-            return np.asarray(self.residuals_seen.holds(keys).any(axis=1))
+        if (seen := self.residuals_seen) is not None:
+
+            def among(rows: slice) -> Mask:
+                keys = self.residual_keys(treated[rows], distances[:, rows])
+                return np.asarray(seen.holds(keys).any(axis=0))
+
+            return np.concatenate(spread(among, pieces(len(treated), _KEYED_ROWS)))
         if self.rows is not None:
             return np.zeros(len(treated), dtype=bool)
         some = self.scores[:: -(-len(self.scores) // 100)]
         spacing = np.median(np.partition(squared_distances(some, self.scores), 1, axis=1)[:, 1])
-        return np.asarray(self.distances(treated)[2] < _NEAR**2 * spacing)
+        return np.asarray(distances[2] < _NEAR**2 * spacing)
 
 
 def fit_domain(
@@ -147,6 +163,7 @@ def fit_domain(
     limits[1] = max(limits[1], rounding)
     domain = Domain.of(steps, recipe.latent(treated, axis, y[:, None]), samples)
     if samples is not None and np.median(left_out[1]) > rounding:
-        residuals = domain.split(treated[:: -(-len(y) // _MOST_ROWS)])[1]
-        domain = replace(domain, residuals_seen=BloomFilter.of(residual_keys(residuals)[:, 0]))
+        some = treated[:: -(-len(y) // _MOST_ROWS)]
+        own_keys = domain.residual_keys(some, domain.distances(some))[0]
+        domain = replace(domain, residuals_seen=BloomFilter.of(own_keys))
     return replace(domain, limits=limits), left_out

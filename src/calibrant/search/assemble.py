@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 from msgspec.structs import replace
 
-from calibrant.crossval.folds import fingerprints
 from calibrant.crossval.statistics import ErrorSums, Validation
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.distributions import t_quantile
 from calibrant.kernels.parallel import spread
 from calibrant.models.calibration import Calibration, Figures, Uncertainty, consensus
-from calibrant.models.copies import BloomFilter, digest_keys
+from calibrant.models.copies import BloomFilter, spectrum_keys
 from calibrant.models.domain import fit_domain, upper_limit
 from calibrant.models.evidence import EvidenceProcess
 from calibrant.models.linear import PLS, Latent
@@ -138,7 +137,7 @@ def assemble(
         domain=domain,
         uncertainty=fit_uncertainty(problem, value, disagreement, distances[0], expected),
         typical_spectrum=values.mean(axis=0),
-        copies=(BloomFilter.of(digest_keys(fingerprints(values))),),
+        copies=(BloomFilter.of(spectrum_keys(values)),),
         shape=fit_shape([each.member.candidate.steps for each in members], values, axis, folds),
         floor=None if problem.options.allow_negative or problem.y.min() < 0 else 0.0,
     )

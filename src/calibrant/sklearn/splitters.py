@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from calibrant.crossval.folds import make_folds, replicate_groups
+from calibrant.crossval.folds import Labels, make_folds, replicate_groups
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
 from calibrant.io.arguments import as_labels
@@ -26,6 +26,14 @@ def _labels(groups: Any, n: int) -> tuple[str, ...]:
     if len(labels) != n:
         raise DataError(f"There are {len(labels)} group labels for {n} spectra. Give one for each.")
     return labels
+
+
+def _keys(groups: Any, n: int) -> Labels:
+    """Return whole numbers as they are, since making text of them would take most of the time."""
+    given = groups.to_numpy() if hasattr(groups, "iloc") else groups
+    if isinstance(given, np.ndarray) and given.dtype.kind in "iu" and given.shape == (n,):
+        return given
+    return () if groups is None else _labels(groups, n)
 
 
 class GroupSplitter(BaseCrossValidator):
@@ -53,7 +61,8 @@ class ReplicateFolds(GroupSplitter):
     def _folds(self, x: Any, groups: Any) -> Partition:
         values = numbers(x, "X")
         n = len(values)
-        samples = replicate_groups(values, sample_ids(x, n), _labels(groups, n))
+        ids = () if isinstance(x, np.ndarray) else sample_ids(x, n)
+        samples = replicate_groups(values, ids, _keys(groups, n))
         scheme = "loo" if self.n_splits == "loo" else f"{self.scheme}:{self.n_splits}"
         return make_folds(samples, scheme, seed_of(self.random_state))
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrant.crossval.class_statistics import ClassValidation
-from calibrant.crossval.folds import fingerprints, link
+from calibrant.crossval.folds import link
 from calibrant.crossval.samples import named_samples
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Mask
 from calibrant.io.account import Account, spelled_as
 from calibrant.io.cells import is_missing
 from calibrant.models.classification import Classification
-from calibrant.models.copies import digest_keys
+from calibrant.models.copies import spectrum_keys
 from calibrant.spectra import UNMEASURED, Spectra, folded
 from calibrant.tasks.reference_columns import REFERENCE
 
@@ -95,8 +95,8 @@ def tested_classes(
     with naming(spectra.name, spectra.ids):
         estimate = model.predict(spectra.values, spectra.axis)
     samples = named_samples(spectra, (), None, link(len(keys), [[k or " " for k in keys]])).numbers
-    groups = link(len(keys), [samples.tolist(), spectra.label(group) if group else ()])
-    seen = np.isin(samples, samples[model.copies.holds(digest_keys(fingerprints(spectra.values)))])
+    groups = link(len(keys), [samples, spectra.label(group) if group else ()])
+    seen = np.isin(samples, samples[model.copies.holds(spectrum_keys(spectra.values))])
     if not (rows := np.flatnonzero((classes >= 0) & ~seen)).size:
         cause = f"none of its labels in '{column}' is one of {listing(model.names)}"
         cause = "its spectra are those of the calibration" if (classes >= 0).any() else cause

@@ -13,7 +13,6 @@ from calibrant.io.units import split_unit, unit_factor
 from calibrant.io.words import means, tokens, words_of
 from calibrant.models.calibration import Calibration
 from calibrant.spectra import Spectra, folded
-from calibrant.tasks.columns import without_columns
 from calibrant.tasks.model import Model, ModelLike, as_model
 
 REFERENCE = "reference"
@@ -92,14 +91,14 @@ def with_references(
         if headings:
             columns = [spectra.reference(h) * f for h, f in zip(headings, factors, strict=True)]
             references[target] = np.fmax.reduce(columns)
-        if factors == [1.0]:
-            labels[target] = spectra.label(headings[0])
+        if factors == [1.0] and headings[0] in spectra.labels:
+            labels[target] = spectra.labels[headings[0]]
         for heading in (h for h, factor in zip(headings, factors, strict=True) if factor != 1):
             read = read.using(f"{REFERENCE} of {target}, converted to {unit}", heading)
-    gone = [h for h in spectra.columns if folded(h) in map(folded, units)]
-    rest = without_columns(spectra, gone + [h for headings in found.values() for h in headings])
-    labels, references = {**rest.labels, **labels}, {**rest.references, **references}
-    return replace(rest, labels=labels, references=references), read
+    gone = {h for h in spectra.columns if folded(h) in map(folded, units)}.union(*found.values())
+    labels = {h: cells for h, cells in spectra.labels.items() if h not in gone} | labels
+    references = {h: y for h, y in spectra.references.items() if h not in gone} | references
+    return replace(spectra, labels=labels, references=references), read
 
 
 def _numbers(spectra: Spectra, heading: str) -> Array:

@@ -10,8 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import calibrant
-from calibrant.crossval.folds import fingerprints
-from calibrant.models.copies import BloomFilter
+from calibrant.models.copies import BloomFilter, fingerprints
 from calibrant.preprocess.chain import apply_chain
 from tests.tasks.build.simulated import mixtures, spectra_of
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.crossval.class_statistics import ClassValidation
-from calibrant.crossval.folds import fingerprints
 from calibrant.errors import DataError
 from calibrant.frozen import Array
 from calibrant.models.classification import ClassFigures, Classification, sharpened
-from calibrant.models.copies import BloomFilter, digest_keys
+from calibrant.models.copies import BloomFilter, spectrum_keys
 from calibrant.models.domain import fit_domain
 from calibrant.models.linear import PCR
 from calibrant.models.shape import fit_shape
@@ -108,7 +107,7 @@ def classify(problem: ClassProblem, target: str) -> ClassResult:
         domain=domain,
         typical_spectrum=values.mean(axis=0),
         shape=fit_shape(chains, values, axis, folds),
-        copies=BloomFilter.of(digest_keys(fingerprints(values))),
+        copies=BloomFilter.of(spectrum_keys(values)),
     )
     return ClassResult(
         problem=problem, classification=classification, trials=found.trials, crossed=crossed

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.crossval.folds import fingerprints
 from calibrant.crossval.replicates import renumbered
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Indices
@@ -15,6 +14,7 @@ from calibrant.io.arguments import as_labels, as_names
 from calibrant.io.bounds import with_broken_bounds
 from calibrant.io.units import split_unit
 from calibrant.models.calibration import Calibration
+from calibrant.models.copies import fingerprints
 from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain, split_learning
 from calibrant.preprocess.channels import Absorbance, as_window
 from calibrant.search.options import Options

@@ -9,7 +9,6 @@ import numpy as np
 
 from calibrant.audit.bands import read_bands
 from calibrant.audit.design import audit
-from calibrant.crossval.folds import fingerprints
 from calibrant.crossval.samples import column_if_present, named_samples
 from calibrant.errors import warn
 from calibrant.frozen import Indices
@@ -17,6 +16,7 @@ from calibrant.io.arguments import as_labels, as_names, in_order_of
 from calibrant.io.model_file import SAMPLE_COLUMN, Provenance
 from calibrant.io.read import as_spectra
 from calibrant.kernels.devices import mover
+from calibrant.models.copies import fingerprints
 from calibrant.options import takes
 from calibrant.search.built import BuiltTarget, NamedSample
 from calibrant.search.calibrate import SearchResult, calibrate

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.crossval.folds import fingerprints, link
+from calibrant.crossval.folds import link
 from calibrant.crossval.replicates import first_rows, known_means
 from calibrant.crossval.samples import REPLICATES, named_samples
 from calibrant.errors import DataError, counted, listing, naming, warn
@@ -44,7 +44,7 @@ def _from(since: str, times: NDArray[Any], order: str | None) -> Mask:
 
 def _date_texts(times: NDArray[Any]) -> tuple[str, ...]:
     if times.dtype.kind == "f":
-        return tuple(f"{time:g}" for time in times)
+        return tuple(f"{time:.15g}" for time in times.tolist())
     whole_days = np.all(times == times.astype("datetime64[D]"))
     texts = np.datetime_as_string(times, unit="D" if whole_days else "m").tolist()
     return tuple(text.replace("T", " ") for text in texts)
@@ -55,18 +55,18 @@ def _checks(
 ) -> tuple[Indices, Timeline]:
     """Number each row's check in order of time. The scans of one visit are one check."""
     order = np.arange(len(ids)) if times is None else np.argsort(times, kind="stable")
-    names, samples = np.array(ids)[order], samples[order]
+    samples = samples[order]
     goes_on, keys = samples[1:] == samples[:-1], []
     if times is not None:
         times = times[order]
         goes_on &= np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT)
-        keys.append(list(zip(samples.tolist(), times.astype(float).tolist(), strict=True)))
-    checks = link(len(ids), [np.cumsum(np.append(False, ~goes_on)).tolist(), *keys])
+        moments = np.cumsum(np.append(False, times[1:] != times[:-1]))
+        keys.append(moments * (samples.max() + 1) + samples)
+    checks = link(len(ids), [np.cumsum(np.append(False, ~goes_on)), *keys])
     first = first_rows(checks)
+    names = tuple(ids[row] for row in order[first].tolist())
     dates = () if times is None else _date_texts(times[first])
-    return checks[np.argsort(order)], Timeline(
-        tuple(names[first].tolist()), dates, in_order or bool(dates)
-    )
+    return checks[np.argsort(order)], Timeline(names, dates, in_order or bool(dates))
 
 
 def _dated(
@@ -85,8 +85,7 @@ def _dated(
 
 
 def _warn_of_copies(model: Model, values: Array, ids: Sequence[str]) -> None:
-    digests = fingerprints(values)
-    if (copies := np.any([c.has_seen(digests) for c in model.content.calibrations], axis=0)).any():
+    if (copies := np.any([c.has_seen(values) for c in model.content.calibrations], axis=0)).any():
         names = samples_at(ids, copies, 8)
         warn(f"These checks are exact copies of calibration spectra, so they test little: {names}.")
 

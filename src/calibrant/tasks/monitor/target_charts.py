@@ -351,8 +351,8 @@ def chart_target(
     estimate = calibration.predict(values, axis)
     predicted = group_means(estimate.value, points)
     # An id that comes back with another reference value is a new sample under an old name.
-    ids = timeline.ids
-    samples = link(len(ids), [list(zip(ids, map(str, reference.tolist()), strict=True))])
+    n, levels = reference.size, np.unique(reference, return_inverse=True)[1]
+    samples = link(n, [link(n, [timeline.ids]) * n + levels])
     stated = sep or calibration.figures.expected_rmsep
     ratios = group_means(estimate.distances.T / calibration.domain.limits, points)
 

@@ -6,12 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from calibrant.crossval.folds import fingerprints
 from calibrant.errors import DataError, warn
 from calibrant.inputs import recording
 from calibrant.io.options import ReadingOptions
 from calibrant.io.read import Reader, SpectraOptions
 from calibrant.io.source import source_of
+from calibrant.models.copies import fingerprints
 from calibrant.options import takes
 from calibrant.spectra import Spectra, readable
 from calibrant.tasks.derived import template

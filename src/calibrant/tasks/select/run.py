@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.audit.sample_space import SampleSpace, far_out, joint_space, model_space
-from calibrant.crossval.folds import fingerprints, link
+from calibrant.crossval.folds import link
 from calibrant.crossval.replicates import first_rows, group_means, known_means
 from calibrant.crossval.samples import find_samples, named_samples
 from calibrant.errors import DataError, counted, listing, naming, warn
@@ -147,8 +147,7 @@ def _in_model_space(
     values = model.values_of(spectra, resample)
     with naming(spectra.name, [spectra.ids[row] for row in first_rows(groups)]):
         space, gaps = model_space(calibrations, group_means(values, groups), model.axis)
-    digests = fingerprints(values)
-    in_model = np.all([each.has_seen(digests) for each in calibrations], axis=0)
+    in_model = np.all([each.has_seen(values) for each in calibrations], axis=0)
     return space, np.where(np.bincount(groups, ~in_model) > 0, gaps, 0.0)
 
 

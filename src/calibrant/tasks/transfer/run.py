@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 
 from calibrant import axis as axes
-from calibrant.crossval.folds import fingerprints, link, replicate_groups
+from calibrant.crossval.folds import link, replicate_groups
 from calibrant.crossval.replicates import first_rows, group_means, known_means
 from calibrant.crossval.samples import REPLICATES, Samples, named_samples
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.conversion import in_unit
 from calibrant.models.calibration import Calibration
-from calibrant.models.copies import BloomFilter, digest_keys
+from calibrant.models.copies import BloomFilter, spectrum_keys
 from calibrant.options import takes
 from calibrant.preprocess.chain import Chain, apply_chain
 from calibrant.preprocess.standardise import Resample
@@ -97,7 +97,7 @@ class _AxisMapping:
             standardisation=(*self.steps, *each.calibration.standardisation),
             typical_spectrum=self.raw[each.used].mean(axis=0),
             fingerprints=each.parent.fingerprints,
-            copies=(*each.parent.copies, BloomFilter.of(digest_keys(fingerprints(self.raw)))),
+            copies=(*each.parent.copies, BloomFilter.of(spectrum_keys(self.raw))),
         )
 
 
@@ -160,7 +160,7 @@ def _rebuilder(
     with naming(own.name, own.ids):
         errors = parent.measure(values, axis)[0] - y
     # The file still holds the outliers that the build left out.
-    gross = gross_errors(parent, errors[rows]) & ~parent.has_seen(fingerprints(values[rows]))
+    gross = gross_errors(parent, errors[rows]) & ~parent.has_seen(values[rows])
     if gross.any():
         names = samples_at(own.ids, rows[gross])
         warn(f"{parent.target}: rebuilding leaves out {names}, which the model misses grossly.")
@@ -185,7 +185,7 @@ def _refuse_same_scans(first: Spectra, values: Array, second: Array, by_id: Indi
     own, other = group_means(values, first_codes), group_means(second, codes)
     differences = np.sqrt(np.mean((own - other) ** 2, axis=1))
     rounded = differences < _ONLY_ROUNDED * np.sqrt(own.var(axis=0).mean())
-    copied = np.isin(fingerprints(second), fingerprints(values))
+    copied = np.isin(spectrum_keys(second), spectrum_keys(values))
     if max(rounded.mean(), copied.mean()) > 0.5:
         raise DataError(
             f"`primary` and `secondary` hold the same scans, those of {first.name}. Scan these "

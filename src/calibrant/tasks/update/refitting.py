@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from calibrant.crossval.folds import fingerprints
 from calibrant.crossval.replicates import renumbered
 from calibrant.crossval.statistics import Validation
 from calibrant.errors import DataError, naming
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.models.calibration import Calibration
-from calibrant.models.copies import BloomFilter, digest_keys
+from calibrant.models.copies import BloomFilter, spectrum_keys
 from calibrant.preprocess.chain import apply_chain
 from calibrant.search.assemble import refit_to
 from calibrant.search.built import NamedSample
@@ -68,10 +67,17 @@ def _whole_samples(rows: Mask, samples: Indices) -> Mask:
     return np.isin(samples, samples[rows])
 
 
-def _workspace(parent: Calibration, spectra: Spectra, digests: list[str]) -> Workspace:
+def _holds_first_instrument(parent: Calibration, spectra: Spectra) -> bool:
+    """Say whether many spectra are those that a model rested on before its last transfer."""
+    if not (parent.standardisation and parent.copies):
+        return False
+    before = replace(parent, copies=parent.copies[:-1])
+    return bool(before.has_seen(spectra.values).sum() > parent.figures.samples / 4)
+
+
+def _workspace(parent: Calibration, spectra: Spectra) -> Workspace:
     """Return the spectra as the members take them: standardised, for a transferred model."""
-    first = parent.copies[0].holds(digest_keys(digests)) if len(parent.copies) > 1 else [False]
-    if parent.standardisation and np.sum(first) > parent.figures.samples / 4:
+    if _holds_first_instrument(parent, spectra):
         raise DataError(
             f"The model was transferred, and {spectra.name} holds scans of the first instrument. "
             "Give only scans of the second, or update the first model and transfer it again."
@@ -105,10 +111,10 @@ def updated(
 ) -> Updated:
     """Refit `parent` to the rows of `grouping`, which lie on the model's axis."""
     spectra = grouping.spectra
-    digests = fingerprints(spectra.values)
-    seen, known = parent.has_seen(digests), ~np.isnan(spectra.reference(parent.target))
-    workspace = _workspace(parent, spectra, digests)
+    seen, known = parent.has_seen(spectra.values), ~np.isnan(spectra.reference(parent.target))
+    workspace = _workspace(parent, spectra)
     problem = problem_of(workspace, grouping, parent.target, excluded, options)
+    # A spectrum that cannot be preprocessed is refused here, while its id is still known.
     with naming(spectra.name, [spectra.ids[row] for row in problem.rows.tolist()]):
         parent.predict(spectra.values[problem.rows], spectra.axis)
     named = [NamedSample(r, spectra.ids[r], why, True) for r, why in excluded.items() if known[r]]
@@ -121,7 +127,7 @@ def updated(
         with_usable_limit(fresh, problem, error_of_guessing(problem)),
         standardisation=parent.standardisation,
         typical_spectrum=raw.mean(axis=0),
-        copies=(BloomFilter.of(digest_keys(fingerprints(raw))),),
+        copies=(BloomFilter.of(spectrum_keys(raw)),),
         floor=parent.floor if problem.y.min() >= 0 else None,
     )
     before, after = (each.measure(raw, spectra.axis)[0] for each in (parent, calibration))
@@ -148,8 +154,8 @@ def updated(
 
 def on_validation_set(found: Updated, tested: Spectra, samples: Indices) -> OldAgainstNew | None:
     """Compare the models on those samples of `tested` that neither has seen."""
-    both, digests = (found.parent, found.calibration), fingerprints(tested.values)
-    seen = _whole_samples(both[0].has_seen(digests) | both[1].has_seen(digests), samples)
+    both = found.parent, found.calibration
+    seen = _whole_samples(np.any([each.has_seen(tested.values) for each in both], axis=0), samples)
     reference = tested.reference_if_any(found.parent.target)
     if not (rows := ~seen & ~np.isnan(reference)).any():
         return None

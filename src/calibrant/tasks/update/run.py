@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from calibrant.crossval.folds import fingerprints, is_scheme
+from calibrant.crossval.folds import is_scheme
 from calibrant.crossval.samples import column_if_present, named_samples
 from calibrant.errors import warn
 from calibrant.io.arguments import as_names
@@ -33,7 +33,7 @@ def _still_excluded(model: Model, parent: Calibration, spectra: Spectra) -> dict
     if is_numbered(spectra):
         warn(f"The old model left out {len(reasons)} samples, but these spectra have no ids.")
         return {}
-    seen = parent.has_seen(fingerprints(spectra.values[rows]))  # Only a bad scan may have gone.
+    seen = parent.has_seen(spectra.values[rows])  # Only a bad scan may have gone.
     return {row: reasons[spectra.ids[row]] for row, s in zip(rows, seen, strict=True) if not s}
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from calibrant.audit.design import Audit, audit
-from calibrant.crossval.folds import fingerprints
 from calibrant.crossval.samples import REPLICATES
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array
@@ -134,11 +133,11 @@ def _trials(
     for set_name, design in sets.items():
         spectra, groups = design.spectra, design.samples
         values = model.values_of(spectra, resample)
-        digests = fingerprints(values)
         for calibration in work[set_name]:
             reference = _sample_references(set_name, design, calibration.target)
             with naming(spectra.name, spectra.ids):
                 estimate = calibration.predict(values, model.axis)
+            treated = calibration.treated(values, model.axis)
             yield ValidationTrial(
                 model=name,
                 set_name=set_name,
@@ -150,9 +149,9 @@ def _trials(
                 ),
                 estimate=estimate,
                 groups=groups,
-                distinct=np.unique(digests, return_index=True)[1],
-                overlap=np.isin(groups, groups[calibration.has_seen(digests)]),
-                resembling=calibration.domain.near_copies(calibration.treated(values, model.axis)),
+                distinct=design.distinct,
+                overlap=np.isin(groups, groups[calibration.has_seen(values)]),
+                resembling=calibration.domain.near_copies(treated, estimate.distances),
                 rate=OVERALL_RATE / count,
                 own_limits=limits[folded(calibration.target)],
             )
