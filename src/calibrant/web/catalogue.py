@@ -158,7 +158,9 @@ class Catalogue:
     def serves(self, key: str, kind: str) -> bool:
         """Say whether a path may be given as a `kind` of input."""
         thing = self.get(key)
-        return bool(thing and (thing.kind == kind or (kind == "table" and self._has_tables(key))))
+        if thing and kind == "table" and (thing.kind == "map" or self._has_tables(key)):
+            return True
+        return bool(thing and thing.kind == kind)
 
     def _has_tables(self, key: str) -> bool:
         """A folder of spectra often brings its reference values along."""

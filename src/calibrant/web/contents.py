@@ -15,13 +15,14 @@ from calibrant.tasks.identify import library_file
 NOUNS = {
     "spectra": "data set",
     "table": "data set",
+    "map": "plate map",
     "model": "model",
     "library": "library",
     "file": "method",
     "curves": "set of curves",
 }
 """By the kind of input."""
-DATA_KINDS = ("spectra", "table")
+DATA_KINDS = ("spectra", "table", "map")
 KINDS_IN_USE = ("model", "library", "file")
 """One of each can be the one in use. Yesterday's curves are never preselected."""
 

@@ -12,6 +12,7 @@ from calibrant.web.fields import Field, Task, Values
 from calibrant.web.form import Form
 from calibrant.web.meanings import with_meaning
 from calibrant.web.pasted import as_upload, has_content
+from calibrant.web.plate_maps import save_map
 from calibrant.web.runs import Runs
 from calibrant.web.store import Store, example_key
 from calibrant.web.uploads import Posted, Upload
@@ -19,6 +20,7 @@ from calibrant.web.uploads import Posted, Upload
 CONVERSIONS = ("to_unit", "to_signal", "resample")
 """The reading options that say what is wanted, and not what one file is like."""
 _ONE_CORRECTION = threading.Lock()
+_OF_PLATE = ("levels", "table")
 
 
 def entered(task: Task, items: Iterable[tuple[str, str]]) -> Values:
@@ -34,10 +36,16 @@ def entered(task: Task, items: Iterable[tuple[str, str]]) -> Values:
     return {name: texts for name, texts in values.items() if texts}
 
 
+def _latest(store: Store, key: str) -> str:
+    """Return the path of what has taken an upload's place, or else the path itself."""
+    while key in store.successors:
+        key = store.successors[key]
+    return key
+
+
 def opened(task: Task, items: list[tuple[str, str]], catalogue: Catalogue) -> Form:
     """Return the form of an address. Where that is silent, it has the thing in use."""
-    successors = catalogue.store.successors
-    values = entered(task, ((name, successors.get(text, text)) for name, text in items))
+    values = entered(task, ((name, _latest(catalogue.store, text)) for name, text in items))
     for each in task.fields:
         wanted = task.starts_with_one_in_use(each) and each.name not in dict(items)
         if wanted and (thing := catalogue.in_use(each.kind)):
@@ -137,6 +145,22 @@ class Filling:
         self._values[own.name][-1] = key
         return self._values[own.name][0]
 
+    def _paint(self, painted: str, name: str) -> None:
+        """Keep the map that was painted, as the form's levels."""
+        with _ONE_CORRECTION:
+            form = Form(self.task, self._values, catalogue := self._catalogue())
+            earlier, readings = (catalogue.get(self._values.get(n, [""])[0]) for n in _OF_PLATE)
+            own = form.plate.own if form.plate else {}
+            if form.plate and form.plate.error:  # The user has not seen it, so it is not edited.
+                earlier = None
+            key, content = save_map(catalogue, painted, own, earlier, readings)
+            self._values.pop("levels", None)
+            if thing := (catalogue := self._catalogue()).get(key):
+                self._values["levels"] = [key]
+                catalogue.describe(key, content)
+                if name.strip():
+                    catalogue.edit(thing, name=name)
+
     def _clear(self, cause: Field, fields: Iterable[Field]) -> None:
         for each in fields:
             sent = _offered_files(self.posted, each.name)
@@ -186,6 +210,13 @@ class Filling:
             cells, chosen = self._texts.get(f"corrected:{each.name}"), self._values.get(each.name)
             if cells and chosen and each.kind in DATA_KINDS and shown[each.name] == chosen[0]:
                 shown[each.name] = self._correct(each, chosen[-1], cells)
+        if "levels" in self._values:  # A request may have crossed the saving of a map.
+            self._values["levels"] = [_latest(self.store, self._values["levels"][0])]
+        if (painted := self._texts.get("painted:wells")) and self.task.command == "curve":
+            try:
+                self._paint(painted, self._texts.get("painted:name", ""))
+            except DataError as error:
+                self._errors["levels"] = self.store.plain(str(error))
         if heading := self._texts.get("meaning:heading"):
             meaning = self._texts.get("meaning:chosen", "")
             self._values = with_meaning(self.task, self._values, heading, meaning)

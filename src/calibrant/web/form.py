@@ -25,6 +25,7 @@ from calibrant.web.contents import DATA_KINDS, method_settings, settings_rows
 from calibrant.web.fields import TASKS, Field, Task, Values
 from calibrant.web.meanings import ColumnChoice, column_choices, offered_meanings
 from calibrant.web.pasted import cells_in
+from calibrant.web.plate_maps import PlateView, plate_view
 from calibrant.web.preview import Preview, as_html, preview
 from calibrant.web.typed_numbers import plain_number
 
@@ -33,6 +34,8 @@ _COMMAND = re.compile(rf"(?:'|&#39;)?\bcalibrant ({'|'.join(TASKS)})\b(?: --[a-z
 _MOST_LISTED_FILES = 200
 _MOST_HEADINGS = 100
 _MOST_TABLES_TRIED = 6
+_OF_PLATES = ("levels", "method", "columns", "ignore", "roles", "x", "y")
+_PAINT = "No well is a standard yet. Paint the standards on the plate below, or choose a map."
 
 
 class Form:
@@ -145,6 +148,24 @@ class Form:
         given = {f.name: self._given(f) for f in filled if f is not self.task.data}
         return foreseen_account(self.task, data, given)
 
+    @cached_property
+    def plate(self) -> PlateView | None:
+        """The plates among the data, if the task takes a map of them."""
+        fields, table = {field.name: field for field in self.task.fields}, self.found.data
+        if self.task.command != "curve" or isinstance(table, Spectra) or self.found.error:
+            return None
+        try:
+            names = (n for n in _OF_PLATES if n in self.values and n not in self.errors)
+            return plate_view(table, {name: self._given(fields[name]) for name in names})
+        except DataError:  # The run will name the fault.
+            return None
+
+    @property
+    def awaits_map(self) -> bool:
+        """Whether the data are of a plate on which nothing says where the standards are."""
+        unmapped = self.plate and self.found.data and not self.plate.plates.has_standards
+        return bool(unmapped and "curves" not in self.values)
+
     @property
     def account(self) -> tuple[list[ColumnChoice], str]:
         """What the task will make of each column of the data, and why it would stop, if so."""
@@ -156,7 +177,7 @@ class Form:
             try:
                 found = dict(self._foreseen(data).meanings)
             except DataError as error:
-                doubt = self.worded(str(error))
+                doubt = "" if self.awaits_map else self.worded(str(error))
                 found |= error.account.meanings if isinstance(error, ColumnError) else {}
         return column_choices(self.task, self.values, list(found)[:_MOST_HEADINGS], found), doubt
 
@@ -172,7 +193,10 @@ class Form:
         """Return what a field offers, as values and their labels."""
         if field.is_file:
             chosen = {key: self.catalogue.label(key) for key in self[field]}
-            return self.catalogue.offers(field.kind) | chosen
+            offers = self.catalogue.offers(field.kind)
+            maps = self.catalogue.offers("map")
+            others = {key: label for key, label in offers.items() if key not in maps}
+            return (maps | others if field.name == "levels" else others) | chosen
         if field.kind == "choice":
             return field.declared.offered
         if not (found := self.found).html:
@@ -239,6 +263,8 @@ class Form:
             if field.required and not self[field]:
                 text = "Add a file here." if field.is_file else "This is needed."
                 self.errors.setdefault(field.name, text)
+        if self.awaits_map:
+            self.errors.setdefault("levels", _PAINT)
         return not self.errors
 
     def arguments(self) -> list[str]:

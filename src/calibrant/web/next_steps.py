@@ -71,6 +71,9 @@ class NextSteps:
 
     def of_thing(self, thing: Thing, after: Run | None = None) -> list[Step]:
         steps = []
+        if thing.kind == "map":
+            address = _address(self._task_named("curve"), {"levels": [thing.key]})
+            steps.append(("Edit it, or read a plate with it", address))
         for task, field in self._takers(thing.kind):
             values = _of_instrument(after or thing.run) | {field.name: [thing.key]}
             if thing.kind == "model" and "data" in task.several:
@@ -131,6 +134,9 @@ class NextSteps:
         for thing in products or (used if len(used) == 1 and not failed_model else []):
             yield from self.of_thing(thing, run)
         if run.task == "curve":
+            if any(thing.kind == "map" for thing in self._catalogue.inputs(run)):
+                kept = {name: texts for name, texts in run.values.items() if name != "table"}
+                yield "Read the next plate", _address(self._task_named("curve"), kept)
             results = {"results": self._results_of_method(run)}
             yield "Chart the QCs over time", _address(self._task_named("trend"), results)
         if failed_model and not products:

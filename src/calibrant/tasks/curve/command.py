@@ -65,8 +65,8 @@ COMMAND = Command(
             button="Fit the curve",
             shown=[
                 "table",
-                "method",
                 "levels",
+                "method",
                 "curves",
                 "x",
                 "y",
@@ -78,6 +78,10 @@ COMMAND = Command(
             examples=[
                 Example("Nitrate (simulated)", {"table": "curve/nitrate.csv"}),
                 Example("ELISA (simulated)", {"table": "curve/elisa.csv"}),
+                Example(
+                    "ELISA plate (simulated)",
+                    {"table": "curve/plate.csv", "levels": "curve/plate_map.csv"},
+                ),
                 Example(
                     "LC-MS batch (simulated)",
                     {"table": "curve/batch.csv", "rules": "ich-m10", "weights": "1/x^2"},

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from calibrant.errors import counted, warn
+from calibrant.errors import DataError, counted, warn
 from calibrant.io.account import Account, spelled_as
 from calibrant.io.assays.sections import is_cq
 from calibrant.io.cells import as_text, is_blank, is_number
@@ -18,6 +18,8 @@ from calibrant.tasks.curve.injections import (
 )
 from calibrant.tasks.curve.levels import with_levels
 
+EMPTY = "empty"
+"""The role of a well that holds nothing."""
 _OF_CYCLERS = {
     "mean",
     "sd",
@@ -114,8 +116,15 @@ def _with_ratio(table: Table, given: ColumnOptions) -> Table:
     return table.with_columns({}, areas | {ratios[0]: "y"})
 
 
-def prepared(table: Table, levels: TableLike | None, given: ColumnOptions) -> Table:
-    """Return a table with one row for each analyte in each injection or well."""
+def empty_wells(table: Table) -> list[bool]:
+    """Say for each row whether its role says that the well holds nothing."""
+    roles = best_headings(table.header, "role") if table.form else []
+    texts = table.text(roles[0]) if roles else [""] * len(table)
+    return [text.casefold() == EMPTY for text in texts]
+
+
+def joined(table: Table, levels: TableLike | None, given: ColumnOptions) -> Table:
+    """Return a table with one row for each analyte in each injection or well, and its level."""
     table = with_flagged_exclusions(with_block_column(with_sample_blocks(table)))
     table = with_summed_transitions(_as_qpcr(table))
     second = table.levels if levels is None else as_table(levels)
@@ -123,6 +132,16 @@ def prepared(table: Table, levels: TableLike | None, given: ColumnOptions) -> Ta
     if second:
         named = spelled_as((given.columns or {}).get("analyte", ""), table.header)
         table = with_levels(table, second.levels or second, next(iter(named), None))
+    return table
+
+
+def prepared(table: Table, levels: TableLike | None, given: ColumnOptions) -> Table:
+    """Return the `joined` table without its empty wells, and with a name for every other."""
+    table = joined(table, levels, given)
+    if table.form and any(empty := empty_wells(table)):
+        if all(empty):
+            raise DataError(f"{table.name}: every well is marked as empty. Mark the standards.")
+        table = table.take([row for row, left in enumerate(empty) if not left])
     return _with_ratio(_with_wells_named(table), given)
 
 

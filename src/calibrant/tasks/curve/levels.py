@@ -12,7 +12,10 @@ from calibrant.io.table import Table
 from calibrant.io.units import split_unit
 from calibrant.io.words import best_headings, means, words_of
 from calibrant.spectra import folded
+from calibrant.tasks.curve.grouping import BLOCK
 
+RENAMED = "Levels' "
+"""Leads a heading of the levels that the readings have too."""
 _RAW_FILE = re.compile(r"\.(?:d|raw|wiff2?|lcd|mzml)$", re.IGNORECASE)
 _KEYS = {
     "level",
@@ -25,7 +28,9 @@ _KEYS = {
     "replicate",
     "calibration",
 }
-_MERGED = ("sample", "role", "dilution", "unit", "sample_weight", "extract_volume")
+_MERGED = ("sample", "role", "dilution", "unit", "exclude", "sample_weight", "extract_volume")
+_FILLED_IN = ("sample", "role", "dilution", "unit", "exclude")
+"""Where the levels leave these empty, the readings' own entries stand."""
 
 
 def _key(cell: Cell) -> str:
@@ -98,7 +103,11 @@ def _shared_key(table: Table, levels: Table, taken: set[str]) -> tuple[str, str]
     given = {h: set(_keys(levels, h)) for h in theirs}
     # Levels 1 to 6 are not vials 1 to 6.
     pairs = {
-        (one, other): (len(names[one] & given[other]), len(words_of(one) & words_of(other)))
+        (one, other): (
+            len(names[one] & given[other]),
+            "position" in words_of(other),  # A map may give the wells other names.
+            len(words_of(one) & words_of(other)),
+        )
         for one, other in product(ours, theirs)
         if (words_of(one) & words_of(other) & _KEYS or is_named(levels, other))
         # Nor is a sample S1, or a level C1, a well.
@@ -161,7 +170,8 @@ def with_levels(table: Table, levels: Table, analyte: str | None) -> Table:
             f"{levels.name} needs one column of concentrations, or one for each analyte under its "
             f"name. It has {listing(levels.header, 20)}."
         )
-    others = zip((analyte, *_headings(table, "batch")[:1]), ("analyte", "batch"), strict=False)
+    batches = _headings(table, "batch") or [BLOCK] * bool(table.blocks and analyte != BLOCK)
+    others = zip((analyte, *batches[:1]), ("analyte", "batch"), strict=False)
     pairs = [(one, h) for one, meaning in others if one for h in _headings(levels, meaning)[:1]]
     pairs.insert(0, _shared_key(table, levels, {*stated, *(other for _, other in pairs)}))
     rows, cells, meanings = _rows_joined(table, levels, pairs), {}, dict[str, str]()
@@ -172,11 +182,11 @@ def with_levels(table: Table, levels: Table, analyte: str | None) -> Table:
     units = dict(table.units)
     for heading in [h for h in levels.header if h not in {other for _, other in pairs}]:
         meaning = "x" if heading in stated else next((m for m in _MERGED if means(heading, m)), "")
-        worded = meaning in ("sample", "role", "unit", "")
+        worded = meaning in ("sample", "role", "unit", "exclude", "")
         given = levels.cells[heading] if worded else _numbers(levels, heading)
         column = ["" if row is None else given[row] for row in rows]
-        name = f"Levels' {heading}" if heading in table.cells else heading
-        own = _headings(table, meaning)[:1] if meaning in ("sample", "role", "dilution") else []
+        name = RENAMED + heading if heading in table.cells else heading
+        own = _headings(table, meaning)[:1] if meaning in _FILLED_IN else []
         for name in own:
             both = zip(column, table.cells[name], strict=True)
             column = [old if is_blank(new) else new for new, old in both]
@@ -184,7 +194,7 @@ def with_levels(table: Table, levels: Table, analyte: str | None) -> Table:
         units |= {name: unit} if (unit := levels.units.get(heading)) else {}
         if levels.meanings.get(heading) == "":
             meanings[name] = ""
-        elif meaning in ("x", "sample", "dilution", "unit") or name.startswith("Levels' "):
+        elif meaning in ("x", "sample", "dilution", "unit", "exclude") or name.startswith(RENAMED):
             meanings |= {name: meaning} if meaning else {}
     joined = replace(table, units=units, form=table.form or "a second table")
     return joined.with_columns(cells, meanings)

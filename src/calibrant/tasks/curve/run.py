@@ -112,7 +112,7 @@ def fit_curve(options: FitCurveOptions) -> FittedCurve:
     return curve
 
 
-def _meanings(options: QuantifyOptions, method: Method) -> TableMeanings:
+def table_meanings(options: QuantifyOptions, method: Method) -> TableMeanings:
     """Lay the options' roles and columns of responses over those of the method."""
     from calibrant.tasks.curve.roles import checked_roles
 
@@ -137,7 +137,8 @@ def _interpreted(
     elif options.curves is not None:
         saved = load_curves(options.curves)
     method = _method(options, options.weights, saved.method if saved else None)
-    table, meanings = prepared(table, options.levels, options), _meanings(options, method)
+    table = prepared(table, options.levels, options)
+    meanings = table_meanings(options, method)
     if not saved:
         return interpret(table, options, method, meanings), method, None
     if options.only:

@@ -73,7 +73,7 @@ class Interpretation(NamedTuple):
     """What a method file keeps of the account."""
 
 
-class _TableRows:
+class TableRows:
     """A table's rows, repeated for each analyte of a wide table, and the faults found in them."""
 
     def __init__(self, table: Table, account: Account, series: Sequence[Series]) -> None:
@@ -295,7 +295,7 @@ class _TableRows:
         return self._repeated(np.arange(1.0, len(self.table) + 1))
 
 
-def _readings(parsed: _TableRows, method: Method, meanings: TableMeanings) -> Readings:
+def _readings(parsed: TableRows, method: Method, meanings: TableMeanings) -> Readings:
     """Return the readings, as yet without the samples' names."""
     table = parsed.table
     x, role = parsed.concentrations(meanings.roles, method.standard_addition)
@@ -351,7 +351,7 @@ def interpret(
     account, lacking = account_of(table, given, meanings, addition)
     check_remembered(account, {m: heading for m, heading in lacking.items() if m in ("x", "y")})
     series, account = series_of(table, account)
-    parsed = _TableRows(table, account, series)
+    parsed = TableRows(table, account, series)
     volume = parsed.factors("volume", "the volume") if addition else None
     readings = _readings(parsed, method, meanings)
     weighed = (readings.role > STANDARD)[: len(table)] | addition

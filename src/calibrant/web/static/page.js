@@ -70,6 +70,7 @@ function showForm(page, focused) {
   for (const old of changed) {
     Object.assign(sameControl(old) ?? {}, old.type === "checkbox" ? { checked: old.checked } : { value: old.value });
   }
+  document.dispatchEvent(new Event("formshown"));
   const control = document.getElementById(focused);
   control?.focus({ preventScroll: true });
   if (selectionStart != null) control?.setSelectionRange?.(selectionStart, selectionEnd);
@@ -77,38 +78,59 @@ function showForm(page, focused) {
   if (!changed.length && !control?.closest(".pasted")) one("#task .error")?.focus();
 }
 
-let pending = null;
-
-// Send the form with `extra` fields, and show the form that comes back.
-function refresh(extra = []) {
-  const form = one("#task");
-  const body = new FormData(form);
-  const pressed = document.activeElement.id;
-  for (const entry of extra) body.append(...entry);
-  pending?.abort();
-  edited.clear();
-  const request = (pending = new XMLHttpRequest());
+// Post a form. `request.page` gives the page that comes back, or null; never, once it is aborted.
+function post(form, body, onprogress = null) {
+  const request = new XMLHttpRequest();
   request.open("POST", form.getAttribute("action"));
   request.responseType = "document";
-  request.upload.onprogress = ({ loaded, total }) =>
-    say(loaded < total ? `Copying the files, ${Math.floor((100 * loaded) / total)} %` : "Reading…");
-  request.onload = request.onerror = () => {
-    const page = request.response;
-    const refusal = page && one(".note", page)?.textContent;
-    pending = null;
-    form.removeAttribute("aria-busy");
-    form.inert = false;
-    if (page && one("#task", page)) {
-      say("");
-      showForm(page, document.activeElement.id || pressed);
-    } else {
-      say(refusal || (request.status ? `That did not work (${request.statusText}).` : GONE));
-    }
-  };
+  request.upload.onprogress = onprogress;
+  request.page = new Promise((answer) => (request.onload = request.onerror = () => answer(request.response)));
+  request.send(body);
+  return request;
+}
+
+// Post the form for the sake of some parts of the answer. It leaves the work folder's cells alone.
+function postQuietly(form, extra = []) {
+  const body = new FormData(form);
+  for (const grid of all(".pasted")) body.delete(`corrected:${grid.dataset.cells}`);
+  for (const entry of extra) body.append(...entry);
+  return post(form, body);
+}
+
+function replacePart(selector, page) {
+  const part = page && one(selector, page);
+  if (part) one(selector)?.replaceWith(part);
+}
+
+let pending = null;
+// While a painted map is being saved, this is a promise, for which other requests wait.
+let saving = null;
+
+// Send the form with `extra` fields, and show the form that comes back.
+async function refresh(extra = []) {
+  const form = one("#task");
+  const pressed = document.activeElement.id;
   form.setAttribute("aria-busy", "true");
   // Until new files have arrived, a run would be of the old ones.
   form.inert = extra.length > 0;
-  request.send(body);
+  if (saving) await saving;
+  const body = new FormData(form);
+  for (const entry of extra) body.append(...entry);
+  pending?.abort();
+  edited.clear();
+  const request = (pending = post(form, body, ({ loaded, total }) =>
+    say(loaded < total ? `Copying the files, ${Math.floor((100 * loaded) / total)} %` : "Reading…")));
+  const page = await request.page;
+  pending = null;
+  form.removeAttribute("aria-busy");
+  form.inert = false;
+  if (!(page && one("#task", page))) return say(refusalOf(request));
+  say("");
+  showForm(page, document.activeElement.id || pressed);
+}
+
+function refusalOf({ response, status, statusText }) {
+  return (response && one(".note", response)?.textContent) || (status ? `That did not work (${statusText}).` : GONE);
 }
 
 function upload(source, files) {
@@ -148,18 +170,10 @@ on("change", ".rereads :is(input, select), #task:has(#method-settings > *) selec
 });
 // Only the account of the columns is replaced, so that nothing typed meanwhile is lost.
 let accounting = null;
-on("change", "#task :is(input, select, textarea):not(.rereads *)", ({ form }) => {
+on("change", "#task :is(input, select, textarea):not(.rereads *)", async ({ form }) => {
   accounting?.abort();
-  const request = (accounting = new XMLHttpRequest());
-  request.open("POST", form.getAttribute("action"));
-  request.responseType = "document";
-  request.onload = () => {
-    const account = request.response && one("#account", request.response);
-    if (account && form.isConnected) one("#account")?.replaceWith(account);
-  };
-  const body = new FormData(form);
-  for (const grid of all(".pasted")) body.delete(`corrected:${grid.dataset.cells}`);
-  request.send(body);
+  const page = await (accounting = postQuietly(form)).page;
+  if (form.isConnected) replacePart("#account", page);
 });
 // Corrected cells go with any request, so that a run is always of the cells in view.
 on("formdata", "#task", (_, { formData }) => {
@@ -178,9 +192,10 @@ on("keydown", ".pasted input", (cell, event) => {
 });
 on("submit", "#task", (form, event) => {
   const button = event.submitter;
-  if (button.name === "run") return pending?.abort();
+  if (button.name === "run" && !saving) return pending?.abort();
   event.preventDefault();
-  refresh(button.name ? [[button.name, button.value]] : []);
+  if (button.name === "run") saving.then((saved) => saved && form.requestSubmit(button));
+  else refresh(button.name ? [[button.name, button.value]] : []);
 });
 on("paste", ".cells textarea", () => setTimeout(() => refresh()));
 
