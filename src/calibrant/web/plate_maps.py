@@ -70,7 +70,7 @@ def plate_view(table: Table | None, options: Mapping[str, Any]) -> PlateView | N
             plates = plates_in(table, as_table(levels), given, kept)
         except DataError as error:
             return view and replace(view, error=str(error))
-        return plates and replace(view or PlateView(plates, {}, True), plates=plates)
+        return replace(view or PlateView(plates, {}, True), plates=plates) if plates else None
 
 
 def _painted(text: str) -> Maps:
@@ -83,7 +83,8 @@ def _painted(text: str) -> Maps:
 
 def _summary(maps: Maps) -> str:
     wells = (well for own in maps.values() for well in own.values())
-    kinds = Counter(kind for kind, *_ in {(w.kind, w.name, w.concentration) for w in wells})
+    distinct = {(w.kind, w.concentration if w.kind == "standard" else w.name) for w in wells}
+    kinds = Counter[str](kind for kind, _ in distinct)
     return ", ".join(counted(kinds[kind], noun) for kind, noun in _NOUNS.items() if kinds[kind])
 
 

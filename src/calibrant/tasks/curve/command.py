@@ -79,12 +79,12 @@ COMMAND = Command(
                 Example("Nitrate (simulated)", {"table": "curve/nitrate.csv"}),
                 Example("ELISA (simulated)", {"table": "curve/elisa.csv"}),
                 Example(
-                    "ELISA plate (simulated)",
-                    {"table": "curve/plate.csv", "levels": "curve/plate_map.csv"},
-                ),
-                Example(
                     "LC-MS batch (simulated)",
                     {"table": "curve/batch.csv", "rules": "ich-m10", "weights": "1/x^2"},
+                ),
+                Example(
+                    "ELISA plate (simulated)",
+                    {"table": "curve/plate.csv", "levels": "curve/plate_map.csv"},
                 ),
             ],
         )

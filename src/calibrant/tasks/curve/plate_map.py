@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 
 from calibrant.errors import DataError
-from calibrant.io.account import Account
+from calibrant.io.account import Account, spelled_as
 from calibrant.io.assays.plate_grids import well_of
 from calibrant.io.cells import as_text, is_number
 from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table, from_columns
 from calibrant.io.words import best_headings, means, words_of
-from calibrant.tasks.curve.columns import Series, account_of
+from calibrant.tasks.curve.columns import Series, account_of, series_of
 from calibrant.tasks.curve.exports import EMPTY, empty_wells, joined
 from calibrant.tasks.curve.grouping import BLOCK
 from calibrant.tasks.curve.levels import RENAMED
@@ -40,8 +40,8 @@ class Well(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str = ""
     concentration: float | None = None
     unit: str = ""
-    dilution: float | str = 1
-    """Text if it cannot be read as a number."""
+    dilution: float | str = ""
+    """Text if it cannot be read as a number. For a method blank, "" is not the same as 1."""
     excluded: str = ""
     """The reason."""
     role: str = ""
@@ -64,7 +64,8 @@ class Plates(msgspec.Struct, frozen=True):
     @property
     def has_standards(self) -> bool:
         wells = (well for own in self.maps.values() for well in own.values())
-        return any(well.kind == "standard" for well in wells)
+        # In standard addition the standards may be called spikes.
+        return any(w.kind == "standard" or (w.kind == "unknown" and w.concentration) for w in wells)
 
 
 def _places(table: Table) -> list[tuple[str, str]]:
@@ -100,7 +101,7 @@ def _unread(places: Sequence[tuple[str, str]]) -> Table:
 
 def _response(table: Table, given: ColumnOptions) -> str:
     """Return the heading of the readings; of several, the first, until the user names one."""
-    named = [h for h in [(given.columns or {}).get("y")] if h in table.cells]
+    named = spelled_as((given.columns or {}).get("y", ""), table.header)
     stated = [heading for heading, meaning in table.meanings.items() if meaning == "y"]
     numeric = (
         heading
@@ -138,13 +139,14 @@ def _wells(table: Table, account: Account, kept: TableMeanings, own: Table) -> l
 
     def well(row: int) -> Well:
         level = None if np.isnan(levels[row]) else float(levels[row])
+        dilution = text("dilution", row)
         others = {h.removeprefix(RENAMED): as_text(table.cells[h][row]) for h in further}
         return Well(
             kind=_KINDS[roles[row]],
             name=text("sample", row),
             concentration=level,
             unit="" if level is None else units.names[units.codes[row]],
-            dilution=text("dilution", row) if rows.problem[row] else float(dilutions[row]),
+            dilution=float(dilutions[row]) if dilution and not rows.problem[row] else dilution,
             excluded=next((reason for reason, marked in reasons.items() if marked[row]), ""),
             role="" if (role := text("role", row)) == _KINDS[roles[row]] else role,
             others={heading: cell for heading, cell in others.items() if cell},
@@ -158,7 +160,11 @@ def _maps(table: Table, levels: Table | None, given: ColumnOptions, kept: TableM
     table, maps = joined(table, levels, given), Maps()
     account = _account(table, _response(own, given), given, kept)
     for (plate, place), well in zip(_places(own), _wells(table, account, kept, own), strict=False):
-        if well not in (Well("unknown"), Well("unknown", place)):
+        if well not in (
+            Well("unknown"),
+            Well("unknown", place),
+            Well("unknown", place, dilution=1),
+        ):
             maps.setdefault(plate, {})[place] = well
     return maps
 
@@ -174,6 +180,10 @@ def plates_in(
     own = joined(replace(table, levels=None), None, given)
     if not (places := _places(own)) or not (response := _response(own, given)):
         return None
+    with suppress(DataError):  # As yet it may have no concentrations.
+        if not (account := account_of(own, given, kept, addition=False)[0]).heading("x"):
+            series_of(own, account)
+            return None  # Each analyte has a column of concentrations, which one map cannot show.
     readings: dict[str, dict[str, str]] = {plate: {} for plate, _ in places}
     for (plate, place), reading in zip(places, own.text(response), strict=True):
         readings[plate][place] = reading
@@ -186,12 +196,18 @@ def plates_in(
     return Plates(*_size(places), readings, maps)
 
 
+def _overruling(wells: Mapping[str, Well], own: Mapping[str, Well]) -> dict[str, Well]:
+    """Return a map that is not silent where the readings' `own` map would then speak."""
+    wells = dict.fromkeys(own, Well("unknown")) | dict(wells)
+    for place, well in own.items():
+        if well.dilution and not wells[place].dilution:
+            wells[place] = msgspec.structs.replace(wells[place], dilution=1)
+    return wells
+
+
 def map_table(maps: Maps, own: Maps) -> dict[str, list[object]]:
     """Return the columns of a map file. It overrules all that the readings' `own` maps say."""
-    maps = {
-        plate: {place: Well("unknown") for place in own.get(plate, ())} | wells
-        for plate, wells in maps.items()
-    }
+    maps = {plate: _overruling(wells, own.get(plate, {})) for plate, wells in maps.items()}
     if all(wells == next(iter(maps.values())) for wells in maps.values()):
         maps = {"": next(iter(maps.values()), {})}
     rows = [
@@ -203,7 +219,7 @@ def map_table(maps: Maps, own: Maps) -> dict[str, list[object]]:
     every = wells + [well for each in own.values() for well in each.values()]
     optional: Mapping[str, tuple[bool, list[object]]] = {
         "Unit": (any(w.unit for w in wells), [w.unit for w in wells]),
-        "Dilution": (any(w.dilution != 1 for w in every), [w.dilution for w in wells]),
+        "Dilution": (any(w.dilution for w in wells), [w.dilution for w in wells]),
         "Exclude": (any(w.excluded for w in every), [w.excluded or "no" for w in wells]),
     }
     columns: dict[str, list[object]] = {

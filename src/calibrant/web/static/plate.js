@@ -245,8 +245,10 @@ class PlateEditor {
         this.report(`The change was not saved. ${refusalOf(request)}`, "note fail");
         return false;
       }
+      const { top } = this.root.getBoundingClientRect();
       for (const part of ["[data-field=levels]", "#account"]) replacePart(part, page);
       one("#plate-unfit")?.remove();
+      scrollBy(0, this.root.getBoundingClientRect().top - top); // The plate must not move under the pointer.
       remember();
     }
     // A map that was shown without readings is gone once it is cleared.
@@ -276,6 +278,12 @@ class PlateEditor {
     this.drawTools();
   }
 
+  // Where there is little room, the end of a name tells more than its start.
+  shortened(name) {
+    const room = this.columns > 12 ? 5 : 10;
+    return name.length > room ? `…${name.slice(1 - room).trim()}` : name;
+  }
+
   drawWells() {
     const [map, readings] = [this.maps[this.plate], this.readings[this.plate]];
     const size = (name) => parseFloat(readings[name]?.replace(",", ".")) || 0;
@@ -301,7 +309,7 @@ class PlateEditor {
       cell.replaceChildren(
         make("i", { textContent: excluded ? "✕" : KINDS[kind]?.[0] ?? "" }),
         make("small", { textContent: dilution === 1 ? "" : `×${dilution}` }),
-        make("b", { textContent: kind === "standard" ? level : sample }),
+        make("b", { textContent: kind === "standard" ? level : this.shortened(sample) }),
         make("span", { textContent: /^-?\d*\.\d{5,}$/.test(readings[name]) ? rounded(size(name), 4) : readings[name] ?? "" }),
       );
     }

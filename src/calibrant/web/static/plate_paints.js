@@ -94,7 +94,7 @@ function controls(count, tools, taken) {
 
 function samples(count, tools, taken) {
   const dilution = typedFactor(tools.dilution, "dilution");
-  return sampleNames(tools.names, count, "Sample", taken).map((name) => ({ name, dilution }));
+  return sampleNames(tools.names, count, "Sample", taken).map((name) => (dilution === 1 ? { name } : { name, dilution }));
 }
 
 const SERIES = { standard: [standards, "level"], qc: [controls, "QC"], unknown: [samples, "sample"] };
