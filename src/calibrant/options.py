@@ -106,7 +106,9 @@ class Option:
 
     def check(self, value: object) -> None:
         """Refuse a value that is not among the choices, or not within the bounds."""
-        if self.choices and value is not None and str(value) not in self.choices:
+        if value is None:
+            return
+        if self.choices and str(value) not in self.choices:
             listed = ", ".join(f"'{choice}'" for choice in self.choices)
             raise DataError(f"`{self.name}` cannot be '{value}'. Choose from {listed}.")
         low, high = self.bounds

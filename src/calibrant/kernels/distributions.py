@@ -27,6 +27,24 @@ def t_cdf(t: ArrayLike, df: ArrayLike) -> Any:
     return _special.stdtr(df, t)
 
 
+def quick_t_tail(t: Any, df: Any) -> Any:
+    """Return the area above each t ≥ 0, for arrays of one shape, several times faster than `t_cdf`.
+
+    An area above 0.0001 is within 0.2 % of itself at 4 df, and 0.01 % at 6. Below 4 df it is exact.
+
+    References
+    ----------
+    Hill (1970), Algorithm 395: Student's t-distribution, Communications of the ACM 13, 617.
+    """
+    a = df - 0.5
+    b, y = 48 * a * a, a * _special.log1p(t * t / df)
+    series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+    area = normal_cdf(-((series + y + 3) / b + 1) * y**0.5)
+    exact = ~((df >= 4) & (y < 100))
+    area[exact] = t_cdf(-t[exact], df[exact])
+    return area
+
+
 def t_two_sided(t: Any, df: ArrayLike) -> Any:
     """Return the two-sided p-value of `t`."""
     return 2 * t_cdf(-abs(t), df)

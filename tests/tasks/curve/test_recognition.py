@@ -88,3 +88,11 @@ def test_only_data_that_fall_again_are_said_to_turn_back():
 def test_an_open_interval_on_a_log_axis_ends_at_zero():
     found = fit_curve([1, 10, 100, 1000, 1e4], [1, 5, 2, 8, 3], log_x=True).inverse(4)
     assert (found.lower, found.upper) == (0, np.inf)
+
+
+def test_a_recognised_sigmoid_gives_what_a_declared_one_does():
+    from tests.tasks.curve import sigmoids
+
+    table = sigmoids.plates((0.05, 1.1, 40, 2.5), "proportional", 12, [5, 200]).table()
+    found, declared = (quantify(table, shape=shape).results for shape in ("auto", "4pl"))
+    np.testing.assert_allclose(found["upper"], declared["upper"], 1e-9)

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distributions import t_quantile
-from calibrant.tasks.curve.choice import choose
+from calibrant.tasks.curve.choice import chosen_fits
 from calibrant.tasks.curve.evidence import relative_errors
 from calibrant.tasks.curve.fits import CurveFits
 from calibrant.tasks.curve.inverse import concentration
@@ -84,7 +84,9 @@ def _cause(fits: CurveFits, limits: Array, worst: Indices, errors: Array) -> tup
     def without(point: Indices) -> tuple[Array, Array, Array]:
         own, used = (np.arange(at.size), point[at]), points.used[at]
         used[own] = False
-        found, excess = _excess(choose(replace(points[at], used=used), fits.method)[0], limits[at])
+        found, excess = _excess(
+            chosen_fits(replace(points[at], used=used), fits.method), limits[at]
+        )
         return found[own], excess[own], np.where(used, excess**2, 0).sum(axis=1)
 
     (own_error, own_excess, rest), (_, _, usual_rest) = without(suspect), without(worst)
@@ -104,7 +106,7 @@ def reject(
     for _ in range(_MOST_REJECTIONS):
         if not curves.size:
             break
-        fits = choose(replace(offered, used=used.copy())[curves], method)[0]
+        fits = chosen_fits(replace(offered, used=used.copy())[curves], method)
         errors, excess = _excess(fits, limits[curves])
         excess = np.where(used[curves], excess, 0)
         failing = ~at_most(excess.max(axis=1), 1) & (fits.residual_df > 1)
@@ -156,5 +158,7 @@ def reporting_limits(
         own = concentration(fits, np.where(precise, x, np.inf).min(axis=1))
         loq = np.where(few, np.minimum(loq, own), loq)
     loq = np.where(np.isnan(lloq), np.maximum(loq, lowest), lloq)
-    lowered = loq < np.nan_to_num(estimated[2], nan=np.inf, posinf=np.inf)
-    return np.vstack([np.where(lowered & (estimated[:2] > loq), loq, estimated[:2]), loq])
+    # An LOQ that was lowered takes the limits below it down too.
+    limits = np.where((estimated > loq) & ~(estimated[2] <= loq), loq, estimated)
+    limits[2] = loq
+    return limits

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrant.frozen import Array, Indices
-from calibrant.kernels.distributions import normal_quantile, t_cdf, t_quantile
+from calibrant.kernels.distributions import normal_quantile, quick_t_tail, t_quantile
 from calibrant.tasks.curve import noise as noises
 from calibrant.tasks.curve.choice import NoiseModels
 from calibrant.tasks.curve.fits import CurveFits
@@ -172,7 +172,7 @@ def _mixed_quantile(shares: Array, variances: Array, df: Array, tail: float) -> 
     def gap(which: Indices, width: Array) -> Array:
         kept = likely[which]
         tails = np.zeros(kept.shape)
-        tails[kept] = t_cdf(-(width[:, None] / sd[which])[kept], df[which][kept])
+        tails[kept] = quick_t_tail((width[:, None] / sd[which])[kept], df[which][kept])
         return np.asarray(z - normal_quantile(np.maximum((shares[which] * tails).sum(1), 1e-300)))
 
     step = -z * np.where(likely, shares * sd, 0).sum(axis=1)
@@ -183,7 +183,8 @@ def model_variances(fits: CurveFits, models: NoiseModels, x: Array, preparations
     """Return a sample's variance about the chosen curve under each model, (curves, x, members)."""
     g, v = fits.jacobian(fits.rows, x), fits.noise_axis(fits.rows, x)
     relative = noises.variance(models.noise[:, None], v[..., None]) / preparations
-    relative += ((g[:, None] @ models.root) ** 2).sum(axis=-1).mT
+    whitened = g[:, None] @ models.root
+    relative += np.einsum("cmxp,cmxp->cxm", whitened, whitened)
     # Each model's curve differs from the chosen one, which adds to the error if that model holds.
     offsets = g @ (models.coefficients - fits.coefficients[:, None]).mT
     return np.asarray(models.variance[:, None] * relative + offsets**2)

@@ -83,7 +83,7 @@ def _errors(readings: Readings, stacks: list[Curves], results: Results) -> _Erro
     count, size = samples.rows.size, max(stack.fits.terms.shape[1] for stack in stacks)
     curve, standards = np.zeros((count, size)), np.zeros((count, size + 1))
     df, scattered = np.full(count, np.nan), np.zeros(count, bool)
-    scale = readings.scale[samples.rows]
+    scale = readings.scale(samples.rows)
     for stack, own, curves in by_stack(readings, stacks, samples):
         fits, p = stack.fits, stack.fits.terms.shape[1]
         x = fits.position(curves, samples.y[own])

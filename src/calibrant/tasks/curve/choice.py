@@ -139,7 +139,7 @@ def _best_usual(curves: _Weighting, models: NoiseModels) -> Array:
 
 def _noise(standards: Standards, method: Method, terms: Mask) -> tuple[Array, NoiseModels | None]:
     if not method.estimates_weights:
-        return np.full((len(standards), 4), noises.declared(method)), None
+        return noises.declared(method)[None].repeat(len(standards), axis=0), None
     near = None
     if not shape_of(method).is_linear:
         # A first fit, with a weight that lies between those to be compared.
@@ -152,19 +152,35 @@ def _noise(standards: Standards, method: Method, terms: Mask) -> tuple[Array, No
     return noise, models
 
 
-def choose(standards: Standards, method: Method) -> tuple[CurveFits, NoiseModels | None]:
-    """Fit the method's model, filling in what it leaves open.
+def chosen_fits(standards: Standards, method: Method) -> CurveFits:
+    """Fit the method's model, filling in what it leaves open."""
+    return _choose(standards, method)[0]
 
-    Where the weight was estimated, also return the noise models, which intervals average over.
+
+def choose(
+    standards: Standards, method: Method, noise: Array | None = None
+) -> tuple[CurveFits, NoiseModels | None]:
+    """Do the same, and return too the noise models that intervals average over, if there are any.
+
+    `noise` is the choice of weight for a sigmoid, if that was made when it was recognised.
     """
-    shape = shape_of(method)
+    fits, models = _choose(standards, method, noise)
+    # These are linearised about the curve, which was only roughly known when they were compared.
+    again = method.estimates_weights and not fits.shape.is_linear
+    return fits, noise_models(fits) if again else models
+
+
+def _choose(
+    standards: Standards, method: Method, noise: Array | None = None
+) -> tuple[CurveFits, NoiseModels | None]:
+    shape, models = shape_of(method), None
     terms = shape.terms(method)[None].repeat(len(standards), axis=0)
-    noise, models = _noise(standards, method, terms)
+    if noise is None:
+        noise, models = _noise(standards, method, terms)
     fits = fit(standards, method, terms, noise)
-    if not shape.is_linear:
-        return fits, models and noise_models(fits)
     if method.degree != "auto" or not shape.is_polynomial:
         return fits, models
+
     curved = np.flatnonzero(fits.mandel[1] < MANDEL_ALPHA)
     if curved.size:
         curved = curved[fits[curved].refitted(quadratic=True).monotonic]

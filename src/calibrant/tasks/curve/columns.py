@@ -50,7 +50,7 @@ def _suits(table: Table, heading: str, meaning: str) -> bool:
         column = Column(table, heading)
         if is_cut_short(heading) and counts_rows(_numbers(table, heading), 2):
             return False  # "Read" 1, 2 and 3.
-        return column.kinds > 1 or not column.is_plain or len(table.header) < 4
+        return len(table.header) < 4 or not column.is_plain or column.kinds > 1
     if meaning == "analyte":
         return "target" not in words_of(heading) or not Column(table, heading).is_plain
     texts = {text for text in coded(table, heading)[0] if not is_missing(text)}

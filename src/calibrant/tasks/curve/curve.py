@@ -99,10 +99,11 @@ class Curve(CurveDescription):
             Add the scatter of the readings, as independent ones, to that of the standards.
         """
         y = numbers(readings, "The readings")
+        mean, own_curve = y.sum(keepdims=True) / y.size, _ONLY + self._index
         method = changed(self.method, level=level, interval=interval)
         independent = pool or method.replicates == "independent"
         m = (y.size if independent else 1) if preparations is None else preparations
-        if np.isnan(y).any() or not (1 <= m <= y.size and 0 < dilution < np.inf):
+        if np.isnan(mean[0]) or not (1 <= m <= y.size and 0 < dilution < np.inf):
             raise DataError(
                 f"Give readings without gaps, 1 to {y.size} preparations and a dilution above 0."
             )
@@ -121,18 +122,11 @@ class Curve(CurveDescription):
             if pool
             else self._band(method.level, m, y.size / m)
         )
-        mean = y.mean(keepdims=True)
         found = invert(width, _ONLY, mean, method.interval == "symmetric", own)
         found = mean_concentrations(self._fits, found, _ONLY, np.zeros(y.size, np.intp), y)
-        flagged = flags.conditions(
-            self._stack.fits,
-            self._stack.in_force,
-            self._stack.span,
-            _ONLY + self._index,
-            mean,
-            found,
-        )
-        flagged[flags.HOOK] = self._stack.may_be_hooked(_ONLY + self._index, mean)
+        stack = self._stack
+        flagged = flags.conditions(stack.fits, stack.in_force, stack.span, own_curve, mean, found)
+        flagged[flags.HOOK] = stack.may_be_hooked(own_curve, mean)
         flagged["SD interpolated"] = np.array([method.weights == "sd" and sd is None])
         return Unknown.of(found, dilution, method.level, flagged)
 

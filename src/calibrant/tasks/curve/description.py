@@ -183,7 +183,8 @@ class CurveDescription:
     @property
     def shape_reason(self) -> str:
         """Why it is no polynomial, if that was not declared."""
-        return self._stack.recognised.get(self.analyte, "")
+        found = self._stack.recognised.get(self.analyte)
+        return found.reason if found else ""
 
     @property
     def point_weights(self) -> Array:
@@ -204,7 +205,7 @@ class CurveDescription:
 
     @property
     def averaged(self) -> bool:
-        return bool(self._stack.offered.readings[self._index].max() > 1)
+        return bool(np.count_nonzero(self._stack.offered.readings[self._index] > 1))
 
     @cached_property
     def first_rows(self) -> Indices:

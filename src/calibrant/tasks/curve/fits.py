@@ -211,8 +211,9 @@ def _fit(
     nested = solved.nested
     sds = np.ones_like(nested.sd) if known else nested.sd
     dfs = np.full(sds.shape, np.inf) if known else nested.df.astype(float)
-    by_fit = np.array([nested.rss, nested.df, sds, dfs, nested.sd <= nested.rounding])
-    rss, residual_df, sd, df, exact = solved.own(by_fit[:, :, 0].swapaxes(0, 1)).T
+    rss, residual_df, sd, df, rounding = (
+        solved.own(figure)[:, 0] for figure in (nested.rss, nested.df, sds, dfs, nested.rounding)
+    )
     coefficients = solved.coefficients[:, 0]
     term_t, term_df = nested.t_values(sds)[:, 0, -2:], dfs[:, 0, -2:]
     if not shape.is_polynomial:
@@ -233,10 +234,10 @@ def _fit(
         leverage=solved.own(nested.leverage)[:, 0],
         rss=rss,
         sd_for_tests=sd,
-        exact=exact > 0,
+        exact=solved.own(nested.sd)[:, 0] <= rounding,
         term_t=term_t,
         term_df=term_df,
-        residual_df=residual_df,
+        residual_df=residual_df.astype(float),
         variance=sd if known else rss / np.where(df > 0, df, np.nan),
         df=df,
     )

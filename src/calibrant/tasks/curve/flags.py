@@ -74,14 +74,20 @@ def internal_standard_at(percent: float) -> str:
 def joined(flags: dict[str, Mask]) -> Texts:
     """Return each row's flags as one text."""
     names = list(flags)
-    codes = sum(found.astype(np.int64) << bit for bit, found in enumerate(flags.values()))
+    codes = np.zeros(flags[names[0]].size, np.int64)
+    for bit, found in enumerate(flags.values()):
+        codes[found] += 1 << bit
     kinds, places = np.unique(codes, return_inverse=True)
-    texts = ["; ".join(n for bit, n in enumerate(names) if kind >> bit & 1) for kind in kinds]
+    texts = [
+        "; ".join(n for bit, n in enumerate(names) if kind >> bit & 1) for kind in kinds.tolist()
+    ]
     return np.array(texts, dtype=object)[places]
 
 
 def added(first: Texts, second: Texts) -> Texts:
     """Return two columns of flags as one."""
-    texts, both = np.where(second == "", first, second), (first != "") & (second != "")
+    if not (filled := second != "").any():
+        return first
+    texts, both = np.where(filled, second, first), (first != "") & filled
     texts[both] = first[both] + "; " + second[both]
     return texts

@@ -13,7 +13,7 @@ from calibrant.io.cells import is_missing
 from calibrant.io.table import Table
 from calibrant.io.words import means
 from calibrant.tasks.curve.names import coded, merged_spellings
-from calibrant.tasks.curve.readings import grouped, in_order
+from calibrant.tasks.curve.readings import constant, grouped, in_order
 from calibrant.tasks.curve.survey import distinct
 
 BLOCK = "block"
@@ -120,7 +120,7 @@ def batches_in(
     """Return each row's batch. Plates within batches, and blocks with their own standards and
     samples, cut the batches further.
     """
-    batches = Groups([""], np.zeros(x.size, np.intp))
+    batches = Groups([""], constant(0, x.size))
     if heading := account.heading("batch"):
         batches = _batch_column(table, heading, x, standards)
     blocks = [BLOCK] if table.blocks and BLOCK in account.unclaimed() else []

@@ -25,14 +25,18 @@ class Solution:
     near: Array | None
 
     @cached_property
-    def _uses_last(self) -> Mask:
-        return np.asarray(self.terms.sum(axis=1) == self.columns.shape[-1])
+    def _uses_last(self) -> Mask | bool:
+        """Whether each curve has the last column; one answer, if it is the same for all."""
+        uses = self.terms.sum(axis=1) == self.columns.shape[-1]
+        count = np.count_nonzero(uses)
+        return np.asarray(uses) if 0 < count < uses.size else bool(count)
 
     def own(self, by_fit: NDArray[Any]) -> Array:
         """Return, from the last axis of a figure of `nested`, that of each curve's own terms."""
-        if by_fit.shape[-1] == 1:
-            return by_fit[..., 0]
-        last = self._uses_last.reshape(-1, *[1] * (by_fit.ndim - 2))
+        last = by_fit.shape[-1] == 1 or self._uses_last
+        if isinstance(last, bool):
+            return by_fit[..., -1 if last else -2]
+        last = last.reshape(-1, *[1] * (by_fit.ndim - 2))
         return np.where(last, by_fit[..., -1], by_fit[..., -2])
 
     @cached_property

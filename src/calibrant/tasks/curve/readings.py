@@ -85,22 +85,29 @@ class Readings(Frozen):
         cls, x: Array, y: Array, sd: Array, preparation: Indices, blanks: Array
     ) -> "Readings":
         """Return the standards and the blanks of one analyte."""
-        rows = np.arange(x.size + blanks.size)
-        ones, nothing = np.ones(rows.size), np.full(rows.size, np.nan)
-        nominal, y = np.concatenate([x, np.zeros(blanks.size)]), np.concatenate([y, blanks])
+        size = x.size + blanks.size
+        zeros, ones, nothing = np.zeros(size, np.intp), np.ones(size), np.full(size, np.nan)
+        role, no_text = zeros + STANDARD, np.full(size, "", dtype=object)
+        if blanks.size:
+            role[x.size :] = BLANK
+            x, y = np.append(x, 0 * ones[: blanks.size]), np.append(y, blanks)
+            sd = np.append(sd, nothing[: blanks.size])
+            preparation = np.append(preparation, zeros[: blanks.size] - 1)
+        problem = no_text.copy()
+        problem[np.isnan(x + y)] = "a value is missing"
         return cls(
             analytes=("analyte",),
-            analyte=0 * rows,
-            batch=0 * rows,
-            unit=np.full(rows.size, "", dtype=object),
-            sample=np.array([f"point {row + 1}" for row in range(rows.size)], dtype=object),
-            role=np.where(rows < x.size, STANDARD, BLANK),
-            nominal=nominal,
+            analyte=zeros,
+            batch=zeros,
+            unit=no_text,
+            sample=np.array([f"point {row}" for row in range(1, size + 1)], dtype=object),
+            role=role,
+            nominal=x,
             y=y,
-            problem=np.where(np.isnan(nominal + y), "a value is missing", "").astype(object),
-            sd=np.concatenate([sd, nothing[x.size :]]),
-            preparation=np.concatenate([preparation, np.full(blanks.size, -1)]),
-            order=ones.cumsum(),
+            problem=problem,
+            sd=sd,
+            preparation=preparation,
+            order=np.arange(1.0, size + 1),
             dilution=ones,
             amount=ones,
             area=y,
@@ -115,10 +122,9 @@ class Readings(Frozen):
     def usable(self) -> Mask:
         return np.asarray(self.problem == "")
 
-    @cached_property
-    def scale(self) -> Array:
-        """What turns a position among the standards into the undiluted sample's concentration."""
-        return self.dilution * self.amount
+    def scale(self, rows: Indices) -> Array:
+        """Return what turns a position among the standards into the sample's concentration."""
+        return self.dilution[rows] * self.amount[rows]
 
     def lack_signal(self, rows: Indices) -> Mask:
         """Return which of these readings were measured, and gave no number."""
@@ -212,6 +218,11 @@ class Readings(Frozen):
         return order[starts[analyte] : starts[analyte + 1]]
 
 
+def constant(value: Any, size: int) -> NDArray[Any]:
+    """Return a column of one value, which takes no memory and cannot be written to."""
+    return np.broadcast_to(value, size)
+
+
 def numbers(values: ArrayLike, name: str) -> Array:
     """Return a list, an array or a column as a vector, or refuse it by name."""
     try:
@@ -220,7 +231,7 @@ def numbers(values: ArrayLike, name: str) -> Array:
         raise DataError(
             f"{name} must be numbers ({error}). Use NaN where one is missing."
         ) from error
-    if array.squeeze().ndim > 1 or not array.size or np.isinf(array).any():
+    if array.squeeze().ndim > 1 or not array.size or np.count_nonzero(np.isinf(array)):
         raise DataError(f"{name} must be one list of finite numbers, with at least one.")
     return array.ravel()
 
@@ -231,7 +242,8 @@ def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
     Return each row's group and each group's first row.
     """
     order = np.lexsort(keys[::-1])
-    new = np.arange(order.size) == 0
+    new = np.zeros(order.size, bool)
+    new[:1] = True
     for key in keys:
         ordered = key[order]
         new[1:] |= ordered[1:] != ordered[:-1]
@@ -295,6 +307,8 @@ def stacked(
     width = max(place.max(initial=0) + 1, 5)  # A 5PL's five columns need as many rows.
 
     def spread(values: Any, padding: Any) -> Any:
+        if first.size == size * width:
+            return values.reshape(size, width)
         table = np.full((size, width), padding)
         table[owner, place] = values
         return table
@@ -302,7 +316,7 @@ def stacked(
     standards = Standards(
         x=spread(x[first], 1.0),
         y=spread(y, 1.0),
-        used=spread(True, False),
+        used=spread(count > 0, False),
         level=spread(level, 0),
         sd=spread(sd, 1.0),
         readings=spread(count, 1.0),

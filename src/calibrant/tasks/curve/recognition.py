@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distributions import f_tail
 from calibrant.tasks.curve import noise as noises
-from calibrant.tasks.curve.choice import choose
+from calibrant.tasks.curve.choice import chosen_fits
 from calibrant.tasks.curve.fits import CurveFits, fit
 from calibrant.tasks.curve.method import MANDEL_ALPHA, Method, ShapeName
 from calibrant.tasks.curve.readings import STANDARD, Readings
@@ -34,6 +34,8 @@ _MOST_CYCLES = 60
 class Recognised(NamedTuple):
     shape: ShapeName
     reason: str
+    noise: Array | None = None
+    """The model of the noise that was chosen for a sigmoid."""
 
 
 def _curved(points: Standards) -> Indices:
@@ -66,7 +68,7 @@ class _Levels:
 def _extreme_at_ends(points: Standards) -> bool:
     """Return whether only the end levels hold the least and the greatest responses."""
     (least, most), x, y = points.extremes, points.x.T, points.y.T
-    return not (((y == least) | (y == most)) & (x > points.low) & (x < points.high)).any()
+    return not np.count_nonzero(((y == least) | (y == most)) & (x > points.low) & (x < points.high))
 
 
 def beyond_hook(points: Standards, method: Method) -> Mask | None:
@@ -135,7 +137,7 @@ def _sigmoids(points: Standards, hooked: Mask) -> dict[int, Recognised]:
         ]
     if not curves.size:
         return {}
-    fits = choose(points[curves], _SIGMOID)[0]
+    fits = chosen_fits(points[curves], _SIGMOID)
     variance, df = _residual_variance(fits)
     square = fits.refitted(quadratic=True)
     p_line, p_square = (
@@ -149,7 +151,7 @@ def _sigmoids(points: Standards, hooked: Mask) -> dict[int, Recognised]:
     clear |= (p_line < _FOOT_ALPHA) & ~square.monotonic
     text = "A 4PL, as the response has a plateau (against a line, {})."
     return {
-        int(curves[at]): Recognised("4pl", text.format(p_text(p_line[at])))
+        int(curves[at]): Recognised("4pl", text.format(p_text(p_line[at])), fits.noise[at])
         for at in np.flatnonzero(clear).tolist()
     }
 

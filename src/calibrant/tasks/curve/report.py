@@ -31,7 +31,7 @@ def _sample_points(batch: EvaluatedBatch, curve: Curve, own: Indices) -> Points:
     """Return the results that lie among the standards, at their places on the curve."""
     readings, samples = batch.readings, batch.results.samples
     first = samples.rows[own]
-    x = batch.results.found.value[own] / readings.scale[first]
+    x = batch.results.found.value[own] / readings.scale(first)
     inside = (x >= curve.x.min()) & (x <= curve.x.max()) & (not batch.method.standard_addition)
     names = list(readings.sample[first][inside])
     return Points(x[inside], samples.y[own][inside], names, 1, label="Samples", colour=ORANGE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 
-_BLOCK = 16_384
+BLOCK = 16_384
 """Equations solved together: few enough that their arrays stay in the processor's cache."""
 _SECANT_ROUNDS, _MOST_ROUNDS = 12, 240
 
@@ -27,8 +27,8 @@ def first_crossing(
     """
     roots = np.where(at_zero >= 0, 0.0, np.nan)
     pending = np.flatnonzero((at_zero < 0) & (step > 0) & np.isfinite(at_zero))
-    for start in range(0, pending.size, _BLOCK):
-        which = pending[start : start + _BLOCK]
+    for start in range(0, pending.size, BLOCK):
+        which = pending[start : start + BLOCK]
         limit, earlier_gap = reach[which], at_zero[which]
         trial = np.minimum(step[which], limit)
         earlier = inside = np.zeros(which.size)

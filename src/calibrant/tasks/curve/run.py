@@ -42,20 +42,20 @@ def _method(
         weights = weight_name(weights)
     elif options.sd0 is not None and weights is None:
         weights = "two-component"
-    given = {name: getattr(options, name, None) for name in SETTINGS if name != "rules"}
-    given["spec"] = list(as_names(given["spec"] or ())) or None
-    stated = given | {"method": options.method, "rules": options.rules}
-    fitting = [
-        name for name, value in stated.items() if value is not None and name not in _OF_SAMPLES
-    ]
-    if saved and fitting:
+    given = {
+        name: value
+        for name, value in vars(options).items()
+        if value is not None and (name in SETTINGS or name == "method")
+    }
+    if saved and (fitting := [name for name in given if name not in _OF_SAMPLES]):
         raise DataError(
             f"`{fitting[0]}` would change the saved curves. Leave it out, or run "
             "their standards again."
         )
-    method = changed(
-        saved or load_method(options.method, options.rules), **given | {"weights": weights}
-    )
+    base = saved or load_method(given.pop("method", None), given.pop("rules", None))
+    if "spec" in given:
+        given["spec"] = list(as_names(given["spec"] or ())) or None
+    method = changed(base, **given | {"weights": weights})
     models = {"": method} | {f"{n}: ": method.with_choice(c) for n, c in method.analytes.items()}
     for name, model in models.items():
         shape = shape_of(model)

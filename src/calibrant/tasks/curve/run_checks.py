@@ -26,6 +26,7 @@ from calibrant.tasks.curve.readings import (
     QC,
     STANDARD,
     Readings,
+    constant,
     medians,
 )
 from calibrant.tasks.curve.samples import Results
@@ -50,7 +51,6 @@ class RunChecks:
         self.rows = rows = results.samples.rows
         self.owners, self.nominal = readings.analyte[rows], readings.nominal[rows]
         self.names, self.is_sample = readings.sample[rows], readings.is_sample[rows]
-        self.errors = percent_errors(results.found.value, self.nominal)
         self.qc = (readings.role[rows] == QC) & (self.nominal > 0)
         self.check = self.qc & readings.has_kind(CHECK_STANDARD)[rows]
         self.dilution = readings.dilution[rows]
@@ -59,19 +59,30 @@ class RunChecks:
         self.dilution_qc = self.qc & (self.diluted | readings.has_kind(DILUTION_QC)[rows])
         self.flags = np.full(rows.size, "", dtype=object)
         self.doubts = defaultdict[int, list[str]](list)
-        self.limits = np.full(rows.size, self.rules.qc_error_percent or np.nan)
-        self.limits[self.check] = self.rules.check_standard_percent or self.limits[self.check]
-        found = results.found
-        missed = ~((found.lower <= self.nominal) & (self.nominal <= found.upper))
-        far = (np.abs(self.errors) > POOR_PERCENT) & missed
-        off = np.where(np.isnan(self.limits), far, ~at_most(np.abs(self.errors), self.limits))
-        self.failing = self.qc & off & self._calibrated[self.owners]
+        self.failing = self._failing() if self.qc.any() else self.qc
         if not stacks[0].fits.method.standard_addition:
             self._drift()
             self._controls()
             self._blanks()
             self._blank_dilutions()
         self._internal_standards()
+
+    @cached_property
+    def errors(self) -> Array:
+        return percent_errors(self.results.found.value, self.nominal)
+
+    @cached_property
+    def limits(self) -> Array:
+        """The largest error of a QC, in percent; NaN without a rule."""
+        usual = self.rules.qc_error_percent or np.nan
+        return np.where(self.check, self.rules.check_standard_percent or usual, usual)
+
+    def _failing(self) -> Mask:
+        found, size = self.results.found, np.abs(self.errors)
+        missed = ~((found.lower <= self.nominal) & (self.nominal <= found.upper))
+        far = (size > POOR_PERCENT) & missed
+        off = np.where(np.isnan(self.limits), far, ~at_most(size, self.limits))
+        return np.asarray(self.qc & off & self._calibrated[self.owners])
 
     @cached_property
     def _calibrated(self) -> Mask:
@@ -191,7 +202,7 @@ class RunChecks:
         readings = self.readings
         internal = readings.internal / readings.amount
         if not (rows := (readings.role == STANDARD) & readings.usable & (internal > 0)).any():
-            return np.full(internal.size, np.nan)
+            return constant(np.nan, internal.size)
         usual = medians(readings.analyte[rows], internal[rows], self._calibrated.size)
         return np.asarray(100 * internal / usual[readings.analyte])
 
@@ -215,6 +226,8 @@ class RunChecks:
 
     def _internal_standards(self) -> None:
         readings, share = self.readings, self.internal_percent
+        if not self.odd_internal.any():
+            return
         members = self.results.samples.members
         rows, places = members[:, self.odd_internal[members[0]]]
         places, first = np.unique(places, return_index=True)
@@ -245,7 +258,7 @@ class RunChecks:
         if not (blank := readings.role[self.rows] == BLANK).any():
             return
         standards = (readings.role == STANDARD) & readings.usable & (readings.x > 0)
-        scale = readings.scale[self.rows]
+        scale = readings.scale(self.rows)
         first = readings.extremes(readings.x, standards)[0][owners]
         lowest, measured = np.fmax(first, self.results.ranges.lowest / scale), found.value / scale
         # Twice the half-width is about a limit of detection, and exists for every weight.

@@ -23,6 +23,7 @@ from calibrant.tasks.curve.readings import (
     means,
     numbered,
 )
+from calibrant.tasks.curve.roots import BLOCK
 from calibrant.tasks.curve.single_readings import bracketed, mean_concentrations
 from calibrant.tasks.curve.stack import quiet
 
@@ -179,9 +180,12 @@ def _estimates(stack: Curves, samples: Samples, own: Indices, curves: Indices) -
     kinds, first = grouped(m, each, has_sd)
     parts = []
     for kind, example in enumerate(first.tolist()):
-        if m[example]:
-            at = np.flatnonzero(kinds == kind)
-            width = band(fits, (1 - method.level) / 2, stack.models, m[example], each[example])
+        if not m[example]:
+            continue
+        width = band(fits, (1 - method.level) / 2, stack.models, m[example], each[example])
+        places = np.flatnonzero(kinds == kind)
+        for start in range(0, places.size, BLOCK):
+            at = places[start : start + BLOCK]
             variance = sd[at] ** 2 if has_sd[example] else None
             found = invert(width, curves[at], y[at], method.interval == "symmetric", variance)
             parts.append((at, found))
@@ -257,9 +261,9 @@ def results_of(readings: Readings, stacks: list[Curves]) -> Results:
     method = stacks[0].fits.method
     independent = method.replicates == "independent"
     samples = _additions(readings) if method.standard_addition else _samples(readings, independent)
-    size, scale = samples.rows.size, readings.scale[samples.rows]
+    size, scale = samples.rows.size, readings.scale(samples.rows)
     estimates, ranges, texts = [], [], np.full(size, "", object)
-    regressed, problem = np.full(size, np.nan) if method.x_on_y else None, samples.problem.copy()
+    regressed, problem = np.full(size, np.nan) if method.x_on_y else None, samples.problem
     for stack, own, curves in track(list(by_stack(readings, stacks, samples)), "Reading samples"):
         found, flagged = _read(stack, samples, own, curves)
         estimates.append((own, found))
@@ -269,6 +273,7 @@ def results_of(readings: Readings, stacks: list[Curves]) -> Results:
             regressed[own] = x_on_y(stack.fits, curves, samples.y[own]) * scale[own]
         if stack.fits.shape.clean_blank_has_no_response:
             blanks = own[(readings.role[samples.rows[own]] == BLANK) & (samples.readings[own] == 0)]
+            problem = problem.copy()
             problem[blanks[readings.lack_signal(samples.rows[blanks])]] = ""
     return Results(
         samples=samples,

@@ -18,7 +18,7 @@ Finding = tuple[str, bool]
 
 
 def _hook(curve: Curve) -> Iterator[Finding]:
-    if (hooked := curve.hooked).any():
+    if np.count_nonzero(hooked := curve.hooked):
         fitted = "are fitted all the same" if curve.used[hooked].any() else "were left out"
         levels = listing([f"{x:g}" for x in np.unique(curve.x[hooked])], 4)
         text = (

@@ -51,6 +51,7 @@ from calibrant.tasks.curve.readings import (
     Labels,
     Readings,
     Texts,
+    constant,
 )
 from calibrant.tasks.curve.roles import NO_ROLE, role_named, roles_in_names, stated_roles
 from calibrant.tasks.curve.survey import Survey
@@ -95,7 +96,7 @@ class TableRows:
         return self.table.place(int(np.argmax(rows)), self.columns[meaning])
 
     def _repeated(self, column: Array | Indices | Mask) -> np.ndarray:
-        return np.tile(column, len(self.series))
+        return np.tile(column, len(self.series)) if len(self.series) > 1 else column
 
     def _mark(self, rows: Mask, problem: str) -> None:
         """Say why some readings cannot be used; each keeps its first reason."""
@@ -113,7 +114,7 @@ class TableRows:
     def numbers(self, meaning: str, empty: float = np.nan) -> Array:
         """Return a column, with NaN for text."""
         if meaning not in self.columns:
-            return np.full(self.size, empty)
+            return constant(empty, self.size)
         values, texts = self.table.numbers_and_text(self.columns[meaning])
         values = np.where(np.isnan(values), empty, values)
         values[list(texts)] = np.nan
@@ -127,7 +128,7 @@ class TableRows:
 
     def dilutions(self, standards: Mask) -> Array:
         if not (heading := self.columns.get("dilution")):
-            return np.ones(self.size)
+            return constant(1.0, self.size)
         values = self._repeated(dilutions_in(self.table, heading, standards[: len(self.table)]))
         self._mark(np.isnan(values), "the dilution is not a number above zero")
         return np.where(np.isnan(values), 1.0, values)
@@ -139,7 +140,7 @@ class TableRows:
 
     def codes(self, meaning: str) -> tuple[list[str], Indices]:
         if meaning not in self.columns:
-            return [""], np.zeros(self.size, np.intp)
+            return [""], constant(0, self.size)
         if (heading := self.columns[meaning]) not in self._coded:
             self._coded[heading] = coded(self.table, heading)
         names, places = self._coded[heading]
@@ -212,7 +213,7 @@ class TableRows:
     def amounts(self, curves: Indices) -> Array:
         """Return the amount of internal standard for the curves where it varies, or else 1."""
         if "is_amount" not in self.columns:
-            return np.ones(self.size)
+            return constant(1.0, self.size)
         given = self.factors("is_amount", "the amount of internal standard")
         most = np.full(curves.max() + 1, np.nan)
         np.fmax.at(most, curves, given)
@@ -277,11 +278,13 @@ class TableRows:
             spiked = role == STANDARD
             sample[spiked] = sample_names(sample[spiked].tolist(), added[spiked])
         unnamed = np.flatnonzero(sample == "")
-        sample[unnamed] = [f"row {lines[row % len(lines)]}" for row in unnamed.tolist()]
+        sample[unnamed] = [f"row {lines[row]}" for row in (unnamed % len(lines)).tolist()]
         return sample
 
     def numbered(self, meaning: str) -> Indices:
         """Return a number for each distinct text, and -1 for an empty cell."""
+        if meaning not in self.columns:
+            return constant(-1, self.size)
         names, codes = self.codes(meaning)
         return np.where(codes == names.index(""), -1, codes) if "" in names else codes
 

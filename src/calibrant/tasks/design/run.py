@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from calibrant.errors import DataError
 from calibrant.options import takes_several
-from calibrant.tasks.curve.calibrate import LARGEST
 from calibrant.tasks.curve.method import Method, changed
 from calibrant.tasks.curve.readings import numbers
+from calibrant.tasks.curve.refusals import LARGEST
 from calibrant.tasks.design.options import DesignOptions
 from calibrant.tasks.design.precision import precision
 from calibrant.tasks.results import Listing, Rows

@@ -32,7 +32,7 @@ _FAR = 700.0
 
 
 def _logit(coefficients: Array, x: Array) -> Array:
-    return np.asarray(np.clip(coefficients[1] * np.log(x / coefficients[2]), -_FAR, _FAR))
+    return np.asarray((coefficients[1] * np.log(x / coefficients[2])).clip(-_FAR, _FAR))
 
 
 def _line_of_logits(parameters: Array) -> tuple[Array, Array, Array]:
@@ -219,7 +219,7 @@ class Logistic(Shape):
             -np.expm1(-g * log),
             (d - a) * share * log,
         )
-        return np.moveaxis(np.array(columns), 0, -1)
+        return np.array(columns).transpose(*range(1, share.ndim + 1), 0)
 
     def equation(self, coefficients: Array, terms: Mask, method: Method) -> str:
         a, b, c, d, g = (f"{value:.10g}" for value in coefficients)
