@@ -139,7 +139,15 @@ def words_of(heading: str) -> frozenset[str]:
     return frozenset(_words(_REMARK.sub(" ", name)) + known or remarks)
 
 
+@cache
+def _needed_words(section: str, meaning: str) -> frozenset[str]:
+    phrases = _phrases(section, meaning)
+    return frozenset(word for each in phrases for choices in each.needed for word in choices)
+
+
 def _rank(words: frozenset[str], section: str, meaning: str) -> int | None:
+    if words.isdisjoint(_needed_words(section, meaning)):
+        return None
     phrases = enumerate(_phrases(section, meaning))
     return next((rank for rank, phrase in phrases if phrase.fits(words)), None)
 

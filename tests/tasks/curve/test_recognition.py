@@ -91,8 +91,6 @@ def test_an_open_interval_on_a_log_axis_ends_at_zero():
 
 
 def test_a_recognised_sigmoid_gives_what_a_declared_one_does():
-    from tests.tasks.curve import sigmoids
-
     table = sigmoids.plates((0.05, 1.1, 40, 2.5), "proportional", 12, [5, 200]).table()
     found, declared = (quantify(table, shape=shape).results for shape in ("auto", "4pl"))
     np.testing.assert_allclose(found["upper"], declared["upper"], 1e-9)

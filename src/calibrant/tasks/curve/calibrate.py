@@ -187,7 +187,8 @@ def _calibrate(
         x, y = (np.where(refused, 1, values) for values in (offered.x, offered.y))
         offered = replace(offered, x=x, y=y, used=offered.used & ~refused)
         standards = replace(offered, used=offered.used & standards.used)
-    validated, rejections = validated_range(readings, analytes, method), {}
+    validated = validated_range(readings, analytes, method)
+    rejections: dict[int, list[tuple[int, float]]] = {}
     if method.rules and method.rules.reject_standards and method.rules.standard_error_percent:
         used, rejections = reject(standards, method, validated)
         standards = replace(offered, used=used)
