@@ -27,27 +27,33 @@ def curve(x, y, readings, tested=True, tuned=False):
         else:
             deleted = influence.resid_studentized_external
         evidence = fit.rsquared, fit.pvalues, fit.f_pvalue, mandel, deleted
-    (a, b), v, t = fit.params, fit.cov_params(), stats.t.ppf(0.975, fit.df_resid)
-    v0, v1, v2, rise = v[0, 0], v[0, 1], v[1, 1] + fit.scale, readings - a
+    v, t = fit.cov_params(), stats.t.ppf(0.975, fit.df_resid)
+    line = *fit.params, v[0, 0], v[0, 1], v[1, 1] + fit.scale, t, x.min(), x.max()
+    return read(line, readings), evidence, line
+
+
+def read(line, readings):
+    a, b, v0, v1, v2, t, low, high = line
+    rise = readings - a
     found = rise / b
     u = np.sqrt(v0 + 2 * v1 * found + v2 * found**2) / abs(b)
     p, q, r = b * b - t * t * v2, rise * b + t * t * v1, rise**2 - t * t * v0
     lower, upper = ((q + side * np.sqrt(q * q - p * r)) / p for side in (-1, 1))
-    flags = np.where(found < x.min(), "below range", np.where(found > x.max(), "above range", ""))
-    results = {"concentration": found, "u": u, "lower": lower, "upper": upper, "flags": flags}
-    return results, evidence
+    flags = np.where(found < low, "below range", np.where(found > high, "above range", ""))
+    return {"concentration": found, "u": u, "lower": lower, "upper": upper, "flags": flags}
 
 
-def batch(table):
+def batch(table, by="analyte"):
     import pandas as pd
 
     parts = []
-    for name, rows in table.groupby("analyte", sort=False):
+    for name, rows in table.groupby(by, sort=False):
         x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
         known = ~np.isnan(x)
-        results, _ = curve(x[known], y[known], y[~known], tuned=True)
+        results = curve(x[known], y[known], y[~known], tuned=True)[0]
+        names = {by: name} if isinstance(by, str) else dict(zip(by, name, strict=True))
         parts.append(
-            pd.DataFrame({"analyte": name, "sample": rows["sample"].to_numpy()[~known], **results})
+            pd.DataFrame({**names, "sample": rows["sample"].to_numpy()[~known], **results})
         )
     return pd.concat(parts)
 

@@ -25,8 +25,8 @@ LEVELS = np.array([1.0, 2, 5, 20, 50, 200, 500, 1000])
 SIZES = ((5, 20), (50, 200), (500, 200))
 
 
-def simulated(analytes, samples):
-    rng = np.random.default_rng(0)
+def simulated(analytes, samples, seed=0):
+    rng = np.random.default_rng(seed)
     truth = np.hstack(
         [np.tile(LEVELS, (analytes, 1)), 10 ** rng.uniform(0, 3, (analytes, samples))]
     )
