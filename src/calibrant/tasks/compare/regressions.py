@@ -8,6 +8,7 @@ Zou (2013), Stat. Methods Med. Res. 22, 630.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,8 @@ import numpy as np
 from calibrant.frozen import Array, Frozen
 from calibrant.kernels.deming import deming
 from calibrant.kernels.distributions import normal_quantile, t_quantile
-from calibrant.kernels.passing_bablok import passing_bablok
+from calibrant.kernels.passing_bablok import RankLine, passing_bablok
 from calibrant.kernels.variance_components import variance_interval
-
-MOST_RANKED = 100_000
-"""Passing-Bablok's time grows with the square of the number of specimens."""
 
 
 class Bounded(NamedTuple):
@@ -35,31 +33,29 @@ class Bounded(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MethodLine(Frozen):
-    """y = intercept + slope x. Intervals come from the `covariance`, or from `resampled` lines."""
+    """y = intercept + slope x. Intervals come from the `covariance`, or from `ranks`' bootstrap."""
 
     line: Array
     df: int
     covariance: Array | None = None
-    resampled: Array | None = None
-    classical: Array | None = None
-    """Passing and Bablok's own intervals of the intercept and the slope."""
+    ranks: RankLine | None = None
 
     def combination(self, weights: Array) -> Array:
         """Return (3, m): `weights` (m, 2) times the coefficients, then the limits of that."""
         value = weights @ self.line
-        if self.resampled is not None and self.resampled.size:
-            return np.vstack([value, np.quantile(self.resampled @ weights.T, (0.025, 0.975), 0)])
+        if self.ranks and (lines := self.ranks.resampled).size:
+            return np.vstack([value, np.quantile(lines @ weights.T, (0.025, 0.975), 0)])
         half = np.full(value.size, np.inf)
         if self.covariance is not None and np.isfinite(self.covariance).all():
             variances = np.maximum(np.vecdot(weights @ self.covariance, weights), 0)
             half = t_quantile(0.975, self.df) * np.sqrt(variances)
         return np.array([value, value - half, value + half])
 
-    @property
+    @cached_property
     def intercept(self) -> Bounded:
         return Bounded(*self.combination(np.array([[1.0, 0.0]]))[:, 0].tolist())
 
-    @property
+    @cached_property
     def slope(self) -> Bounded:
         return Bounded(*self.combination(np.array([[0.0, 1.0]]))[:, 0].tolist())
 
@@ -86,11 +82,8 @@ def method_lines(x: Array, y: Array, error_ratio: float) -> dict[str, MethodLine
     for name, weighted in (("deming", False), ("weighted-deming", True))[: 1 + positive]:
         line, covariance = deming(x, y, error_ratio, weighted)
         lines[name] = MethodLine(line=line, df=x.size - 2, covariance=covariance)
-    if x.size <= MOST_RANKED:
-        ranks = passing_bablok(x, y)
-        lines["passing-bablok"] = MethodLine(
-            line=ranks.line, df=x.size - 2, resampled=ranks.resampled, classical=ranks.intervals
-        )
+    ranks = passing_bablok(x, y)
+    lines["passing-bablok"] = MethodLine(line=ranks.line, df=x.size - 2, ranks=ranks)
     lines["least-squares"] = _least_squares(x, y, np.ones(x.size))
     if (x > 0).all():
         lines["weighted-least-squares"] = _least_squares(x, y, x**-2.0)

@@ -40,8 +40,8 @@ def _line_table(each: AnalyteComparison) -> ReportTable:
     rows: list[list[object]] = []
     for name, line in each.lines.items():
         figures = {REGRESSIONS[name]: (line.slope, line.intercept)}
-        if line.classical is not None:
-            a, b = (Bounded(v, *ends) for v, ends in zip(line.line, line.classical, strict=True))
+        if line.ranks:
+            a, b = map(Bounded, line.line, *line.ranks.intervals.T)
             figures["The same, with the intervals of 1983"] = b, a
         rows += [[title, b.value, span(b), a.value, span(a)] for title, (b, a) in figures.items()]
     ratio = 1 if each.error_ratio is None else each.error_ratio

@@ -23,9 +23,9 @@ def _figures(**figures: Bounded) -> dict[str, Any]:
 
 def _line(line: MethodLine, levels: Sequence[float]) -> dict[str, Any]:
     figures = _figures(slope=line.slope, intercept=line.intercept)
-    if line.classical is not None:
+    if line.ranks:
         figures["classical_intercept_interval"], figures["classical_slope_interval"] = (
-            line.classical
+            line.ranks.intervals
         )
     return figures | {"biases": [{"level": at, **_figures(bias=line.bias(at))} for at in levels]}
 

@@ -12,7 +12,6 @@ from calibrant.specification import Specification
 from calibrant.tasks.compare.options import REGRESSIONS, CompareOptions
 from calibrant.tasks.compare.recommendation import LineAdvice, advice_for
 from calibrant.tasks.compare.regressions import (
-    MOST_RANKED,
     AgreementLimits,
     Bounded,
     MethodLine,
@@ -168,7 +167,7 @@ def compared(specimens: Specimens, options: CompareOptions, where: str) -> Analy
     if (chosen := options.regression or advice.name) not in lines:
         raise DataError(
             f"{where}: {REGRESSIONS[chosen]} cannot be fitted. Weights need results above zero, "
-            f"and Passing-Bablok at most {MOST_RANKED:,} specimens. Choose another `regression`."
+            "and Passing-Bablok few with equal x. Choose another `regression`."
         )
     levels = np.ravel(np.asarray(options.decision_levels, float)).tolist()
     if not np.isfinite(levels).all():
