@@ -10,7 +10,11 @@ import numpy as np
 
 import calibrant
 from benchmarks.timing import print_header, print_row
-from calibrant.kernels.variance_components import variance_components, variance_interval
+from calibrant.kernels.variance_components import (
+    crossed_components,
+    variance_components,
+    variance_interval,
+)
 from calibrant.tasks.compare.regressions import agreement_limits, method_lines
 from calibrant.tasks.trend.options import RULES
 from calibrant.tasks.trend.westgard import nominal_rate
@@ -18,17 +22,22 @@ from calibrant.tasks.trend.westgard import nominal_rate
 PRECISION = ("repeatability", "total", "Satterthwaite's", "mean", "80 % of results")
 
 
-def precision_coverage(shape, variances, lost, repeats, seed=0):
-    """Return the `PRECISION` coverages for a nested `shape` that lacks the share `lost`."""
+def precision_coverage(shape, variances, lost, repeats, seed=0, crossed=False):
+    """Return the `PRECISION` coverages for a `shape` that lacks the share `lost`.
+
+    If its first two factors are `crossed`, the second's variance comes before the others.
+    """
     rng, hits, total = np.random.default_rng(seed), [], sum(variances)
     codes = [
         np.arange(np.prod(shape)) // np.prod(shape[i + 1 :], dtype=int) for i in range(len(shape))
     ]
+    codes = [codes[1] % shape[1]] * crossed + codes
+    analyse = crossed_components if crossed else variance_components
     for _ in range(repeats):
         effects = zip(codes, variances, strict=True)
         values = sum(rng.normal(0, v**0.5, own.max() + 1)[own] for own, v in effects)
         kept = rng.permutation(values.size)[round(lost * values.size) :]
-        parts = variance_components(values[kept], [own[kept] for own in codes[:-1]])
+        parts = analyse(values[kept], [own[kept] for own in codes[:-1]])
         intervals = (
             (variance_interval(parts.variances[-1], parts.df[-1]), variances[-1]),
             (parts.total_interval, total),
@@ -52,7 +61,7 @@ def compare_coverage(n, proportional, repeats, seed=0):
         for name in ("weighted-deming" if proportional else "deming", "passing-bablok"):
             _, lower, upper = lines[name].combination(weights)
             hits.setdefault(name, []).append((lower <= true) & (true <= upper))
-        lower, upper = lines["passing-bablok"].classical[::-1].T
+        lower, upper = lines["passing-bablok"].ranks.intervals[::-1].T
         hits.setdefault("of 1983", []).append((lower <= true[:2]) & (true[:2] <= upper))
         limits = agreement_limits(rng.standard_normal(n))
         figures = ((limits.bias, 0), (limits.lower, -1.959964), (limits.upper, 1.959964))
@@ -86,11 +95,19 @@ def precision(repeats):
         ((20, 2, 2), (0.5, 0.75, 1), 0.1),
     ):
         print_row(*case, *(100 * each for each in precision_coverage(*case, repeats).values()))
+    for case in (
+        ((2, 3, 3), (4, 0.2, 0.2, 1), 0),
+        ((2, 5, 2), (1, 1, 0, 1), 0.1),
+        ((3, 6, 3), (0, 0, 1, 1), 0.2),
+        ((4, 5, 2), (3, 3, 1, 1), 0.2),
+    ):
+        found = precision_coverage(*case, repeats, crossed=True)
+        print_row(f"{case[0]}, crossed", *case[1:], *(100 * each for each in found.values()))
 
 
 def compare(repeats):
     print_header("Specimens", "Scatter", "Line", "Slope, intercept, low and high bias")
-    for n in (20, 40, 100, 300):
+    for n in (20, 40, 100, 130, 300):
         for proportional in (False, True):
             for name, own in compare_coverage(n, proportional, repeats).items():
                 print_row(n, "proportional" if proportional else "even", name, (100 * own).round(1))

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from calibrant.kernels import passing_bablok as ranks
 from calibrant.kernels.deming import deming
-from calibrant.kernels.variance_components import variance_components
+from calibrant.kernels.pair_slopes import PairSlopes
+from calibrant.kernels.variance_components import crossed_components, variance_components
 
 
 @given(st.integers(0, 10**6))
@@ -21,6 +22,35 @@ def test_unbalanced_components_equal_those_from_projection_matrices(seed):
     expected = [[np.trace(step @ z @ z.T) for z in designs[1:]] for step in steps]
     plain = np.linalg.solve(expected, [y @ step @ y for step in steps])
     assert variance_components(y + 1e6, [day, run]).estimates == pytest.approx(plain, abs=1e-7)
+
+
+@given(st.integers(0, 10**6))
+def test_unbalanced_crossed_components_equal_those_from_projection_matrices(seed):
+    rng = np.random.default_rng(seed)
+    analyst, day = np.indices((3, 5, 3)).reshape(3, -1)[:2, rng.permutation(45)[:32]]
+    y = rng.normal(size=5)[day] + rng.normal(size=3)[analyst] + rng.normal(size=32)
+    codes = (0 * day, analyst, day, 5 * analyst + day, np.arange(32))
+    designs = [(each[:, None] == np.unique(each)).astype(float) for each in codes]
+    joined = (np.hstack(designs[: last + 1]) for last in range(5))
+    steps = np.diff([z @ np.linalg.pinv(z, 1e-9) for z in joined], axis=0)
+    expected = [[np.trace(step @ z @ z.T) for z in designs[1:]] for step in steps]
+    plain = np.linalg.solve(expected, [y @ step @ y for step in steps])
+    assert crossed_components(y + 1e6, codes[1:-1]).estimates == pytest.approx(plain, abs=1e-7)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 1, 8]), st.sampled_from([0, 0.3, 30]))
+def test_counted_slopes_equal_sorted_ones(seed, decimals, noise):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(1, 1, rng.integers(5, 200)).round(decimals)
+    y = (x + noise * rng.standard_cauchy(x.size)).round(decimals)
+    x, y = np.array([x, y])[:, np.lexsort((y, x))]
+    with np.errstate(all="ignore"):
+        every = np.where(x > x[:, None], (y - y[:, None]) / (x - x[:, None]), np.inf)
+    slopes, ordered = PairSlopes(x, y), np.sort(every, axis=None)
+    for rank in (0, *rng.integers(slopes.count + 1, size=3), slopes.count):
+        assert slopes.ranked(rank) == pytest.approx(ordered[rank], rel=1e-9, abs=1e-12)
+    below = every < 0.987654321
+    assert slopes.below_each(0.987654321).tolist() == (below | below.T).sum(axis=0).tolist()
 
 
 def plain_passing_bablok(x, y):
@@ -44,10 +74,24 @@ def test_passing_bablok_equals_sorting_every_slope(n, decimals):
     assert found.line[0] == pytest.approx(np.median(y - found.line[1] * x))
 
 
-def test_a_bracket_that_misses_changes_nothing(monkeypatch):
-    x, y = np.arange(40) + np.random.default_rng(0).normal(size=(2, 40))
-    monkeypatch.setattr(ranks, "_bracket", lambda *_: (5.0, 6.0))
-    assert ranks.passing_bablok(x, y).line[1] == plain_passing_bablok(x, y)[0]
+@pytest.mark.parametrize("decimals", [0, 8])
+def test_resampled_lines_equal_plain_refits(decimals):
+    x, y = (np.arange(25) + np.random.default_rng(0).normal(0, 2, (2, 25))).round(decimals)
+    found = ranks.passing_bablok(x, y)
+    drawn = np.random.default_rng(0).integers(25, size=(1000, 25), dtype=np.int32)[:50]
+    plain = [ranks.passing_bablok(found.x[rows], found.y[rows]).line for rows in drawn]
+    assert found.resampled[:50] == pytest.approx(np.array(plain))
+
+
+def test_the_approximate_bootstrap_of_many_points_spreads_as_refits_do():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(10, 300, 200) * rng.normal(1, 0.05, (2, 200))
+    plain = [ranks.passing_bablok(x[r], y[r]).line for r in rng.integers(200, size=(400, 200))]
+    at = np.array([[0, 1], [1, 0], [1, 50], [1, 250]]).T
+    spreads = (
+        np.std(lines @ at, axis=0) for lines in (plain, ranks.passing_bablok(x, y).resampled)
+    )
+    assert next(spreads) == pytest.approx(next(spreads), rel=0.2)
 
 
 @pytest.mark.parametrize("ratio", [0.25, 1, 3])

@@ -1,5 +1,6 @@
-"""The factors of a study: which columns they are, and how they nest."""
+"""The factors of a study: which columns they are, and how they group the results."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,18 @@ from calibrant.io.dates import holds_dates
 from calibrant.io.table import Table
 from calibrant.io.words import means, words_of
 from calibrant.tasks.curve.grouping import Groups
+from calibrant.tasks.curve.readings import grouped
 from calibrant.tasks.measured import columns
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 from calibrant.tasks.measured.raw import RAW_MEANINGS
+from calibrant.tasks.precision.crossing import LABORATORIES, crossed_pairs, crossed_terms
 from calibrant.tasks.precision.options import PrecisionOptions
 
 FILES = "file"
 """The factor that several tables make."""
 MEANINGS = (*columns.MEANINGS, "by", "matrix_lot", "set", "replicate", *RAW_MEANINGS)
 _NESTING = (
-    *({"laboratory", "site"}, {"instrument"}, {"operator"}),
+    *(LABORATORIES, {"instrument"}, {"operator"}),
     *({"date", "day"}, {"batch", "plate"}, {"run"}),
 )
 """The words of factors, from the outside in."""
@@ -28,10 +31,17 @@ _QUALIFIERS = {"id", "number", "name", "code", "analysis", "time"}
 
 
 class StudyDesign(NamedTuple):
-    """The factors, outermost first, and the `runs` that they make together."""
+    """The `factors`, outermost first, and the `runs` that they make together.
 
-    factors: dict[str, Groups]
+    `terms` has each result's group for every variance component; if any factors are `crossed`,
+    their interactions are among them.
+    """
+
+    factors: list[str]
+    terms: dict[str, Indices]
+    crossed: bool
     runs: Groups
+    notes: list[str]
 
 
 def _depth(table: Table, heading: str) -> int | None:
@@ -63,7 +73,8 @@ def design_account(table: Table, options: PrecisionOptions) -> tuple[Account, li
     return account.using("replicate", *numbered).by_words("matrix_lot"), factors
 
 
-def design_of(found: Measurements, headings: list[str]) -> StudyDesign:
+def factors_of(found: Measurements, headings: list[str]) -> dict[str, Groups]:
+    """Return each result's labels, the outermost first. Several files may be a factor too."""
     factors = {heading: found.labels(heading) for heading in headings}
     files = Groups([each.name for each in found.table.deliveries], found.origins)
     for heading, labels in factors.items():
@@ -75,15 +86,29 @@ def design_of(found: Measurements, headings: list[str]) -> StudyDesign:
         own = len(combined(found.labels(None), *factors.values()).names)
         if len(combined(files, *factors.values()).names) > own:
             factors = {FILES: files} | factors
-    named = [Groups([f"{h} {n}" for n in own.names], own.codes) for h, own in factors.items()]
-    named = named[: len(named) - ends_with_replicates(list(factors))]
-    return StudyDesign(factors, combined(found.labels(None), *named, between=", "))
+    return factors
 
 
-def ends_with_replicates(headings: list[str]) -> bool:
-    """Say whether the innermost factor only numbers the replicates."""
-    return bool(headings) and means(headings[-1], "replicate")
+def _above_replicates(factors: Mapping[str, Groups]) -> dict[str, Groups]:
+    """Leave out an innermost factor that only numbers the replicates."""
+    numbering = [heading for heading in list(factors)[-1:] if means(heading, "replicate")]
+    return {heading: own for heading, own in factors.items() if heading not in numbering}
 
 
-def codes_of(design: StudyDesign, rows: Indices) -> list[Indices]:
-    return [own.codes[rows] for own in design.factors.values()]
+def runs_of(found: Measurements, factors: Mapping[str, Groups]) -> Groups:
+    """Return the combinations of the factors, within which results are replicates."""
+    named = (
+        Groups([f"{heading} {name}" for name in own.names], own.codes)
+        for heading, own in _above_replicates(factors).items()
+    )
+    return combined(found.labels(None), *named, between=", ")
+
+
+def design_of(
+    found: Measurements, factors: Mapping[str, Groups], runs: Groups, levels: Groups, design: str
+) -> StudyDesign:
+    """Find which factors are crossed, unless the `design` says so."""
+    own, series = _above_replicates(factors), grouped(found.analyte.codes, levels.codes)[0]
+    crossed, notes = crossed_pairs(own, design, found.value, series)
+    terms = crossed_terms(own, crossed) if crossed else {h: each.codes for h, each in own.items()}
+    return StudyDesign(list(factors), terms, bool(crossed), runs, notes)

@@ -11,6 +11,7 @@ from calibrant.frozen import Array, Frozen, Indices
 from calibrant.io.words import means, tokens
 from calibrant.kernels.variance_components import (
     VarianceComponents,
+    crossed_components,
     variance_components,
     variance_interval,
 )
@@ -19,7 +20,8 @@ from calibrant.tasks.curve.level_rules import error_and_cv
 from calibrant.tasks.curve.readings import grouped
 from calibrant.tasks.measured.levels import rows_by
 from calibrant.tasks.measured.measurements import Measurements, filled
-from calibrant.tasks.precision.design import StudyDesign, codes_of, ends_with_replicates
+from calibrant.tasks.precision.crossing import INTERACTION
+from calibrant.tasks.precision.design import StudyDesign
 
 _NONE = (math.nan, math.nan)
 
@@ -49,6 +51,7 @@ class LevelPrecision(Frozen):
     runs: Sequence[GroupFigures]
     lots: Sequence[GroupFigures]
     factors: Sequence[str]
+    """The names of the variance components, in the order in which they were analysed."""
     parts: VarianceComponents | None
 
     @property
@@ -67,9 +70,9 @@ class LevelPrecision(Frozen):
     def series(self) -> int:
         """The number of days or series. Two analysts or instruments are usual, and do not count."""
         if parts := self.parts:
-            for place, groups in zip(parts.kept, 1 + parts.df.cumsum(), strict=False):
-                if not means(self.factors[place], "factor"):
-                    return int(groups)
+            for place, groups in zip(parts.kept, parts.groups, strict=True):
+                if not (means(name := self.factors[place], "factor") or INTERACTION in name):
+                    return groups
         return len(self.runs)
 
     @property
@@ -146,11 +149,24 @@ def _groups(
     ]
 
 
+def _components(
+    values: Array, design: StudyDesign, rows: Indices
+) -> tuple[list[str], VarianceComponents | None]:
+    """Return the components' names, and their analysis unless there is only one result."""
+    terms = {name: codes[rows] for name, codes in design.terms.items()}
+    if design.crossed:
+        # A factor that only groups another's labels, as analysts may group days, must come first.
+        terms = dict(sorted(terms.items(), key=lambda term: np.unique(term[1]).size))
+    analyse = crossed_components if design.crossed else variance_components
+    parts = analyse(values, list(terms.values())) if values.size > 1 else None
+    return list(dict.fromkeys([*terms, *design.factors])), parts
+
+
 def level_precisions(
     found: Measurements, levels: Groups, design: StudyDesign
 ) -> list[LevelPrecision]:
     """Analyse each analyte at each level, from the lowest to the highest."""
-    lots, factors, analysed = found.meaning("matrix_lot"), list(design.factors), []
+    lots, analysed = found.meaning("matrix_lot"), []
     in_lot = filled(lots)
     for rows in rows_by(grouped(found.analyte.codes, levels.codes)[0]):
         analyte, values, own = found.analyte.codes[rows[0]], found.value[rows], found.nominal[rows]
@@ -165,7 +181,7 @@ def level_precisions(
         )
         if not own_lots.all():  # QCs in single lots were made to test the matrix effect.
             rows, values = rows[~own_lots], values[~own_lots]
-        codes = codes_of(design, rows)[: len(factors) - ends_with_replicates(factors)]
+        factors, parts = _components(values, design, rows)
         level = LevelPrecision(
             analyte=found.analyte.names[analyte],
             level=levels.names[levels.codes[rows[0]]],
@@ -177,7 +193,7 @@ def level_precisions(
             runs=_groups(values, nominal, design.runs.names, design.runs.codes[rows]),
             lots=by_lot,
             factors=factors,
-            parts=variance_components(values, codes) if values.size > 1 else None,
+            parts=parts,
         )
         analysed.append(((analyte, np.nan_to_num(found.prepared[rows[0]]), level.mean), level))
     return [level for _, level in sorted(analysed, key=lambda each: each[0])]

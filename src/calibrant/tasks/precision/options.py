@@ -31,6 +31,11 @@ class PrecisionOptions(RawTableOptions):
         label="Days, runs and the like",
     )
     _: KW_ONLY
+    design: str = option(
+        "Crossed if a label, such as day 1, means the same for every analyst or other outer group.",
+        default="auto",
+        choices={"auto": "By the labels and results", "nested": "Nested", "crossed": "Crossed"},
+    )
     nominal: float | None = _positive(
         "The true value, where there is one level and no column has it.", metavar="X"
     )

@@ -19,7 +19,13 @@ from calibrant.tasks.measured.options import settings_of
 from calibrant.tasks.measured.reading import ReadResults, read_results
 from calibrant.tasks.measured.sources import JoinedTable, gather
 from calibrant.tasks.precision.criteria import Purpose, purpose_of
-from calibrant.tasks.precision.design import design_account, design_of, usual_factors
+from calibrant.tasks.precision.design import (
+    design_account,
+    design_of,
+    factors_of,
+    runs_of,
+    usual_factors,
+)
 from calibrant.tasks.precision.levels import LevelPrecision, level_precisions
 from calibrant.tasks.precision.matrix import MatrixEffect, matrix_account, matrix_study
 from calibrant.tasks.precision.options import PrecisionOptions
@@ -45,16 +51,17 @@ def found_columns(table: Table, _: Account, given: Mapping[str, Any]) -> Account
 
 
 def _levels(
-    found: Measurements, factors: list[str], nominal: float | None
-) -> tuple[list[LevelPrecision], list[str]]:
-    """Return each level's statistics, and doubts about the columns."""
-    design = design_of(found, factors)
-    names = levels_of(found, design.runs.codes)
-    if nominal:
+    found: Measurements, headings: list[str], options: PrecisionOptions
+) -> tuple[list[LevelPrecision], list[str], list[str]]:
+    """Return each level's statistics, notes on the design, and doubts about the columns."""
+    runs = runs_of(found, factors := factors_of(found, headings))
+    names = levels_of(found, runs.codes)
+    if nominal := options.nominal:
         if len({*zip(found.analyte.codes, names.codes, strict=True)}) > 1:
             raise DataError("`nominal` is for one level of one analyte. Add a column 'nominal'.")
         found = replace(found, nominal=np.full(found.value.size, nominal))
-    stop_on_hidden_groups(found, names.codes, design.runs.codes if design.factors else None)
+    stop_on_hidden_groups(found, names.codes, runs.codes if factors else None)
+    design = design_of(found, factors, runs, names, options.design)
     levels = level_precisions(found, names, design)
     if not any(level.parts for level in levels):
         raise DataError(
@@ -65,10 +72,10 @@ def _levels(
     doubts = [
         f"Column '{heading}' is not used, so its variation counts as repeatability. Add it to `by`."
         for heading in usual_factors(found.table, found.account)
-        if len({*zip(design.runs.codes, found.labels(heading).codes, strict=True)})
-        in range(len(design.runs.names) + 1, found.value.size)
+        if len({*zip(runs.codes, found.labels(heading).codes, strict=True)})
+        in range(len(runs.names) + 1, found.value.size)
     ]
-    return levels, doubts
+    return levels, design.notes, doubts
 
 
 def _standards(fitted: "Quantification", analytes: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -129,8 +136,8 @@ def precision(options: PrecisionOptions) -> PrecisionStudy:
     else:
         (every, account, fitted), factors = _read(table, options, purpose)
         found = every.controls().numeric()
-        levels, doubts = _levels(found, factors, options.nominal)
-        notes, doubts = list(found.notes), [*found.doubts, *doubts]
+        levels, notes, doubts = _levels(found, factors, options)
+        notes, doubts = [*notes, *found.notes], [*found.doubts, *doubts]
         curves = [
             {"batch": table.deliveries[at].name, **own} if at >= 0 and len(sources) > 1 else own
             for at, own in found.table.curves

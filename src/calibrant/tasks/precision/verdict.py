@@ -10,6 +10,7 @@ from calibrant.errors import counted, listing
 from calibrant.io.words import words_of
 from calibrant.report.page import Mark, ReportTable, Status, Verdict, number
 from calibrant.tasks.precision import criteria
+from calibrant.tasks.precision.crossing import LABORATORIES
 from calibrant.tasks.precision.study import AnalyteStudy
 
 _MOST_FAILURES = 6
@@ -78,7 +79,7 @@ def characteristics(study: AnalyteStudy) -> list[Characteristic]:
     laboratories = span(
         each.intermediate_cv
         for each in levels
-        if each.factors and words_of(each.factors[0]) & {"laboratory", "site"}
+        if any(words_of(name) & LABORATORIES for name in each.factors)
     )
     loqs = span(curve.get("loq") or math.nan for curve in study.curves)
     in_range: Status | None = {None: None, True: "pass", False: "fail"}[study.range_met]
