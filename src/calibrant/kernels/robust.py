@@ -1,4 +1,4 @@
-"""The median, and the one robust estimate of a standard deviation."""
+"""The median, the one robust estimate of a standard deviation, and a correlation of ranks."""
 
 import numpy as np
 
@@ -22,3 +22,10 @@ def robust_sd(values: Array) -> float:
     Rousseeuw and Croux (1993), J. Am. Stat. Assoc. 88, 1273.
     """
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def rank_correlation(first: Array, second: Array) -> float:
+    """Correlate each value's place among the distinct ones (n,); 0 if either is constant."""
+    one, other = (np.unique(each, return_inverse=True)[1] for each in (first, second))
+    one, other = one - one.mean(), other - other.mean()
+    return float(one @ other / (np.sqrt((one @ one) * (other @ other)) or 1))

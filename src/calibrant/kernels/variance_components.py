@@ -182,7 +182,7 @@ def crossed_components(values: Array, terms: Sequence[Indices]) -> VarianceCompo
             vectors, singular, _ = np.linalg.svd(columns, full_matrices=False)
             found = stage(basis := vectors[:, singular > _DEPENDENT])
             fitted = np.hstack([fitted, basis])
-        if (used := sum(stages)[0] + found[0]) == n:
+        if (used := sum(each[0] for each in stages) + found[0]) == n:
             break
         if found[0]:
             stages.append(found)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from calibrant.crossval.class_statistics import ClassValidation, Proportion
+from calibrant.frozen import Indices
 from calibrant.report.chart import GREY, PALETTE, Chart, Layer, Line
 from calibrant.report.page import Block, Facts, ReportTable
 from calibrant.wording import percent
 
-_MOST_CONFUSED = 12
+MOST_CONFUSED = 12
 _MOST_IN_A_VERDICT = 8
 
 
@@ -53,16 +54,23 @@ def class_table(found: ClassValidation, most: int = _MOST_IN_A_VERDICT) -> Repor
     return ReportTable(header, rows, caption=caption)
 
 
-def _confusion(found: ClassValidation) -> ReportTable:
-    codes = _weakest(found, _MOST_CONFUSED)
-    counts = found.confusion[codes]
-    header, cells = ["True class", *(found.names[code] for code in codes)], counts[:, codes]
-    caption = "Confusion matrix. Columns give the predicted class, and cells count spectra."
-    if len(codes) < len(found.names):
+def confusion_table(
+    confusion: Indices, names: Sequence[str], codes: Sequence[int], first: str, caption: str
+) -> ReportTable:
+    """Return the rows and columns of the classes `codes`; any others share one last column."""
+    counts = confusion[list(codes)]
+    header, cells = [first, *(names[code] for code in codes)], counts[:, codes]
+    if len(codes) < len(names):
         header, cells = [*header, "Others"], np.c_[cells, counts.sum(axis=1) - cells.sum(axis=1)]
-        caption += " These are the classes that are missed most; summary.json has all."
-    rows = [[found.names[code], *row] for code, row in zip(codes, cells.tolist(), strict=True)]
-    return ReportTable(header, rows, caption=caption)
+        caption += " Those most at risk are shown; summary.json has all."
+    rows = [[names[code], *row] for code, row in zip(codes, cells.tolist(), strict=True)]
+    return ReportTable(header, rows, caption=f"Confusion matrix. {caption}")
+
+
+def _confusion(found: ClassValidation) -> ReportTable:
+    caption = "Columns give the predicted class, and cells count spectra."
+    codes = _weakest(found, MOST_CONFUSED)
+    return confusion_table(found.confusion, found.names, codes, "True class", caption)
 
 
 def _roc_chart(found: ClassValidation) -> Chart:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 Status: TypeAlias = Literal["pass", "doubt", "fail"]
+WORST_FIRST: tuple[Status, ...] = ("fail", "doubt", "pass")
 
 MOST_ROWS = 300
 """A page cuts longer tables short and says so."""

@@ -32,6 +32,20 @@ def linearity(command, tmp_path):
     return run
 
 
+@pytest.mark.parametrize("header", ["x,y", "Concentration (mg/L),Response", "conc,Pb 220"])
+def test_usual_headings_need_no_options(linearity, header):
+    found = linearity(BENT.replace("conc,area", header)).summary
+    assert found["nonlinearity"] == linearity(BENT, *PAIRS).summary["nonlinearity"]
+
+
+def test_an_instruments_results_are_not_taken_for_x():
+    known, area = [1, 2, 4, 8, 16], [1.02, 1.95, 3.86, 7.35, 13.45]
+    table = {"Conc": [1.2 * each for each in area], "Nominal conc": known, "Area": area}
+    with pytest.raises(calibrant.DataError, match="both 'Conc' and 'Nominal conc'"):
+        calibrant.check_linearity(table)
+    assert calibrant.check_linearity(table, x="Nominal conc").test.x.tolist() == known
+
+
 def test_pairs(linearity, tmp_path):
     result = linearity(BENT + ",5.0\n", *PAIRS, "--tolerance", 2)
     summary = result.summary
@@ -143,7 +157,8 @@ def test_small_and_empty_data_still_get_a_report(linearity, n, p, signal):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (BENT, (), "Give --x and --y"),
+        (BENT.replace("conc,area", "foo,bar"), (), "Give --x and --y"),
+        (sugars()[0], (), "--target for spectra"),
         (BENT, ("--x", "conc", "--y", "height"), "no column 'height'"),
         (BENT, ("--x", "conc", "--y", "CONC"), "two different columns"),
         (BENT + "32,n.d.\n", PAIRS, "line 7, column 'area'"),

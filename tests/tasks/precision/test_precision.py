@@ -237,3 +237,8 @@ def test_a_level_of_zero_has_no_cv_to_judge_and_two_analysts_are_enough():
     table = study((0, 5), days=6).assign(analyst=lambda t: t.day > 3)
     table["result"] += np.random.default_rng(0).normal(0, 0.01, len(table))
     assert calibrant.precision(table, max_cv=10, max_bias=10).verdict().status == "pass"
+
+
+def test_columns_that_differ_only_in_case_are_two_analytes():
+    table = study((10,)).assign(CO=lambda t: t.result, Co=lambda t: 1.1 * t.pop("result"))
+    assert calibrant.precision(table, value=["CO", "Co"]).levels["analyte"] == ["CO", "Co"]

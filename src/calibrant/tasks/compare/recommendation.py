@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.kernels.distributions import normal_cdf, t_quantile
-from calibrant.kernels.robust import robust_sd
+from calibrant.kernels.robust import rank_correlation, robust_sd
 from calibrant.kernels.variance_components import variance_components
 from calibrant.tasks.compare.regressions import MethodLine
 from calibrant.tasks.compare.specimens import Specimens
@@ -38,10 +38,7 @@ class LineAdvice(Frozen):
 
 def _scatter_follows(level: Array, residuals: Array) -> bool:
     """Say whether the residuals' size rises or falls with the level, by Spearman's test."""
-    ranks = [np.unique(each, return_inverse=True)[1] for each in (level, np.abs(residuals))]
-    if not all(each.any() for each in ranks):
-        return False
-    z = abs(np.asarray(np.corrcoef(ranks))[0, 1]) * math.sqrt(level.size - 1)
+    z = abs(rank_correlation(level, np.abs(residuals))) * math.sqrt(level.size - 1)
     return bool(2 * normal_cdf(-z) < _RISK)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.errors import DataError, counted, listing
-from calibrant.report.page import Mark, ReportTable, Status, Verdict, number
+from calibrant.kernels.robust import rank_correlation
+from calibrant.report.page import WORST_FIRST, Mark, ReportTable, Status, Verdict, number
 from calibrant.specification import Specification
 from calibrant.tasks.compare.options import REGRESSIONS, CompareOptions
 from calibrant.tasks.compare.recommendation import LineAdvice, advice_for
@@ -68,7 +70,7 @@ class AnalyteComparison:
         shown = [name for name, present in found.items() if present]
         return shown or ["a bias"] * any(each.bias.excludes(0) for each in self.biases)
 
-    @property
+    @cached_property
     def doubts(self) -> list[str]:
         x, found = self.specimens.x, []
         if x.size < _USUAL // 2:
@@ -93,12 +95,12 @@ class AnalyteComparison:
             for heading in self.advice.dividing
         ]
 
-    @property
+    @cached_property
     def finding(self) -> tuple[Status, str]:
         x, y = self.specimens.labels
         at = {
             status: listing(f"{b.level:g}" for b in self.biases if b.status == status)
-            for status in ("fail", "doubt", "pass")
+            for status in WORST_FIRST
         }
         sound: Status = "doubt" if self.doubts else "pass"
         if at["fail"]:
@@ -150,8 +152,7 @@ def _correlation(specimens: Specimens, where: str) -> float:
                 f"{where}: '{label}' is {values[0]:g} for every specimen. A comparison needs a "
                 "range of levels; for one level, use the task precision."
             )
-    ranks = [np.unique(each, return_inverse=True)[1] for each in (x, y)]
-    if (rank_r := np.asarray(np.corrcoef(ranks))[0, 1]) <= 0:
+    if (rank_r := rank_correlation(x, y)) <= 0:
         raise DataError(
             f"{where}: {' and '.join(specimens.labels)} do not rise together (r = {rank_r:.2f}). "
             "Check that each row holds one specimen, and that the right columns are named."
@@ -203,8 +204,8 @@ def bias_table(each: AnalyteComparison) -> ReportTable:
 def comparison_verdict(
     analytes: Sequence[AnalyteComparison], notes: Sequence[str], doubts: Sequence[str]
 ) -> Verdict:
-    statuses = [each.finding[0] for each in analytes] + ["doubt"] * bool(doubts)
-    status: Status = "fail" if "fail" in statuses else "doubt" if "doubt" in statuses else "pass"
+    statuses = [each.finding[0] for each in analytes]
+    status: Status = min([*statuses, "doubt" if doubts else "pass"], key=WORST_FIRST.index)
     if len(analytes) == 1:
         (only,) = analytes
         details = [*only.details, *doubts, *notes]
@@ -224,7 +225,7 @@ def comparison_verdict(
         if each.finding[0] != "pass"
         for text in (f"{each.finding[1]}.", *each.doubts)
     ]
-    failing, unsure = (statuses[: len(analytes)].count(each) for each in ("fail", "doubt"))
+    failing, unsure = statuses.count("fail"), statuses.count("doubt")
     return Verdict(
         status=status,
         headline=f"Of {len(analytes)} analytes, {failing} fail and {unsure} are in doubt.",

@@ -14,6 +14,7 @@ from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
 from calibrant.io.units import is_concentration_unit, split_unit
 from calibrant.io.words import is_cut_short, is_harmless, means, tokens, words_of
+from calibrant.kernels.robust import rank_correlation
 from calibrant.tasks.curve.content import counts_rows
 from calibrant.tasks.curve.exports import with_stated_meanings
 from calibrant.tasks.curve.grouping import BLOCK, with_block_meaning
@@ -118,6 +119,14 @@ def _nominal(table: Table, account: Account, roles: Mapping[str, str]) -> str:
     return usual
 
 
+def with_known_concentrations(table: Table, account: Account, roles: Mapping[str, str]) -> Account:
+    """Move x, if only its heading gave it, from an instrument's results to the known values."""
+    usual = account.heading("x")
+    if not usual or usual in account.named or not words_of(usual) <= {"concentration", "value"}:
+        return account
+    return account.using(NOT_USED, usual).using("x", _nominal(table, account, roles))
+
+
 def _with_remembered(
     table: Table, given: ColumnOptions, method: TableMeanings
 ) -> tuple[Account, dict[str, str]]:
@@ -169,11 +178,7 @@ def account_of(
     sought = [meaning for meaning in MEANINGS if not unsought.get(meaning)]
     account = by_headings(table, account.using("y", *wide), sought)
     account = _with_named_rows(table, with_role_column(table, account, method.roles), method.roles)
-    usual = account.heading("x")
-    if usual and usual not in account.named and words_of(usual) <= {"concentration", "value"}:
-        chosen = _nominal(table, account, method.roles)
-        account = account.using(NOT_USED, usual).using("x", chosen)
-    return account, lacking
+    return with_known_concentrations(table, account, method.roles), lacking
 
 
 def remembered(table: Table, account: Account, method: TableMeanings) -> TableMeanings:
@@ -216,12 +221,11 @@ def _responds(table: Table, heading: str, x: str) -> bool:
         return False
     known = table.numbers_and_text(x)[0]
     rows = np.isfinite(known + values)
-    ranks = [np.unique(each[rows], return_inverse=True)[1] for each in (known, values)]
-    if not ranks[0].any():
+    if np.unique(known[rows]).size < 2:
         return bool(rows.any())
     # Among a few standards, a nearly constant peak width often rises by chance.
     least = 0.7 if np.ptp(values[rows]) > 0.2 * np.abs(values[rows]).max() else 0.95
-    return bool(ranks[1].any() and abs(np.asarray(np.corrcoef(ranks))[0, 1]) > least)
+    return abs(rank_correlation(known[rows], values[rows])) > least
 
 
 def series_of(table: Table, account: Account) -> tuple[list[Series], Account]:

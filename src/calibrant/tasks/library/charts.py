@@ -20,9 +20,7 @@ from calibrant.report.chart import (
     axis_label,
 )
 from calibrant.tasks.library.evidence import LibraryEvidence
-from calibrant.tasks.library.requirements import (
-    FEWEST_SAMPLES,
-)
+from calibrant.tasks.library.requirements import FEWEST_SAMPLES
 from calibrant.wording import percent
 
 _TURN = np.linspace(0, 2 * np.pi, 73)

@@ -26,18 +26,38 @@ _MARGIN = 0.75
 """In SDs. It leaves most of the false-reject rate to Q, which tells other materials best."""
 _REACH, _NEIGHBOURS_DF = 8, 20
 """A contrast's variance is averaged with that of its neighbours, which count as this many df."""
+_MOST_STACKED, _STACKED_VALUES = 40, 500_000
+"""Folds are solved together up to this rank, and about this many numbers at a time."""
 
 
-def _above_noise(squares: Array, total: float, df: int, p: int) -> int:
+def rounding_of(mean: Array) -> float:
+    """Return the Q below which distances from this spectrum are only rounding error."""
+    return 1e-13 * float(mean @ mean) or 1e-300
+
+
+def _above_noise(squares: Array, total: Array, df: Indices | int, p: int) -> Indices:
     """Count up to the last of `squares` that white noise with the remaining variance cannot give.
 
-    The threshold is about the 99.5 % point of the largest eigenvalue of noise (Johnstone 2001,
-    Ann. Stat. 29, 295). Unlike a multiple of the median, it holds when most components are real.
+    `squares` is (..., k), and `total` and `df` are (..., 1). The threshold is about the 99.5 %
+    point of the largest eigenvalue of noise (Johnstone 2001, Ann. Stat. 29, 295). Unlike a
+    multiple of the median, it holds when most components are real.
     """
-    before = np.arange(squares.size)
-    rest, a, b = total - np.cumsum(squares) + squares, np.sqrt(df - before), np.sqrt(p - before)
+    before = np.arange(squares.shape[-1])
+    rest = total - np.cumsum(squares, axis=-1) + squares
+    a, b = np.sqrt(np.maximum(df - before, 1)), np.sqrt(p - before)
     edge = ((a + b) ** 2 + 2 * (a + b) * np.cbrt(1 / a + 1 / b)) * rest / (a * b) ** 2
-    return int(np.max(before[(squares > edge) & (squares > 1e-14 * total)], initial=-1)) + 1
+    real = (squares > edge) & (squares > 1e-14 * total)
+    return np.asarray(np.max(real * (before + 1), axis=-1, initial=0))
+
+
+def _largest(products: Array, k: int) -> tuple[Array, Array]:
+    """Return the `k` largest eigenvalues (folds, k) and vectors (folds, m, k) of each matrix."""
+    if products.shape[-1] <= _MOST_STACKED:
+        squares, vectors = (each[..., ::-1] for each in np.linalg.eigh(products))
+    else:
+        found = (eigenvectors(each, k or 1) for each in products)
+        squares, vectors = map(np.array, zip(*found, strict=True))
+    return squares[:, :k], np.ascontiguousarray(vectors[..., :k])
 
 
 def _allowed(count: int, training_share: float) -> int:
@@ -79,25 +99,31 @@ class _Components:
         (n, rank), p = self.scores.shape, self.axes.shape[1]
         t2, growth, df = np.empty(n), np.empty(n), np.empty((len(folds), 1))
         residuals, joined = np.empty((n, rank)), np.hstack([self.axes[:, :0], *self.contrasts])
-        of_rows = self.scores @ joined
         sums = np.tile(self.squares @ joined**2, (len(folds), 1))
-        for fold in range(len(folds)):
-            rows = folds.held_out(fold)
-            held, training = self.scores[rows], n - rows.size
-            centred = held + held.sum(axis=0) / training
-            products = np.diag(self.squares) - held.T @ centred
-            squares, vectors = (each[..., :k] for each in eigenvectors(products, k or 1))
-            count = int(np.sum(squares[: max(training - 2, 0)] > self.rounding))
+        for rows in folds.batches(max(1, _STACKED_VALUES // (rank * max(rank, p))), n):
+            own, real = folds.codes[rows[:, 0]], rows >= 0
+            held, training = self.scores[rows] * real[..., None], n - folds.sizes[own, None]
+            centred = held + (held.sum(axis=1) / training)[:, None]
+            products = np.diag(self.squares) - held.mT @ centred
+            squares, vectors = _largest(products, k)
+            used = (squares > self.rounding) & (np.arange(k) < training - 2)
             if not fixed:
-                count = _above_noise(squares[:count], np.trace(products), training - 1, p)
-            squares, vectors = squares[:count], vectors[:, :count]
+                total = np.trace(products, axis1=1, axis2=2)[:, None]
+                used &= np.arange(k) < _above_noise(squares * used, total, training - 1, p)[:, None]
+            squares, vectors = np.where(used, squares, 1), vectors * used[:, None]
             scores = centred @ vectors
-            leverage = scores**2 @ (1 / squares)
-            t2[rows], growth[rows] = leverage * (training - 1), 1 + leverage
-            residuals[rows], df[fold] = centred - scores @ vectors.T, max(training - 1 - count, 1)
-            own = of_rows[rows]
-            sums[fold] -= (own * own).sum(axis=0) + own.sum(axis=0) ** 2 / training
-            sums[fold] -= squares @ (vectors.T @ joined) ** 2
+            leverage = np.vecdot(scores, scores / squares[:, None])
+            t2[rows[real]], growth[rows[real]] = (
+                (leverage * (training - 1))[real],
+                1 + leverage[real],
+            )
+            residuals[rows[real]] = (centred - scores @ vectors.mT)[real]
+            df[own] = np.maximum(training - 1 - used.sum(axis=1, keepdims=True), 1)
+            # Take out the held rows, their pull on the mean, and the fold's components.
+            pull = held.sum(axis=1) / np.sqrt(training)
+            lacking = np.hstack([held, pull[:, None], (vectors * np.sqrt(squares)[:, None]).mT])
+            contrasts = (lacking.reshape(-1, rank) @ joined).reshape(*lacking.shape[:2], -1)
+            sums[own] -= np.einsum("fij,fij->fj", contrasts, contrasts)
         found, start = [np.vecdot(residuals, residuals) + self.rounding, t2], 0
         for each in self.contrasts:
             variances = self.variances(sums[:, start : (start := start + each.shape[1])], df)
@@ -115,7 +141,7 @@ def deep_material(
     """Fit the one material of `data`, without gross outliers. Its limits are for a new group."""
     (n, p), mean = data.values.shape, data.values.mean(axis=0)
     left, singular, axes = np.linalg.svd(data.values - mean, full_matrices=False)
-    squares, rounding = singular**2, 1e-13 * float(mean @ mean) or 1e-300
+    squares, rounding = singular**2, rounding_of(mean)
     parts = _Components(left * singular, squares, axes, band_contrasts(axes), rounding)
     folds = data.folds(40 if n <= 80 else 20 if n <= 200 else 10)
     if components:
@@ -125,7 +151,7 @@ def deep_material(
         most = _depth(parts.scores, samples, folds.fewest_training / n)
     k = int(np.sum(squares[: max(most, 0)] > 1e-6 * n * rounding))
     if not components:
-        k = _above_noise(squares[: min(k, MOST_COMPONENTS, p // 2)], squares.sum(), n - 1, p)
+        k = int(_above_noise(squares[: min(k, MOST_COMPONENTS, p // 2)], squares.sum(), n - 1, p))
     distances = parts.held_out(folds, k, fixed=bool(components))
     if screen and (far := gross_outliers(distances, data.groups, alpha)).size:
         # New samples as far out as these will be rejected too, so they use up part of the rate.

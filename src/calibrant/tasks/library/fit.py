@@ -19,7 +19,7 @@ from calibrant.kernels.products import principal_axes
 from calibrant.models import distance_limits as limits
 from calibrant.tasks.identify.material import Ellipsoid, Material, unit_shapes
 from calibrant.tasks.identify.options import MethodName
-from calibrant.tasks.library.deep_model import MOST_COMPONENTS, deep_material
+from calibrant.tasks.library.deep_model import MOST_COMPONENTS, deep_material, rounding_of
 from calibrant.tasks.library.labelled import Labelled
 from calibrant.tasks.library.options import LibraryOptions
 from calibrant.tasks.library.requirements import (
@@ -70,11 +70,6 @@ def _q_limits(data: Labelled, within: Array, k: int, alpha: float, own: bool = F
     return found
 
 
-def _rounding(mean: Array) -> float:
-    """Return the Q below which distances are only rounding error."""
-    return 1e-13 * float(mean @ mean) or 1e-300
-
-
 def _principal(within: Array, data: Labelled, options: LibraryOptions) -> tuple[Array, Array]:
     (n, p), classes = within.shape, len(data.names)
     usual = _MOST_WITH_CUTOFF if options.cutoff else MOST_COMPONENTS
@@ -102,7 +97,7 @@ def _ellipsoid(
     q = ((within - scores @ axes) ** 2).sum(axis=1)
     slopes = scores.T @ (q - q.mean()) / squares
     rest = q - q.mean() - scores @ slopes
-    weight = 1 / max(math.sqrt(rest @ rest / df), _rounding(mean), 1e-100) if with_q else 0.0
+    weight = 1 / max(math.sqrt(rest @ rest / df), rounding_of(mean), 1e-100) if with_q else 0.0
     d2 = scores**2 @ (df / squares) + (weight * rest) ** 2
     return Ellipsoid(float(q.mean()), slopes, weight, 1.0), d2
 
@@ -118,7 +113,7 @@ def _mahalanobis(
         if channels is None
         else _on_channels(within, channels, data.df)
     )
-    real = squares > len(within) * _rounding(means[0]) * 1e-6
+    real = squares > len(within) * rounding_of(means[0]) * 1e-6
     squares, axes = squares[real], axes[real]
     scores, k = within @ axes.T, len(axes)
     with_q = not k or (channels is None and k < within.shape[1])
@@ -142,7 +137,7 @@ def _mahalanobis(
                 axes=axes,
                 variances=squares / df,
                 t2_limit=limits.t2_limit(k, samples, alpha, data.df) if k and statistical else None,
-                q_limit=None if q_limits is None else max(q_limits[code], _rounding(means[code])),
+                q_limit=None if q_limits is None else max(q_limits[code], rounding_of(means[code])),
                 d_limit=options.cutoff and options.cutoff * (size if options.rms_group_size else 1),
                 ellipsoid=structs.replace(shape, group_size=size),
                 limit_from=("pooled" if len(means) > 1 else "own") if statistical else "cutoff",
@@ -196,7 +191,7 @@ def _matching(data: Labelled, options: LibraryOptions, small: Collection[str]) -
             own = data.take(rows := np.flatnonzero(data.classes == code))
             limit = _q_limits(own, within[rows], 0, options.alpha)[0]
             material = structs.replace(material, limit_from="own")
-        materials.append(structs.replace(material, q_limit=max(limit, _rounding(means[code]))))
+        materials.append(structs.replace(material, q_limit=max(limit, rounding_of(means[code]))))
     return materials
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from calibrant.errors import listing
 from calibrant.models.distance_limits import cutoff_rate
 from calibrant.report.chart import PALETTE
+from calibrant.report.classes import MOST_CONFUSED, confusion_table
 from calibrant.report.page import Block, Facts, Page, ReportTable, Section, Verdict, number
 from calibrant.search.classes.consensus import RankedClassifier
 from calibrant.tasks.identify.answers import DECISIVE_ODDS
@@ -27,7 +28,6 @@ _DISTANCES = {
     "euclidean": "Q is the squared Euclidean distance from the material's mean spectrum.",
     "correlation": "Q is 2 (1 − r), for the correlation r with the material's mean spectrum.",
 }
-_MOST_CONFUSED = 12
 
 
 def _at_risk(evidence: LibraryEvidence, most: int) -> list[int]:
@@ -37,21 +37,15 @@ def _at_risk(evidence: LibraryEvidence, most: int) -> list[int]:
 
 
 def _confusion(evidence: LibraryEvidence) -> list[Block]:
-    names, codes = evidence.data.names, _at_risk(evidence, _MOST_CONFUSED)
-    counts = evidence.confusion[codes]
-    header, cells = ["True material", *(names[code] for code in codes)], counts[:, codes]
+    names, codes = evidence.data.names, _at_risk(evidence, MOST_CONFUSED)
     caption = "Columns give the closest material for spectra that were left out."
-    if len(codes) < len(names):
-        header, cells = [*header, "Others"], np.c_[cells, counts.sum(axis=1) - cells.sum(axis=1)]
-        caption += " These are the materials most at risk; summary.json has all."
-    rows = [[names[code], *row] for code, row in zip(codes, cells.tolist(), strict=True)]
     pairs = [
         [names[p.material], names[p.other], percent(p.accepted), percent(p.mistaken), p.nearest]
         for p in evidence.pairs[:6]
     ]
     risk = ["Spectra of", "Taken for", "Within its limits", "Closer to it", "Least distance"]
     return [
-        ReportTable(header, rows, caption=f"Confusion matrix. {caption}"),
+        confusion_table(evidence.confusion, names, codes, "True material", caption),
         ReportTable(
             risk,
             pairs,
@@ -129,7 +123,7 @@ def _limits(study: Study) -> Section:
         )
         header += [f"D > {cut}, if Gaussian"] * theory
         blocks.append(ReportTable(header, traditional, caption=caption))
-    return Section("Limits", blocks, folded=len(rows) > _MOST_CONFUSED)
+    return Section("Limits", blocks, folded=len(rows) > MOST_CONFUSED)
 
 
 def _models(trials: Sequence[RankedClassifier]) -> Section:

@@ -23,16 +23,19 @@ _SPECTRA_ONLY = [each.name for each in fields(SpectraOptions)[len(fields(TableOp
 def _run(reader: "Reader", data: Sequence[Path], **given: Any) -> "Outcome":
     if "target" in given:
         return calibrant.check_linearity(reader.spectra(data), **given)
-    if "x" in given and len(data) > 1:
-        raise DataError(f"Pairs come from one table, but {len(data)} were given. Give one.")
+    if len(data) > 1:
+        raise DataError(
+            f"Pairs come from one table, but {len(data)} were given. Give one, or for spectra a "
+            "`target`."
+        )
     return calibrant.check_linearity(reader.table(data[0]), **given)
 
 
 COMMAND = Command(
     help="""Test whether, how much and where a calibration is nonlinear.
 
-    Give --x and --y for a table of pairs, or --target for spectra. Finding nonlinearity is a
-    result, not a failure: the exit status is 3 only if no range meets --tolerance.
+    Give a table of pairs, or spectra with --target. Finding nonlinearity is a result, not a
+    failure: the exit status is 3 only if no range meets --tolerance.
 
     Example:
       calibrant linearity standards.csv --x conc --y area --tolerance 2 --out results
@@ -51,7 +54,6 @@ COMMAND = Command(
             "range.",
             button="Test linearity",
             shown=["data", "x", "y", "tolerance"],
-            required=["x", "y"],
             without=["target", "analysis", "sources", "seed", *_SPECTRA_ONLY],
             changed={
                 "data": {

@@ -49,12 +49,19 @@ class LinearityOptions(ColumnOptions, _TestOptions):
     data: TableLike | SpectraLike = spectra_option(help="A table of pairs, or spectra.")
     _: KW_ONLY
     x: str | None = option(
-        "Pairs: the better known value, such as concentration.",
+        "Pairs: the better known value, such as concentration. Usual headings are recognised.",
         default=None,
         kind="numeric column",
         label="x",
+        blank="By its heading",
     )
-    y: str | None = option("Pairs: the response.", default=None, kind="numeric column", label="y")
+    y: str | None = option(
+        "Pairs: the response.",
+        default=None,
+        kind="numeric column",
+        label="y",
+        blank="By its heading",
+    )
     target: str | Sequence[str] = option(
         "Spectra: the constituents that vary.", default=(), kind="numeric column", many=True
     )

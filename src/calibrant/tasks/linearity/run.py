@@ -25,10 +25,16 @@ from calibrant.report.chart import titled
 from calibrant.spectra import Spectra
 from calibrant.tasks.columns import accounted, also_using
 from calibrant.tasks.curve.method import WEIGHT_POWERS, weight_name
-from calibrant.tasks.curve.readings import numbers
+from calibrant.tasks.curve.readings import in_order, numbers
 from calibrant.tasks.linearity.options import LinearityOptions, NonlinearityOptions
 from calibrant.tasks.linearity.result import PairLinearity, SpectralLinearity
-from calibrant.tasks.linearity.standards import WEIGHTS, ChosenRows, chosen_rows, refuse_gaps
+from calibrant.tasks.linearity.standards import (
+    NAME_THE_COLUMNS,
+    WEIGHTS,
+    ChosenRows,
+    chosen_rows,
+    refuse_gaps,
+)
 from calibrant.tasks.linearity.verdict import TargetLinearity, TestedPairs
 from calibrant.wording import samples_at
 
@@ -122,9 +128,8 @@ def check_linearity(options: LinearityOptions) -> PairLinearity | SpectralLinear
     'design'
     """
     targets = as_names(options.target)
-    named = set(options.columns or ()) | {name for name in "xy" if getattr(options, name)}
-    if not targets and not named >= {"x", "y"}:
-        raise DataError("Give `x` and `y` for a table of pairs, or `target` for spectra.")
+    if not targets and isinstance(options.data, Spectra):
+        raise DataError(NAME_THE_COLUMNS)
     if unusable := _stated(options, *(_FOR_PAIRS if targets else _FOR_SPECTRA)):
         kind = "spectra with `target`" if targets else "pairs"
         raise DataError(f"`{unusable[0][0]}` does not apply to {kind}. Leave it out.")
@@ -179,9 +184,7 @@ class _Repeats:
     @classmethod
     def of(cls, groups: Indices, references: Array) -> "_Repeats":
         """Take rows for repeats if they share both a group and their reference values."""
-        keys = np.column_stack([groups, np.nan_to_num(references, nan=np.inf)])
-        _, firsts, codes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        return cls(np.argsort(np.argsort(firsts))[codes], np.sort(firsts))
+        return cls(*in_order(groups, *np.nan_to_num(references, nan=np.inf).T))
 
     def mean(self, values: Array) -> Array:
         return values if self.firsts.size == len(values) else group_means(values, self.codes)
@@ -252,6 +255,6 @@ def _of_spectra(spectra: Spectra, options: LinearityOptions) -> SpectralLinearit
 
 
 def found_columns(data: Spectra | Table, account: Account, given: Mapping[str, Any]) -> Account:
-    if isinstance(data, Spectra) or not {"x", "y"} <= given.keys():
+    if isinstance(data, Spectra) or "target" in given:
         return account
     return chosen_rows(data, LinearityOptions(data, **given)).account

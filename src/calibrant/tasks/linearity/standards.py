@@ -1,5 +1,6 @@
 """From a table to the pairs that are tested: the standards of one analyte in one batch."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
 from calibrant.spectra import folded
 from calibrant.tasks.curve import grouping
-from calibrant.tasks.curve.columns import by_headings
+from calibrant.tasks.curve.columns import by_headings, with_known_concentrations
 from calibrant.tasks.curve.exports import prepared
 from calibrant.tasks.curve.method import WEIGHT_POWERS, Method, weight_name
 from calibrant.tasks.curve.names import coded, exclusions, merged_spellings
@@ -25,12 +26,13 @@ from calibrant.tasks.curve.roles import (
     stated_roles,
     with_role_column,
 )
-from calibrant.tasks.curve.survey import Survey
+from calibrant.tasks.curve.survey import Column, Survey
 from calibrant.tasks.curve.unclaimed import check_unclaimed
 from calibrant.tasks.curve.units import in_one_unit
 from calibrant.tasks.linearity.options import LinearityOptions
 
 WEIGHTS = ("none", *WEIGHT_POWERS)
+NAME_THE_COLUMNS = "Give `x` and `y` for a table of pairs, or `target` for spectra."
 _BY_HEADING = ("analyte", "batch", "sample", "unit", "exclude", "include")
 _OPTIONS = ("x", "y", "group", "order", "weights")
 MEANINGS = (*_OPTIONS, *_BY_HEADING, "role", "internal_standard")
@@ -47,7 +49,19 @@ class ChosenRows(NamedTuple):
     unit: str
 
 
-def _account(table: Table, options: LinearityOptions) -> Account:
+def _with_pair(table: Table, account: Account) -> Account:
+    """Take the only other column of numbers for y, if no heading says so; or ask for both."""
+    numbers = [h for h in account.unclaimed() if Column(table, h).is_plain]
+    if not account.heading("y") and len(numbers) == 1:
+        account = account.using("y", *numbers)
+    if not (account.heading("x") and account.heading("y")):
+        raise DataError(
+            f"{table.name}: {NAME_THE_COLUMNS} Its columns are {listing(table.header)}."
+        )
+    return account
+
+
+def _account(table: Table, options: LinearityOptions, roles: Mapping[str, str]) -> Account:
     named = {m: name for m in _OPTIONS if (name := getattr(options, m))}
     if (weights := named.get("weights")) and weight_name(weights) in WEIGHTS:
         del named["weights"]
@@ -64,7 +78,9 @@ def _account(table: Table, options: LinearityOptions) -> Account:
     # The order or the groups may be those of x, which keeps its meaning.
     for meaning, heading in reversed(headings.items()):
         account = account.using(meaning, heading)
-    return by_headings(table, account, _BY_HEADING)
+    account = replace(account, named=account.named.union(headings.values()))
+    account = with_role_column(table, by_headings(table, account, ("x", "y", *_BY_HEADING)), roles)
+    return _with_pair(table, with_known_concentrations(table, account, roles))
 
 
 def _one_of(table: Table, heading: str | None, meaning: str, name: str | None, among: Mask) -> Mask:
@@ -166,7 +182,7 @@ def _check_columns(table: Table, account: Account, role: Indices, x: Array, y: A
 def chosen_rows(table: Table, options: LinearityOptions) -> ChosenRows:
     """Return one analyte's standards in one batch, or stop where the table may hold several."""
     table, mapped = prepared(table, options.levels, options), checked_roles(options.roles or {})
-    account = with_role_column(table, _account(table, options), mapped)
+    account = _account(table, options, mapped)
     used, x = account.used, table.numbers_and_text(account.used["x"])[0]
     role = stated_roles(table, used.get("role"), mapped)
     if "role" not in used and "sample" in used:

@@ -13,7 +13,7 @@ from calibrant.audit.linearity.selection import SelectiveWavelengths
 from calibrant.audit.linearity.verdict import basis_text, cautions, ranges_text, status
 from calibrant.audit.linearity.wavelengths import Wavelengths
 from calibrant.frozen import Frozen
-from calibrant.report.page import Note, Status, Verdict
+from calibrant.report.page import WORST_FIRST, Note, Status, Verdict
 from calibrant.wording import percent
 
 
@@ -109,7 +109,7 @@ def spectral_verdict(
         where = ranges_text(result.axis, result.linear, unit)
         details.append(f"Linear at {where}.")
     clear = result.linear.any() and not result.bent and result.nonlinear.mean() < 0.1
-    statuses = {"pass" if clear else "doubt"}
+    statuses: set[Status] = {"pass" if clear else "doubt"}
     for name, analyte in targets.items():
         finding = analyte.finding()
         statuses.add(finding.status)
@@ -119,5 +119,4 @@ def spectral_verdict(
     curved = [n for n, each in targets.items() if each.predicts and each.predictions.test.nonlinear]
     if curved:
         headline += f" PLS predictions are nonlinear for {', '.join(curved)}."
-    worst: Status = "fail" if "fail" in statuses else "doubt" if "doubt" in statuses else "pass"
-    return Verdict(status=worst, headline=headline, details=details)
+    return Verdict(status=min(statuses, key=WORST_FIRST.index), headline=headline, details=details)

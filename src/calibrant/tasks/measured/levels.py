@@ -36,6 +36,13 @@ def _by_nominal(found: Measurements) -> Groups:
     return Groups(["" if np.isnan(each) else f"{each:.6g}" for each in typical], codes)
 
 
+def scaled_within(values: Array, groups: Indices) -> Array:
+    """Return each value's distance from its group's mean, in that group's SDs."""
+    count, mean, squares = means(groups, values, groups.max() + 1)
+    scales = np.sqrt(np.where(squares > 0, squares, 1) / count)
+    return np.asarray((values - mean[groups]) / scales[groups])
+
+
 def _divided(values: Array, groups: Indices, finer: Indices) -> VarianceComponents | None:
     """Analyse values, each scaled within its group, by a finer grouping; None if it is no finer."""
     groups = np.unique(groups, return_inverse=True)[1]
@@ -45,9 +52,7 @@ def _divided(values: Array, groups: Indices, finer: Indices) -> VarianceComponen
     cut = np.bincount(groups[np.unique(cells, return_index=True)[1]])[groups] > 1
     if np.count_nonzero(own & cut) < 4:
         return None
-    count, mean, squares = means(groups, values, groups.max() + 1)
-    scaled = (values - mean[groups]) / np.sqrt(np.where(squares > 0, squares, 1) / count)[groups]
-    return variance_components(scaled[cut], [cells[cut]])
+    return variance_components(scaled_within(values, groups)[cut], [cells[cut]])
 
 
 def _by_name(found: Measurements, cells: Indices | None) -> Groups:

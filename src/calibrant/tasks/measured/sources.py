@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -92,7 +93,8 @@ def _in_folder(folder: Path, options: TableOptions) -> Iterator[Delivery]:
     tables = [] if runs else [path for path in inside if path.suffix.lower() in _TABLES]
     if not (runs or tables):
         raise DataError(f"{folder} holds no results of `curve` and no tables. Give other files.")
-    if others := [path.name for path in inside if path not in runs and path not in tables]:
+    read = {*runs, *tables}
+    if others := [path.name for path in inside if path not in read]:
         warn(f"In {folder}, these were not read: {listing(others)}.")
     for path, curves in runs.items():
         yield Delivery(path.name, table_in(path / _RESULTS, options), curves)
@@ -126,7 +128,7 @@ def _distinctly_named(deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
     if len({each.name for each in deliveries}) == len(deliveries):
         return deliveries
     names = [each.table.name for each in deliveries]
-    if twice := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"{twice[0]} is given twice, so its results would count twice. Give it once."
         )

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from calibrant.crossval.replicates import group_means
 from calibrant.frozen import Array, Indices
 from calibrant.io.dates import holds_dates
 from calibrant.io.words import means, words_of
@@ -12,7 +13,7 @@ from calibrant.kernels.distributions import f_tail
 from calibrant.kernels.variance_components import crossed_components
 from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.readings import grouped
-from calibrant.tasks.curve.readings import means as group_statistics
+from calibrant.tasks.measured.levels import scaled_within
 
 LABORATORIES = {"laboratory", "site"}
 INTERACTION = " × "
@@ -29,11 +30,9 @@ def _recurs(outer: Groups, inner: Groups) -> bool:
 
 def _shares_an_effect(outer: Groups, inner: Groups, values: Array, series: Indices) -> bool:
     """Test whether each inner label moves the results alike in all outer groups."""
-    count, mean, squares = group_statistics(series, values, series.max() + 1)
-    scaled = (values - mean[series]) / np.sqrt(np.where(squares > 0, squares, 1) / count)[series]
     # The levels of a run share its error, so they are averaged and count once.
     cells, first = grouped(outer.codes, inner.codes)
-    of_cells = group_statistics(cells, scaled, first.size)[1]
+    of_cells = group_means(scaled_within(values, series), cells)
     parts = crossed_components(of_cells, [outer.codes[first], inner.codes[first]])
     if parts.kept != (0, 1) or not parts.mean_squares[1]:
         return False

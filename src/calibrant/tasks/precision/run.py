@@ -1,9 +1,10 @@
 """`calibrant.precision`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -35,6 +36,8 @@ from calibrant.tasks.precision.study import AnalyteStudy
 
 if TYPE_CHECKING:
     from calibrant.tasks.curve.result import Quantification
+
+_Part = TypeVar("_Part")
 
 
 def _read(
@@ -86,6 +89,13 @@ def _standards(fitted: "Quantification", analytes: Sequence[str]) -> dict[str, t
     return {name: (x.min(), x.max()) if x.size else (math.nan,) * 2 for name, x in own.items()}
 
 
+def _by_analyte(parts: Sequence[_Part], analytes: Iterable[str]) -> dict[str, list[_Part]]:
+    found = defaultdict(list)
+    for part, analyte in zip(parts, analytes, strict=True):
+        found[analyte].append(part)
+    return found
+
+
 def _studies(
     levels: Sequence[LevelPrecision],
     effects: Sequence[MatrixEffect],
@@ -93,25 +103,25 @@ def _studies(
     purpose: Purpose,
     options: PrecisionOptions,
 ) -> list[AnalyteStudy]:
-    names = {folded(each.analyte): each.analyte for each in levels}
+    # Columns such as CO and Co are two analytes, but another table may spell one differently.
+    own = _by_analyte(levels, (each.analyte for each in levels))
+    in_matrix = _by_analyte(effects, (folded(each.analyte) for each in effects))
+    fitted = _by_analyte(curves, (folded(each["analyte"]) for each in curves))
     # One table may name its only analyte and the other not.
-    alone = len(names) == 1 and len({each.analyte for each in effects}) <= 1
-    if not alone or (effects and effects[0].analyte and "" not in names):
-        names, alone = {folded(each.analyte): each.analyte for each in effects} | names, False
-    studies = []
-    for key, name in names.items():
-        own = [each for each in levels if each.analyte == name]
-        studies.append(
-            AnalyteStudy(
-                name=name,
-                levels=own,
-                profile=accuracy_profile(own, options.beta, options.limit),
-                matrix=[each for each in effects if alone or folded(each.analyte) == key],
-                curves=[each for each in curves if not name or folded(each["analyte"]) == key],
-                purpose=purpose,
-            )
+    alone = len(own) == 1 and len(in_matrix) <= 1 and ("" in own or not any(in_matrix))
+    known = set(map(folded, own))
+    others = [each[0].analyte for key, each in in_matrix.items() if not (alone or key in known)]
+    return [
+        AnalyteStudy(
+            name=name,
+            levels=own[name],
+            profile=accuracy_profile(own[name], options.beta, options.limit),
+            matrix=effects if alone else in_matrix[folded(name)],
+            curves=fitted[folded(name)] if name else curves,
+            purpose=purpose,
         )
-    return studies
+        for name in [*own, *others]
+    ]
 
 
 @takes(PrecisionOptions)

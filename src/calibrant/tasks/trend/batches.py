@@ -17,6 +17,7 @@ from calibrant.tasks.curve.readings import in_order
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 
 _FEWEST_SUBGROUPS = 8
+_NUMBERS = re.compile(r"(\d+)")
 
 
 class BatchOrder(NamedTuple):
@@ -55,7 +56,7 @@ def with_batches(table: Table, account: Account) -> Account:
 
 def _counted(names: Sequence[str]) -> Indices | None:
     """Return the number in each name, if the names differ only in that."""
-    parts = [re.split(r"(\d+)", name) for name in names]
+    parts = [_NUMBERS.split(name) for name in names]
     if len({tuple(each[::2]) for each in parts}) > 1:
         return None
     varying = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]

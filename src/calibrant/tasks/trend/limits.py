@@ -58,15 +58,16 @@ def usual_baseline(batches: int) -> int:
 def gross_errors(values: Array, batches: Indices) -> Mask:
     """Return the few values that lie so far from the rest that they would spoil the limits."""
     order = np.argsort(np.abs(values - np.median(values)), kind="stable")
-    gross, count = np.zeros(values.size, bool), np.unique(batches).size
-    for kept in range(values.size - max(1, values.size // 10), values.size):
-        rest = values[order[:kept]]
-        # Coarsely rounded results may nearly all be equal.
-        if kept >= 4 and np.unique(rest).size > 2:
-            t = (values[order[kept]] - rest.mean()) / (rest.std(ddof=1) * math.sqrt(1 + 1 / kept))
-            if t_two_sided(t, min(kept, count) - 1) < _GROSS_P:
-                gross[order[kept:]] = True
-                break
+    ordered, gross = values[order] - values[order[0]], np.zeros(values.size, bool)
+    # Each of the furthest tenth is tested against all that lie nearer. Coarsely rounded results
+    # may nearly all be equal, so those must hold three different values.
+    third = np.sort(np.unique(ordered, return_index=True)[1])[2:3].min(initial=values.size)
+    kept = np.arange(max(values.size - max(1, values.size // 10), 4, third + 1), values.size)
+    sums, squares = np.cumsum(ordered)[kept - 1], np.cumsum(ordered**2)[kept - 1]
+    variances = (squares - sums**2 / kept) / (kept - 1) * (1 + 1 / kept)
+    t = (ordered[kept] - sums / kept) / np.sqrt(variances)
+    far = t_two_sided(t, np.minimum(kept, np.unique(batches).size) - 1) < _GROSS_P
+    gross[order[kept[far].min(initial=values.size) :]] = True
     return gross
 
 

@@ -18,7 +18,7 @@ from calibrant.report.chart import (
     Rule,
     titled,
 )
-from calibrant.report.page import Block, Mark, ReportTable, Section
+from calibrant.report.page import WORST_FIRST, Block, Mark, ReportTable, Section
 from calibrant.tasks.trend.charts import SLOPE, QcChart, Violation
 from calibrant.tasks.trend.verdict import RULE_TEXTS, ControlHistory
 from calibrant.tasks.trend.westgard import nominal_rate
@@ -96,9 +96,7 @@ def sections(history: ControlHistory, rules: Sequence[str]) -> list[Section]:
     for each in history.findings.violations:
         broken.setdefault(each.chart, []).append(each)
     places = range(len(history.charts))
-    worst = sorted(
-        places, key=lambda place: ("fail", "doubt", "pass").index(history.status_of(place))
-    )
+    worst = sorted(places, key=lambda place: WORST_FIRST.index(history.status_of(place)))
     charts: list[Block] = [
         _levey_jennings(history.charts[place], history.batches, broken.get(place, ()))
         for place in sorted(worst[:_MOST_CHARTS])

@@ -108,6 +108,25 @@ def qc_charts(
     yield from (chart for _, chart in sorted(charts, key=lambda each: each[0]))
 
 
+def _fitted_slopes(found: Measurements, batches: Indices) -> Iterator[tuple[str, int, str, float]]:
+    """Yield the analyte, the batch, the shape and the slope of each curve that has QCs."""
+    fitted_here = any(number < 0 for number, _ in found.table.curves)
+    named = found.meaning(CURVE_BATCH if fitted_here else "batch")
+    origin = np.full(batches.size, -1) if fitted_here else found.origins
+    places = {
+        (origin[row], folded(named.names[named.codes[row]])): batches[row]
+        for row in grouped(origin, named.codes)[1].tolist()
+    }
+    by_name = {folded(name): name for name in found.analyte.names}
+    for number, curve in found.table.curves:
+        batch = places.get((number, folded(str(curve.get("batch", "")))))
+        # Results that release 0.2.0 saved list a polynomial's coefficients without their letters.
+        slope = curve.get("b", [*curve.get("coefficients", ()), None, None][1])
+        if batch is not None and isinstance(slope, float):
+            name = by_name.get(folded(curve["analyte"]), "" if "" in by_name else curve["analyte"])
+            yield name, batch, str(curve.get("model", "")).partition(",")[0], slope
+
+
 def slope_charts(found: Measurements, batches: Indices) -> tuple[list[QcChart], list[str]]:
     """Return a chart of each analyte's slopes, from its curves or from a column; and any notes."""
     table, analytes = found.table, found.analyte
@@ -117,22 +136,8 @@ def slope_charts(found: Measurements, batches: Indices) -> tuple[list[QcChart], 
         for row in np.flatnonzero(np.isfinite(values)).tolist():
             name = analytes.names[analytes.codes[row]]
             slopes.setdefault(name, {})[batches[row]] = "", values[row]
-    fitted_here = any(number < 0 for number, _ in table.curves)
-    named = found.meaning(CURVE_BATCH if fitted_here else "batch")
-    origin = np.full(batches.size, -1) if fitted_here else found.origins
-    places = {
-        (origin[row], folded(named.names[named.codes[row]])): batches[row]
-        for row in grouped(origin, named.codes)[1].tolist()
-    }
-    by_name = {folded(name): name for name in analytes.names}
-    for number, curve in table.curves:
-        batch = places.get((number, folded(str(curve.get("batch", "")))))
-        # Release 0.2.0 lists the coefficients of a polynomial without their letters.
-        slope = curve.get("b", [*curve.get("coefficients", ()), None, None][1])
-        if batch is not None and isinstance(slope, float):
-            name = by_name.get(folded(curve["analyte"]), "" if "" in by_name else curve["analyte"])
-            shape = str(curve.get("model", "")).partition(",")[0]
-            slopes.setdefault(name, {})[batch] = shape, slope
+    for name, batch, shape, slope in _fitted_slopes(found, batches) if table.curves else ():
+        slopes.setdefault(name, {})[batch] = shape, slope
     charts, notes = [], []
     for name, own in slopes.items():
         ((usual, count),) = Counter(shape for shape, _ in own.values()).most_common(1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from calibrant.errors import counted, listing
-from calibrant.report.page import Mark, ReportTable, Status, Verdict
+from calibrant.report.page import WORST_FIRST, Mark, ReportTable, Status, Verdict
 from calibrant.tasks.measured.levels import CLUSTERED, is_clustered
 from calibrant.tasks.trend.charts import SCATTER, QcChart, RuleFindings, Violation
 from calibrant.tasks.trend.limits import USUAL_BASELINE
@@ -71,7 +71,7 @@ def _chart_table(history: ControlHistory) -> ReportTable:
         rows.append(
             [chart.name, chart.by_batch[0].size, own and own.mean, own and own.sd, source, mark]
         )
-    rows.sort(key=lambda row: ("fail", "doubt", "pass").index(getattr(row[-1], "status", "")))
+    rows.sort(key=lambda row: WORST_FIRST.index(getattr(row[-1], "status", "")))
     return ReportTable(("Chart", "Batches", "Mean", "SD", "Limits", "Verdict"), rows)
 
 
@@ -103,8 +103,8 @@ def _first_of_each_run(violations: Sequence[Violation]) -> list[Violation]:
 
 def trend_verdict(history: ControlHistory) -> Verdict:
     charts, rejections, doubts = history.charts, history.rejections, _doubts(history)
-    rejected = list(dict.fromkeys(each.batch for each in rejections))
-    warnings = [each for each in history.judged if not each.certain and each.batch not in rejected]
+    rejected = list(failed := dict.fromkeys(each.batch for each in rejections))
+    warnings = [each for each in history.judged if each.batch not in failed]
     told = _first_of_each_run(rejections)
     details = [history.told(each) for each in told[-_MOST_TOLD:]]
     count = counted(len(history.batches) - history.first_judged, "batch", "batches")

@@ -19,6 +19,7 @@ RUNS = {"1-3s": (1, ACTION), "2-2s": (2, 2.0), "4-1s": (4, 1.0), "10x": (10, 0.0
 OPPOSITE = 2.0
 """R-4s: two points beyond this, on opposite sides."""
 _ROUNDING = 1e-9
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(25)
 
 
 def nominal_rate(rule: str) -> float:
@@ -48,8 +49,8 @@ def widened_limit(rule: str, mean_variance: float, df: float) -> float:
     if math.isinf(df):
         return limit
     # Both errors are integrated over normal scores, by Gauss and Hermite's rule.
-    scores, weights = np.polynomial.hermite_e.hermegauss(25)
-    shift, weights = math.sqrt(mean_variance) * scores[:, None], weights / weights.sum()
+    scores, weights = _NODES, _WEIGHTS / _WEIGHTS.sum()
+    shift = math.sqrt(mean_variance) * scores[:, None]
     sds = np.sqrt(chi2_quantile(np.clip(normal_cdf(scores), 1e-15, 1 - 1e-15), df) / df)
     wanted = float(normal_quantile(nominal_rate(rule) / 2))
 
