@@ -227,3 +227,25 @@ def test_a_specification_reaches_each_sample_of_a_standard_addition():
     data = {"analyte": ["Pb"] * 8, "sample": list("AAAABBBB"), "x": [0, 1, 2, 3] * 2, "y": y}
     results = quantify(data, standard_addition=True, spec="Pb=:4").results
     assert list(results["spec"]) == ["pass", "fail"]
+
+
+def test_a_portion_above_the_range_leaves_the_specification_in_doubt():
+    results = quantify(table(sample("A", 8, 1), sample("A", 24, 3)), spec=":500", **LINE).results
+    assert (results["flags"][0], results["spec"][0]) == ("above range", "doubt")
+
+
+def test_a_response_beyond_an_asymptote_is_censored_as_a_content():
+    x = [1, 3, 10, 30, 100, 300, 1000]
+    y = [0.105, 0.205, 0.545, 1.23, 1.97, 2.34, 2.465, 0.01]
+    data = {"Conc (ng/mL)": [*x, None], "y": y, "Weight (g)": [None] * 7 + [2]}
+    data["Extract volume (mL)"] = [None] * 7 + [10]
+    results = quantify(data, shape="4pl", lloq=3, spec=":20").results
+    found = [results[name][0] for name in ("reported", "content_unit", "spec")]
+    assert found == ["< 15", "ng/g", "pass"]
+
+
+def test_standards_that_are_amounts_take_no_volume():
+    data = table(sample("A", 10)).rename(columns={"Conc (mg/L)": "Conc (µg)"})
+    with pytest.raises(DataError, match="standards are amounts"):
+        quantify(data)
+    assert quantify(data, ignore="Volume (mL)").results["content"] == approx([5], rel=0.002)

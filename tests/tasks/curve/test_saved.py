@@ -179,3 +179,10 @@ def test_a_run_of_one_analyte_keeps_the_methods_other_entries():
     run = {"analyte": ["Cd"] * 5, "x": [1, 2, 3, 4, 5], "y": [1, 2.02, 3, 3.98, 5]}
     method = calibrant.quantify(run, analytes=entries).batch.declared_method()
     assert (method.lloq, method.analytes["Cd"].lloq, method.analytes["Pb"].degree) == (None, 2, 2)
+
+
+def test_later_samples_may_have_a_run_order_and_preparations():
+    run = calibrant.quantify({"x": [1, 2, 3, 4, 5], "y": [1, 2.02, 3, 3.98, 5]})
+    later = {"sample": ["A", "A", "B"], "order": [1, 2, 3], "prep": [1, 2, 1], "y": [2, 2.01, 4]}
+    found = calibrant.quantify(later, curves=run).results["concentration"]
+    assert found == pytest.approx([2, 4], abs=0.02)

@@ -184,6 +184,9 @@ class EvaluatedBatch:
         # A sample that lacks its weight has no content to judge.
         unsure = (run.flags != "") | (~self.values.is_content & bool(self.results.content))
         unsure |= np.array([flags.HOOK in text for text in self.results.flags], bool)
+        # The mean of a sample's portions can lie within the range, though one does not.
+        above = np.array([flags.ABOVE in text for text in self.results.flags], bool)
+        unsure |= above & ~self.values.above
         samples = run.is_sample & (self.readings.role[run.rows] != SPIKE)
         for curve, limits in enumerate(self.specifications):
             if limits:

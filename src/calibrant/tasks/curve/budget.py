@@ -272,6 +272,8 @@ def _with_content(
     lines |= {"blank": np.hypot(reading, excess), "portions": own.excess}
     doubtful = own.of(blank.doubtful)
     in_doubt = doubtful > np.nan_to_num(content.uncertainty)
+    # A response beyond an asymptote has no value, but is reported as beyond a limit of content.
+    beyond = np.where(joined.ranges.side, means(groups, factor, first.size)[1], np.nan)
     unweighed = readings.is_sample[rows] & np.isnan(factor)
     remarks = {
         "no content: no weight or volume": np.bincount(groups, unweighed) > 0,
@@ -281,7 +283,7 @@ def _with_content(
         joined,
         content=replace(content, upper=content.upper + np.where(in_doubt, doubtful, 0)),
         content_units=units,
-        content_factor=own.of(np.ones(rows.size)),
+        content_factor=np.where(own.count > 0, own.of(np.ones(rows.size)), beyond),
         blank_in_doubt=in_doubt,
         budget={
             name: np.where(own.count > 0, line, joined.budget.get(name, 0))

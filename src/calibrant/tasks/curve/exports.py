@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from calibrant.errors import DataError, counted, warn
 from calibrant.io.account import Account, spelled_as
 from calibrant.io.assays.sections import is_cq
@@ -17,6 +19,7 @@ from calibrant.tasks.curve.injections import (
     with_summed_transitions,
 )
 from calibrant.tasks.curve.levels import with_levels
+from calibrant.tasks.curve.names import coded
 
 EMPTY = "empty"
 """The role of a well that holds nothing."""
@@ -59,22 +62,23 @@ def _as_qpcr(table: Table) -> Table:
     }
     meanings[cq] = "y"
     targets = best_headings(table.header, "analyte")
-    if not any(any(table.text(heading)) for heading in targets):
+    if not any(any(coded(table, heading)[0]) for heading in targets):
         meanings |= dict.fromkeys(targets, "")
         targets = [heading for heading in [table.find("Fluor", "Reporter", "Detector")] if heading]
     meanings |= dict.fromkeys(targets[:1], "analyte")
     if targets:
-        pairs = zip(table.cells[targets[0]], table.cells[cq], strict=True)
-        used = [row for row, (name, y) in enumerate(pairs) if is_number(y) or not is_blank(name)]
+        texts, codes = coded(table, targets[0])
+        named = np.array([bool(text) for text in texts])[codes].tolist()
+        used = [row for row, y in enumerate(table.cells[cq]) if named[row] or is_number(y)]
         if 0 < len(used) < len(table):
             warn(f"{table.name}: left out {counted(len(table) - len(used), 'empty well')}.")
             table = table.take(used)
     table, cells = replace(table, form="qPCR results"), {}
     role = table.find("Task", "Content") or next(iter(best_headings(table.header, "role")), None)
     if role and quantities and not best_headings(table.header, "x"):
-        roles = {text: role_of(text) for text in set(table.text(role))}
-        known = [roles[text] not in ("unknown", "blank") for text in table.text(role)]
-        stated = list(zip(table.cells[quantities[0]], known, strict=True))
+        texts, codes = coded(table, role)
+        known = np.array([role_of(text) not in ("unknown", "blank") for text in texts])[codes]
+        stated = list(zip(table.cells[quantities[0]], known.tolist(), strict=True))
         cells[quantities[0]] = [cell if own else "" for cell, own in stated]
         cells["Calculated quantity"] = ["" if own else cell for cell, own in stated]
         meanings |= {role: "role", quantities[0]: "x", "Calculated quantity": ""}
@@ -119,8 +123,10 @@ def _with_ratio(table: Table, given: ColumnOptions) -> Table:
 def empty_wells(table: Table) -> list[bool]:
     """Say for each row whether its role says that the well holds nothing."""
     roles = best_headings(table.header, "role") if table.form else []
-    texts = table.text(roles[0]) if roles else [""] * len(table)
-    return [text.casefold() == EMPTY for text in texts]
+    if not roles:
+        return [False] * len(table)
+    texts, codes = coded(table, roles[0])
+    return list(np.array([text.casefold() == EMPTY for text in texts])[codes].tolist())
 
 
 def joined(table: Table, levels: TableLike | None, given: ColumnOptions) -> Table:

@@ -9,6 +9,7 @@ from calibrant.tasks.curve.inverse import Estimates
 from calibrant.tasks.curve.readings import Texts
 from calibrant.tasks.curve.stack import quiet
 
+BELOW, ABOVE = "below range", "above range"
 HOOK = "may lie beyond the hook"
 
 
@@ -42,8 +43,8 @@ def conditions(
         "LOD not attainable": np.isinf(lod) & ~np.isnan(value),
         "below LOQ": (value < loq) & np.isfinite(loq),
         "LOQ not attainable": np.isinf(loq) & ~np.isnan(value),
-        "below range": below,
-        "above range": above,
+        BELOW: below,
+        ABOVE: above,
         f"no result: out of range, {fits.shape.no_inverse}": beyond,
         f"outside the working range: CV above {WORKING_CV_PERCENT} %": imprecise,
         "interval unbounded": np.isinf(found.lower) | np.isinf(found.upper),

@@ -1,5 +1,6 @@
 """Reading a later table of samples from saved curves."""
 
+import math
 from dataclasses import fields, replace
 from typing import Any
 
@@ -16,7 +17,15 @@ from calibrant.spectra import folded
 from calibrant.tasks.curve.batch import EvaluatedBatch, evaluate
 from calibrant.tasks.curve.calibrate import calibrate
 from calibrant.tasks.curve.method import Method, TableMeanings
-from calibrant.tasks.curve.readings import BLANK, CHECK_STANDARD, QC, STANDARD, Readings, numbered
+from calibrant.tasks.curve.readings import (
+    BLANK,
+    CHECK_STANDARD,
+    QC,
+    STANDARD,
+    Readings,
+    in_order,
+    numbered,
+)
 from calibrant.tasks.curve.saved import SavedCurves
 from calibrant.tasks.curve.survey import Survey
 from calibrant.tasks.curve.table import Interpretation, interpret
@@ -34,9 +43,8 @@ def _for_samples(
         m: h for m, h in meanings.columns.items() if m in _NEEDED or spelled_as(h, table.header)
     }
     named = {*columns, *(given.columns or ()), *table.meanings.values()}
-    wide = [h for name in dict.fromkeys(saved.analytes) for h in spelled_as(name, table.header)[:1]]
-    if "y" in named or "analyte" in named:
-        wide = []
+    analytes = {} if "y" in named or "analyte" in named else dict.fromkeys(saved.analytes)
+    wide = [heading for name in analytes for heading in spelled_as(name, table.header)[:1]]
     if "x" not in named and not best_headings(table.header, "x"):
         table = table.with_columns({_NO_LEVELS: [""] * len(table)}, {_NO_LEVELS: "x"})
     return table, msgspec.structs.replace(meanings, columns=columns, wide=wide or meanings.wide)
@@ -47,9 +55,8 @@ def _curves_of(where: str, new: Readings, old: Readings, response: str) -> Indic
     by_name: dict[str, list[int]] = {}
     for curve, name in enumerate(old.analytes):
         by_name.setdefault(folded(name), []).append(curve)
-    found, pairs = [], numbered(list(zip(new.analyte.tolist(), new.batch.tolist(), strict=True)))
-    distinct: Any = pairs[0]
-    for analyte, batch in distinct:
+    found, (pairs, first) = [], in_order(new.analyte, new.batch)
+    for analyte, batch in zip(new.analyte[first].tolist(), new.batch[first].tolist(), strict=True):
         name, own = new.analytes[analyte], by_name.get(folded(new.analytes[analyte]))
         if not own and name == "analyte":
             own = by_name.get(folded(response))
@@ -74,7 +81,7 @@ def _curves_of(where: str, new: Readings, old: Readings, response: str) -> Indic
                 "is to be read, in a column batch."
             )
         found.append((same or own)[0])
-    return np.array(found, np.intp)[pairs[1]]
+    return np.array(found, np.intp)[pairs]
 
 
 def _as_checks(where: str, new: Readings) -> Readings:
@@ -115,8 +122,12 @@ def _joined(standards: Readings, new: Readings, curves: Indices) -> Readings:
 
 def _check_columns(table: Table, account: Account, joined: Readings, old: int, log_x: bool) -> None:
     """Stop for a column that may scale the samples, as it would beside the standards."""
+    # The columns that only group or order the rows are tried too.
+    guessed = [h for meaning in ("preparation", "order") if (h := account.heading(meaning))]
+    if not (tried := [*account.unused, *guessed]):
+        return
     rows = slice(old + len(table))
-    cells = {heading: [*[""] * old, *table.cells[heading]] for heading in account.unused}
+    cells = {heading: [*[""] * old, *table.cells[heading]] for heading in tried}
     padded = replace(table, cells=cells, lines=[*[0] * old, *table.lines], origins=())
     survey = Survey(
         curve=joined.analyte[rows],
@@ -186,15 +197,20 @@ def interpret_later(
     return Interpretation(joined, labels, replace(read.account, meanings=columns), meanings)
 
 
+def _agree(now: list[float], then: list[float | None]) -> bool:
+    room = 1e-9 * max((abs(value or 0) for value in then), default=0)
+    return len(now) == len(then) and all(
+        old is not None and math.isclose(new, old, rel_tol=1e-5, abs_tol=room)
+        for new, old in zip(now, then, strict=True)
+    )
+
+
 def evaluate_later(readings: Readings, method: Method, saved: SavedCurves) -> EvaluatedBatch:
     """Fit the saved standards with their own blanks, and read the later rows from those curves."""
     stacks = [replace(stack, readings=readings) for stack in calibrate(saved.readings(), method)]
     batch = evaluate(readings, method, stacks, saved.rejected)
     for analyte, then in zip(batch.analytes, saved.coefficients, strict=True):
-        now = np.array(analyte.curve.coefficients if analyte.curve else (), float)
-        earlier = np.array(then, float)
-        room = 1e-9 * np.nanmax(np.abs(earlier), initial=0)
-        if now.shape != earlier.shape or not np.allclose(now, earlier, 1e-5, room, equal_nan=True):
+        if not _agree(analyte.curve.coefficients.tolist() if analyte.curve else [], then):
             raise DataError(
                 f"The saved standards of {analyte.name} no longer give the curve that was saved. "
                 f"Run {saved.source} again, and use its new curves."

@@ -79,9 +79,16 @@ def with_weights(
     if not (heading := account.heading("sample_weight")):
         return readings
     weight, extract = (numbers(meaning) * _scale(account, meaning) for meaning in _USUAL)
+    units = {own or unit for own in readings.curve_units}
+    amounts = {own for own in units if unit_factor(own, "g") or unit_factor(own, "mol")}
+    if amounts and (volume := account.heading("extract_volume")):
+        raise DataError(
+            f"{account.where}: the standards are amounts, in {min(amounts)}, so a content cannot "
+            f"use '{volume}'. Give them per mL of extract or, if the whole extract was measured, "
+            f"give `ignore={volume!r}`."
+        )
     if not account.heading("extract_volume"):
-        units = {own or unit for own in readings.curve_units}
-        if not all(unit_factor(own, "g") or unit_factor(own, "mol") for own in units):
+        if units - amounts:
             raise DataError(
                 f"{account.where}: column '{heading}' gives a sample's weight, but a content also "
                 "needs the extract's volume. Add a column 'Extract volume (mL)', or give "

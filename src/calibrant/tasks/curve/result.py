@@ -240,16 +240,11 @@ class Quantification(Outcome):
         order, turn = np.argsort(pairs, kind="stable"), np.empty_like(pairs)
         turn[order] = np.arange(pairs.size) - np.searchsorted(pairs[order], pairs[order])
         rows, first = grouped(batches, codes, turn)
-        values = np.array(batch.reported(np.arange(rows.size)), dtype=object)
         if batch.results.content:
-            columns = batch.result_columns
-            values = np.array(
-                [
-                    f"{v} {u}".strip()
-                    for v, u in zip(columns["reported"], batch.reported_units, strict=True)
-                ],
-                dtype=object,
-            )
+            texts = zip(batch.result_columns["reported"], batch.reported_units, strict=True)
+            values = np.array([cell and f"{cell} {unit}".strip() for cell, unit in texts], object)
+        else:
+            values = np.array(batch.reported(np.arange(rows.size)), dtype=object)
         failed = np.array([each.is_rejected for each in batch.analytes])
         wholly = np.bincount(places, ~failed) == 0
         # Where only some batches of an analyte fail, their values are marked one by one.

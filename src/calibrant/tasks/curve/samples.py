@@ -246,7 +246,7 @@ def _ranges(
     limit = np.where(np.isnan(stack.lloq), np.fmax(stack.in_force[2], lowest), stack.lloq)
     side = np.zeros(curves.size)
     if stack.fits.shape.has_plateaus:
-        side = (1.0 * flagged["above range"] - flagged["below range"]) * np.isnan(found.value)
+        side = (1.0 * flagged[flags.ABOVE] - flagged[flags.BELOW]) * np.isnan(found.value)
     return Ranges(
         lowest=lowest[curves] * scale,
         highest=highest[curves] * scale,
