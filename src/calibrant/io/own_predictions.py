@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from calibrant.spectra import Spectra
 
-_ENDS = ("_lower", "_upper", "_flags")
+_ENDS = ("_lower", "_upper", "_flags"), ("_probability", "_flags")
+"""Of the columns beside a number, and beside a class."""
 
 
 def with_predictions_named(spectra: Spectra) -> Spectra:
     """Head them as "predicted fat", so that no task takes them for reference values."""
     headings = spectra.columns
-    targets = [name for name in headings if all(name + end in headings for end in _ENDS)]
+    targets = [h for h in headings if any(all(h + e in headings for e in ends) for ends in _ENDS)]
     if not targets:
         return spectra
     starts = tuple(f"{target}_" for target in targets)

@@ -26,6 +26,7 @@ from calibrant.web.form import Form
 from calibrant.web.guard import Guard
 from calibrant.web.pages import Pages, see
 from calibrant.web.result_tables import written_table
+from calibrant.web.routine_pages import RoutinePages
 from calibrant.web.runs import Run, Runs
 from calibrant.web.store import Store
 from calibrant.web.thing_pages import ThingPages
@@ -49,12 +50,16 @@ class Site:
         self._page, self._task = self._pages.render, self._pages.task
 
     def application(self, port: int, token: str) -> Starlette:
+        routine = RoutinePages(self._pages, self._most_bytes)
+
         @asynccontextmanager
         async def lifespan(_: Starlette) -> AsyncIterator[None]:
             self._runs.prepare()
+            threading.Thread(target=routine.resume, daemon=True).start()
             try:
                 yield
             finally:
+                routine.close()
                 self._runs.close()
 
         routes = [
@@ -69,6 +74,7 @@ class Site:
             Route("/runs/{run}/delete", self._delete, methods=["GET", "POST"]),
             Route("/runs/{run}/files/{name}", self._download),
             *ThingPages(self._pages).routes,
+            *routine.routes,
             Route("/static/style.css", self._style),
             Mount("/static", StaticFiles(packages=[("calibrant.web", "static")])),
         ]

@@ -283,6 +283,8 @@ class Catalogue:
     def _check_idle(self, thing: Thing) -> None:
         if any(run.state == "running" for run in self.used_by(thing)):
             raise DataError(f"A run is using {thing.name}. Let it end, or cancel it, first.")
+        if thing.key == self.store.in_routine:
+            raise DataError(f"The routine screen is using {thing.name}. End the routine first.")
 
     def delete(self, thing: Thing) -> None:
         """Delete an upload. A run's product is only withdrawn, so that the run stays whole."""

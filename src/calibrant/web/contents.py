@@ -23,6 +23,8 @@ NOUNS = {
 }
 """By the kind of input."""
 DATA_KINDS = ("spectra", "table", "map")
+JUDGING_KINDS = ("model", "library")
+"""Those by which the routine screen can judge scans."""
 KINDS_IN_USE = ("model", "library", "file")
 """One of each can be the one in use. Yesterday's curves are never preselected."""
 

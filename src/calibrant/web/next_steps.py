@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from calibrant.web.catalogue import Catalogue, Thing
-from calibrant.web.contents import DATA_KINDS
+from calibrant.web.contents import DATA_KINDS, JUDGING_KINDS
 from calibrant.web.fields import TASKS, Field, Task, Values
 from calibrant.web.filling import CONVERSIONS
 from calibrant.web.runs import Run
@@ -33,7 +33,7 @@ _RECOMMENDED = {
     "transfer": ("transfer", "Transfer the model"),
     "recalibrate": ("select", "Choose the samples to add"),
 }
-_OF_INSTRUMENT = (*CONVERSIONS, "axis_unit", "signal", "block")
+OF_INSTRUMENT = (*CONVERSIONS, "axis_unit", "signal", "block")
 """The reading options that later scans from the same instrument need too."""
 
 
@@ -50,7 +50,7 @@ def _address(task: Task, values: Values) -> str:
 
 
 def _of_instrument(run: Run | None) -> Values:
-    return {n: texts for n, texts in run.values.items() if n in _OF_INSTRUMENT} if run else {}
+    return {n: texts for n, texts in run.values.items() if n in OF_INSTRUMENT} if run else {}
 
 
 class NextSteps:
@@ -79,6 +79,9 @@ class NextSteps:
             if thing.kind == "model" and "data" in task.several:
                 values["data"] = self._calibration_data(thing)
             steps.append((_words(task, thing), _address(task, values)))
+        if thing.kind in JUDGING_KINDS:
+            routine = f"/routine/settings?{urlencode({'thing': thing.key})}"
+            steps.append(("Use it on the routine screen", routine))
         return steps
 
     def _calibration_data(self, model: Thing) -> list[str]:

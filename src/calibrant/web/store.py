@@ -109,6 +109,8 @@ class Store:
         self._files = self.root / "files"
         self.successors: dict[str, str] = {}
         """The mended copies of uploads that are gone, which a page left open may still name."""
+        self.in_routine = ""
+        """The path of the model or the library that the routine screen judges by."""
         self._complete = threading.Lock()
         """Held while files arrive, so that no thing is named after half of its files."""
         try:

@@ -5,17 +5,9 @@ from typing import Any
 
 from calibrant.errors import counted, listing
 from calibrant.report.page import Status, Verdict
+from calibrant.tasks.predict.scan_verdicts import FLAG_MEANINGS
 
 _MOST_FLAGS = 8
-_FLAG_MEANINGS = {
-    "uncertain class": "could well be of another class",
-    "leverage": "lies far from the centre of the calibration",
-    "spectral residual": "has features that the calibration's spectra lack",
-    "nearest neighbour": "resembles no one calibration sample closely",
-    "models disagree": "gets unusually different values from the model's members",
-    "above reference range": "reads higher than any calibration sample",
-    "below reference range": "reads lower than any calibration sample",
-}
 
 
 def targets_in(table: dict[str, list[Any]]) -> list[str]:
@@ -52,7 +44,7 @@ def prediction_verdict(table: dict[str, list[Any]]) -> Verdict:
     counts = Counter(flag for flags in raised for flag in sorted(flags))
     details = [
         f"{flag.capitalize()} ({count})"
-        + (f": the spectrum {_FLAG_MEANINGS[flag]}." if flag in _FLAG_MEANINGS else ".")
+        + (f": the spectrum {FLAG_MEANINGS[flag]}." if flag in FLAG_MEANINGS else ".")
         for flag, count in counts.most_common(_MOST_FLAGS)
     ]
     if not doubts:

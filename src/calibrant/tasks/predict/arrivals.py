@@ -1,11 +1,12 @@
 """The files that arrive in a folder, each once its writer has finished."""
 
+import math
 import os
 import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,21 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_mtime_ns, status.st_size
+
+
+def _listing(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - Paths are slow by the ten thousand.
+    except OSError as error:
+        raise DataError(
+            f"Cannot watch {folder}: {error.strerror}. Start again once the folder is there; "
+            "no result is lost."
+        ) from error
+
+
+def stamps_in(folder: Path) -> dict[str, tuple[int, int]]:
+    """Return the state of each file that a folder holds now, for `Arrivals` to leave out."""
+    return {name: stamp for name in _listing(folder) if (stamp := _stamp(folder / name))}
 
 
 def _open_for_writing(descriptor: int) -> bool:
@@ -66,6 +82,13 @@ class Arrival:
     due: float
     """When to look at it next."""
     in_use: bool = False
+    at_start: bool = False
+    """True if it was there, as it is, when the watch began."""
+
+    @classmethod
+    def finished(cls, path: Path) -> "Arrival":
+        """Return a file that is known to be whole, so that a fault in it counts at once."""
+        return cls(path, _stamp(path) or (0, 0), -math.inf, -math.inf)
 
     @property
     def changed(self) -> bool:
@@ -96,11 +119,20 @@ class Arrivals:
     """
 
     def __init__(
-        self, folder: Path, is_ours: Callable[[Path], bool], stop: threading.Event | None
+        self,
+        folder: Path,
+        is_ours: Callable[[Path], bool],
+        stop: threading.Event | None,
+        left_out: Mapping[str, tuple[int, int]] | None = None,
     ) -> None:
         self.folder, self._is_ours, self._stop = folder, is_ours, stop
         self._waiting: dict[str, Arrival] = {}
-        self._done: dict[str, tuple[int, int]] = {}
+        self._done = dict(left_out or {})
+
+    @property
+    def waiting(self) -> list[Arrival]:
+        """The files that were noticed and are not yet `done`. Another thread may ask."""
+        return list(self._waiting.values())
 
     def done(self, arrival: Arrival) -> None:
         self._done[arrival.path.name] = self._waiting.pop(arrival.path.name).stamp
@@ -111,7 +143,7 @@ class Arrivals:
         except (DataError, OSError):  # It is locked; the next listing finds it again.
             return False
 
-    def _note(self, name: str) -> None:
+    def _note(self, name: str, at_start: bool = False) -> None:
         path, now = self.folder / name, time.monotonic()
         if (stamp := _stamp(path)) is None:
             self._waiting.pop(name, None)
@@ -119,7 +151,7 @@ class Arrivals:
             if self._waiting[name].stamp != stamp:
                 self._waiting[name] = Arrival(path, stamp, now, now + SETTLED)
         elif self._done.get(name) != stamp and self._is_wanted(path):
-            self._waiting[name] = Arrival(path, stamp, now, now + SETTLED)
+            self._waiting[name] = Arrival(path, stamp, now, now + SETTLED, at_start=at_start)
 
     def _ready(self, start: float) -> Iterator[Arrival]:
         now = time.monotonic()
@@ -136,15 +168,6 @@ class Arrivals:
                 if arrival.looks_finished():
                     yield arrival
 
-    def _listing(self) -> list[str]:
-        try:
-            return os.listdir(self.folder)  # noqa: PTH208 - Paths are slow by the ten thousand.
-        except OSError as error:
-            raise DataError(
-                f"Cannot watch {self.folder}: {error.strerror}. Start again once the folder is "
-                "there; no result is lost."
-            ) from error
-
     def __iter__(self) -> Iterator[Arrival]:
         from watchfiles import watch
 
@@ -159,11 +182,9 @@ class Arrivals:
             stop_event=self._stop,
             recursive=False,
         ):
-            names = {Path(path).name for _, path in events}
-            if (start := time.monotonic()) >= next_listing:
-                names.update(self._listing())
-            for name in names:
-                self._note(name)
+            start, changed = time.monotonic(), {Path(path).name for _, path in events}
+            for name in changed.union(_listing(self.folder) if start >= next_listing else ()):
+                self._note(name, at_start=not next_listing and name not in changed)
             if start >= next_listing:  # A very large folder is listed less often.
                 next_listing = start + max(_LOOK_AGAIN, 20 * (time.monotonic() - start))
             yield from self._ready(start)

@@ -76,6 +76,7 @@ class Log:
     """
 
     def __init__(self, path: Path | None, header: Sequence[str]) -> None:
+        self._header = list(header)
         self._results = path and AppendedTable(path, header)
         self._passed_over = path and AppendedTable(passed_over_beside(path), _PASSED_OVER)
         self._scans: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -86,8 +87,18 @@ class Log:
             self._files.add(last := (as_text(name), of_file))
         self._files -= {last}  # A power cut may have left only some of its rows.
         # These are tried again, as other options may read them, but are not reported twice.
-        rows = self._passed_over.rows() if self._passed_over else ()
-        self._reported = {(as_text(name), of_file) for *_, name, of_file in rows}
+        self._reported = {(name, of_file) for *_, name, of_file in self.passed_over()}
+
+    def rows(self, headings: Sequence[str]) -> Iterator[dict[str, str]]:
+        """Yield some columns of each result."""
+        places = {name: place for place, name in enumerate(self._header)}
+        for row in self._results.rows() if self._results else ():
+            yield {name: as_text(row[places[name]]) for name in headings}
+
+    def passed_over(self) -> Iterator[list[str]]:
+        """Yield the date, the reason, the name and the checksum of each bad file."""
+        for row in self._passed_over.rows() if self._passed_over else ():
+            yield list(map(as_text, row))
 
     def has_all_of(self, name: str, of_file: str) -> bool:
         return (name, of_file) in self._files
