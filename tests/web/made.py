@@ -16,3 +16,23 @@ def spectra_table(samples=40, *, scans=1, wrong=None, gain=1.0, seed=0):
             scan = gain * spectrum + rng.normal(0, 2e-4, axis.size)
             lines.append(",".join([f"S{number:02}", *(f"{x:.5f}" for x in (*references, *scan))]))
     return "\n".join(lines) + "\n"
+
+
+def scans_by_fat(seed=5):
+    """Return the text of a file of one scan, by the rough value of its fat: 7, 10 or 13."""
+    header, *lines = (line.split(",") for line in spectra_table(200, seed=seed).splitlines())
+
+    def scan(fat):
+        cells = min(
+            lines, key=lambda cells: 5 * abs(float(cells[1]) - fat) + abs(float(cells[2]) - 10)
+        )
+        return "".join(f"{x},{y}\n" for x, y in zip(header[3:], cells[3:], strict=True))
+
+    return {fat: scan(fat) for fat in (7, 10, 13)}
+
+
+def with_spike(scan):
+    lines = scan.splitlines()
+    position, value = lines[12].split(",")
+    lines[12] = f"{position},{float(value) + 0.02:.5f}"
+    return "\n".join(lines) + "\n"

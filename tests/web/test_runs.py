@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrant.web import names
+from calibrant.web import names, routine_setup
 from calibrant.web.runs import FORMAT, MOST_AT_ONCE, Runs
 from tests.web.client import Client, headline, held
 from tests.web.launch import serving
@@ -105,7 +105,7 @@ def test_a_version_1_record_still_opens():
     assert run.arguments == ["curve", "files/table-example-curve/nitrate.csv", "--weights=1/x"]
 
 
-@pytest.mark.parametrize("saved", [FORMAT, names.FORMAT])
+@pytest.mark.parametrize("saved", [FORMAT, names.FORMAT, routine_setup.FORMAT])
 def test_the_schema_is_current(saved):
     schema = HERE.parent.parent / "docs" / "schemas" / f"{saved.noun}.json"
     assert json.loads(schema.read_text()) == json.loads(json.dumps(saved.schema()))

@@ -129,7 +129,7 @@ class RoutineForm:
         return RoutineSetup(
             thing=thing.key,
             name=thing.name,
-            checksum=thing.entry.checksum,
+            thing_checksum=thing.entry.checksum,
             started=datetime.now().astimezone(),
             specifications={name: text for name, text in limits.items() if text != ":"},
             dry_basis=self.moisture,

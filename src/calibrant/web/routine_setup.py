@@ -28,7 +28,7 @@ class RoutineSetup(Record, frozen=True, kw_only=True):
     """The path of the model or the library in the work folder."""
     name: str
     """What that was called at the time."""
-    checksum: str
+    thing_checksum: str
     started: datetime
     specifications: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
     """LOW:HIGH, by the result's name."""
@@ -51,7 +51,13 @@ class RoutineSetup(Record, frozen=True, kw_only=True):
     @property
     def log_name(self) -> str:
         """Settings that judge alike share a log, so one log never mixes two sets of limits."""
-        judging = self.checksum, self.specifications, self.dry_basis, self.claimed, self.reading
+        judging = (
+            self.thing_checksum,
+            self.specifications,
+            self.dry_basis,
+            self.claimed,
+            self.reading,
+        )
         return hashlib.sha256(msgspec.json.encode(judging, order="sorted")).hexdigest()[:12]
 
     def log_in(self, root: Path) -> Path:

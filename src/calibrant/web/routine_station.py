@@ -6,7 +6,7 @@ import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from traceback import print_exc
@@ -26,6 +26,7 @@ from calibrant.web.uploads import Upload
 
 _MOST_LISTED = 100
 _RETRY_SECONDS = 0.5
+_SILENT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,15 @@ class ScreenState:
     stopped: bool = False
     trouble: str = ""
     """Why the watched folder's scans are not being judged."""
+    ignored: str = ""
     logged: int = 0
 
     @property
     def version(self) -> str:
         made = self.announcement and self.announcement.made
-        return str(hash((made, self.reading, self.stopped, self.trouble, self.logged)))
+        return str(
+            hash((made, self.reading, self.stopped, self.trouble, self.ignored, self.logged))
+        )
 
 
 class Station:
@@ -68,6 +72,8 @@ class Station:
         self.writing = threading.Lock()
         """Held while the log may be growing."""
         self._announcement: Announcement | None = None
+        self._withdrawn = 0.0
+        """A verdict that has left the screen never returns, or it would pass for a new one."""
         self._trouble = "", 0.0
         self._arrivals: Arrivals | None = None
         self._dropped: list[tuple[str, float]] = []
@@ -107,19 +113,29 @@ class Station:
         with self.writing:
             return list(self.watcher.logged_rows(self._log))
 
+    def _trouble_now(self, arrivals: Arrivals | None) -> tuple[str, float]:
+        """Return what hinders the watch, and since when. A lost drive may hang, and not refuse."""
+        if (
+            arrivals
+            and not arrivals.waiting
+            and time.monotonic() - arrivals.looked > _SILENT_SECONDS
+        ):
+            return f"The folder {self.setup.folder} does not answer.", arrivals.looked
+        return self._trouble
+
     @property
     def state(self) -> ScreenState:
         # These are read before the announcement, which is made before a file stops waiting.
-        waiting = self._arrivals.waiting if self._arrivals else []
+        waiting = arrivals.waiting if (arrivals := self._arrivals) else []
         unjudged = [*((each.path.name, each.since) for each in waiting), *self._dropped]
         name, noticed = max(unjudged, key=lambda each: each[1], default=("", 0.0))
-        (trouble, since), last = self._trouble, self._announcement
-        made, logged = last.made if last else 0.0, self.counts.total()
-        if trouble and since >= made:
-            return ScreenState(stopped=True, trouble=trouble, logged=logged)
-        if name and noticed > made:
-            return ScreenState(reading=readable(name), trouble=trouble, logged=logged)
-        return ScreenState(announcement=last, trouble=trouble, logged=logged)
+        (trouble, since), last = self._trouble_now(arrivals), self._announcement
+        made, ignored = last.made if last else 0.0, readable(arrivals.ignored) if arrivals else ""
+        state = ScreenState(trouble=trouble, ignored=ignored, logged=self.counts.total())
+        if (stopped := bool(trouble) and since >= made) or (name and noticed > made):
+            self._withdrawn = made
+            return replace(state, stopped=stopped, reading="" if stopped else readable(name))
+        return replace(state, announcement=last if made > self._withdrawn else None)
 
     def _announce(self, verdicts: list[ScanVerdict], notes: list[str], noticed: float) -> None:
         counts = Counter[str](each.status for each in verdicts)
@@ -198,8 +214,6 @@ class Station:
         while not self._stop.is_set():
             try:
                 next(folder.iterdir(), None)
-                if self._trouble[0]:
-                    self._announcement = None  # Other samples may have been scanned since.
                 self._set_trouble("")
                 self._arrivals = Arrivals(folder, lambda _: False, self._stop, self.setup.left_out)
                 self._follow(self._arrivals)

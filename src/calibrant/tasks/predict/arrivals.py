@@ -128,6 +128,10 @@ class Arrivals:
         self.folder, self._is_ours, self._stop = folder, is_ours, stop
         self._waiting: dict[str, Arrival] = {}
         self._done = dict(left_out or {})
+        self.looked = time.monotonic()
+        """When the folder last answered."""
+        self.ignored = ""
+        """What has appeared since the last scan, and is not a file of spectra."""
 
     @property
     def waiting(self) -> list[Arrival]:
@@ -152,6 +156,15 @@ class Arrivals:
                 self._waiting[name] = Arrival(path, stamp, now, now + SETTLED)
         elif self._done.get(name) != stamp and self._is_wanted(path):
             self._waiting[name] = Arrival(path, stamp, now, now + SETTLED, at_start=at_start)
+
+    def _note_ignored(self, changed: set[str]) -> None:
+        if changed & self._waiting.keys():
+            self.ignored = ""
+        elif changed:
+            others = sorted({*changed, self.ignored} - {""})
+            others = [name for name in others if name[0] != "." and name not in self._done]
+            there = (name for name in others if (self.folder / name).exists())
+            self.ignored = next(there, "")
 
     def _ready(self, start: float) -> Iterator[Arrival]:
         now = time.monotonic()
@@ -185,6 +198,8 @@ class Arrivals:
             start, changed = time.monotonic(), {Path(path).name for _, path in events}
             for name in changed.union(_listing(self.folder) if start >= next_listing else ()):
                 self._note(name, at_start=not next_listing and name not in changed)
+            self._note_ignored(changed)
             if start >= next_listing:  # A very large folder is listed less often.
                 next_listing = start + max(_LOOK_AGAIN, 20 * (time.monotonic() - start))
+            self.looked = time.monotonic()
             yield from self._ready(start)

@@ -98,7 +98,7 @@ def of_numbers(
             reasons.append(f"The interval of {name} spans a limit of its specification, {limits}.")
         flagged += _flags_explained(flags)
         shown, low, high = (rounded(x, upper - value)[0] for x in (value, lower, upper))
-        texts = (f"{shown} {unit}".rstrip(), f"95 %: {low} to {high}") if known else ("–", "")
+        texts = (f"{shown} {unit}".rstrip(), f"interval {low} to {high}") if known else ("–", "")
         values.append(ScanValue(name, *texts, str(limits or ""), status))
     return ScanVerdict.of(row, values, reasons + flagged)
 

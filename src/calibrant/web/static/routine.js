@@ -21,7 +21,7 @@ function showPanel(panel) {
   const { news, age } = panel.dataset;
   // Replacing it makes a screen reader say it, so only news does.
   if (panel !== one("#panel") && news !== one("#panel").dataset.news) {
-    panel.classList.toggle("fresh", Boolean(age));
+    panel.classList.toggle("fresh", Boolean(age) && age < 5);
     one("#panel").replaceWith(panel);
   }
   madeAt = age ? Date.now() - 1000 * age : null;
