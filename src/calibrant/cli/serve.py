@@ -7,6 +7,7 @@ import click
 
 # -P keeps the current folder off the module path.
 WORKER = (sys.executable, "-P", "-m", "calibrant.cli.worker")
+MOST_MEGABYTES = 1000
 
 
 @click.command("serve")
@@ -25,7 +26,7 @@ WORKER = (sys.executable, "-P", "-m", "calibrant.cli.worker")
 @click.option(
     "--max-upload",
     type=click.IntRange(1),
-    default=1000,
+    default=MOST_MEGABYTES,
     show_default=True,
     metavar="MB",
     help="The most that one upload may hold.",
@@ -40,7 +41,10 @@ def command(port: int, no_browser: bool, work: Path, max_upload: int) -> None:
     Example:
       calibrant serve --work calibrations
     """
+    import webbrowser
+
     from calibrant.cli.main import main
     from calibrant.web.server import serve
 
-    serve(main, WORKER, work, port=port, browser=not no_browser, most_megabytes=max_upload)
+    show = None if no_browser else webbrowser.open
+    serve(main, WORKER, work, port=port, show=show, most_megabytes=max_upload)

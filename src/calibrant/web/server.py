@@ -4,8 +4,7 @@ import mimetypes
 import secrets
 import socket
 import threading
-import webbrowser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,10 +26,13 @@ def serve(
     folder: Path,
     *,
     port: int,
-    browser: bool,
+    show: Callable[[str], object] | None,
     most_megabytes: int,
 ) -> None:
-    """Serve the page until interrupted. `worker` starts a process that runs one of `commands`."""
+    """Serve the page until interrupted, and give its address to `show`.
+
+    `worker` starts a process that runs one of `commands`.
+    """
     for ending, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, ending)
     try:
@@ -56,7 +58,7 @@ def serve(
         address = f"http://{host}:{port}/?token={token}"
         click.echo(f"Calibrant is at {address}")
         click.echo(f"Files and runs are kept in {store.root}. Stop with Ctrl+C.", err=True)
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        if show:
+            threading.Thread(target=show, args=[address], daemon=True).start()
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

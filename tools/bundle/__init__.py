@@ -1,0 +1,1 @@
+"""The zip for Windows that holds Calibrant, Python and everything that they need."""
