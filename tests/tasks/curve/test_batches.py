@@ -360,3 +360,11 @@ def test_a_curve_of_a_batch_reports_itself_alone():
     report = curves["zinc"]._repr_html_()
     assert curves["zinc"].equation in report
     assert curves["iron"].equation not in report
+
+
+def test_analytes_without_common_samples_are_reported_as_a_list(tmp_path):
+    x, y = [1, 2, 3, 4, 5, None, None], [1, 2.02, 3, 3.98, 5, 2.5, 9]
+    quantify({"analyte": np.arange(25).repeat(7), "x": x * 25, "y": y * 25}).save(tmp_path)
+    sheet = pd.read_excel(tmp_path / "results.xlsx", "Reported", engine="calamine")
+    assert list(sheet) == ["Sample name", "Analyte", "Reported"]
+    assert (len(sheet), sheet["Reported"][1]) == (50, "> 5")

@@ -132,12 +132,14 @@ def _unweighted(fits: CurveFits) -> Mask:
 
 
 def _from_curve(fits: CurveFits, models: NoiseModels | None, m: float) -> Array:
-    found = limits_from_band(fits, None, m)
-    if models is not None:
-        # An estimated floor is the least certain part of a two-component weight, and sets limits.
-        floored = np.flatnonzero(~_unweighted(fits) & np.isfinite(found[0]))
-        if floored.size:
-            found[:, floored] = limits_from_band(fits[floored], models[floored], m)
+    # An estimated floor is the least certain part of a two-component weight, and sets limits.
+    if models is None or not (floored := ~_unweighted(fits) & _has_noise_at_zero(fits)).any():
+        return limits_from_band(fits, None, m)
+    found = np.full((3, len(fits)), np.nan)
+    averaged, plain = np.flatnonzero(floored), np.flatnonzero(~floored)
+    found[:, averaged] = limits_from_band(fits[averaged], models[averaged], m)
+    if plain.size:
+        found[:, plain] = limits_from_band(fits[plain], None, m)
     return found
 
 

@@ -21,7 +21,8 @@ from calibrant.tasks.curve.curve import Curve
 from calibrant.tasks.curve.inverse import x_on_y
 from calibrant.tasks.curve.method_file import save_method, stated
 from calibrant.tasks.curve.notes import Remark, reasons, remarks
-from calibrant.tasks.curve.readings import Labels, grouped, numbered, numbers
+from calibrant.tasks.curve.readings import Labels, numbers
+from calibrant.tasks.curve.reported_sheet import reported_sheet
 from calibrant.tasks.curve.saved import FILE, SavedCurves, save_curves, saved_curves
 from calibrant.tasks.results import Listing, Outcome, Rows
 
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 MOST_SHEET_ROWS = 3000
 """Longer tables are left to the CSV files: a workbook is some twenty times slower to write."""
-_MOST_SHEET_COLUMNS = 16_000
 
 
 def _figures(identity: dict[str, str], analyte: AnalyteResult) -> dict[str, Any]:
@@ -229,34 +229,6 @@ class Quantification(Outcome):
             "analytes": {analyte.name: row | _details(analyte) for analyte, row in pairs},
         }
 
-    def _reported(self) -> Columns:
-        """Return a row for each sample and a column for each analyte."""
-        batch, readings = self.batch, self.batch.readings
-        names, codes = numbered(batch.result_columns["sample"].tolist())
-        analytes, places = numbered(readings.analytes)
-        batches = readings.batch[batch.results.samples.rows]
-        # A name that comes twice for one curve, as QCs' often do, gets a row each time.
-        pairs, _ = grouped(batches, codes, batch.owners)
-        order, turn = np.argsort(pairs, kind="stable"), np.empty_like(pairs)
-        turn[order] = np.arange(pairs.size) - np.searchsorted(pairs[order], pairs[order])
-        rows, first = grouped(batches, codes, turn)
-        if batch.results.content:
-            texts = zip(batch.result_columns["reported"], batch.reported_units, strict=True)
-            values = np.array([cell and f"{cell} {unit}".strip() for cell, unit in texts], object)
-        else:
-            values = np.array(batch.reported(np.arange(rows.size)), dtype=object)
-        failed = np.array([each.is_rejected for each in batch.analytes])
-        wholly = np.bincount(places, ~failed) == 0
-        # Where only some batches of an analyte fail, their values are marked one by one.
-        values[(failed & ~wholly[places])[batch.owners]] = "failed"
-        cells = np.full((len(analytes), first.size), None, dtype=object)
-        cells[places[batch.owners], rows] = values
-        headings = (name + " (failed)" * bool(wholly[i]) for i, name in enumerate(analytes))
-        table: dict[str, Any] = {"Sample name": [names[code] for code in codes[first]]}
-        if any(readings.batches):
-            table["Sample's batch"] = batch.result_columns["batch"][first]
-        return table | dict(zip(headings, cells, strict=True))
-
     def _write_files(self, folder: Path) -> None:
         tables = {"Results": self.results.columns(), "Standards": self.standards.columns()}
         if self.batch.results.budget:
@@ -266,9 +238,8 @@ class Quantification(Outcome):
             write_table(table, folder / f"{title.lower()}.csv")
             fits = len(table["sample"]) <= MOST_SHEET_ROWS
             sheets[title] = table if fits else {f"This long table is in {title.lower()}.csv": []}
-        size = len(set(self.batch.readings.analytes))
-        if size <= _MOST_SHEET_COLUMNS and size * len(set(tables["Results"]["sample"])) <= 10**6:
-            sheets["Reported"] = self._reported()
+        if (reported := reported_sheet(self.batch)) is not None:
+            sheets["Reported"] = reported
         names = dict.fromkeys(name for row in self._overview for name in row)
         sheets["Curves"] = {name: [row.get(name) for row in self._overview] for name in names}
         if len(self.checks):
