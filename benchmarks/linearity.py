@@ -139,7 +139,7 @@ def command():
         data = Path(folder) / "data.csv"
         for n in (10, 1000, 10_000):
             write_table(dict(zip("xy", bent_pairs(n), strict=True)), data)
-            compare(f"{n} pairs", PAIRS_SCRIPT, "--x", "x", "--y", "y")
+            compare(f"{n} pairs", PAIRS_SCRIPT)
         for channels in (150, 1000, 10_000):
             train = sugars(channels=channels)[0]
             spectra = dict(zip(map(str, train.axis), train.values.T, strict=True))

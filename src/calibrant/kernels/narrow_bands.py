@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
 
 _WIDEST = 0.125
 """As a share of the channels. The total residual sees wider bands as well as a contrast does."""
@@ -28,10 +28,14 @@ def band_contrasts(values: Array) -> list[Array]:
     return found
 
 
-def local_means(values: Array, reach: int) -> Array:
-    """Average each value (n, m) with up to `reach` neighbours on either side."""
-    places = np.arange(values.shape[1])
-    low, high = np.maximum(places - reach, 0), np.minimum(places + reach + 1, places.size)
+def local_means(values: Array, reach: int, counts: Indices) -> Array:
+    """Average each contrast (n, m) with up to `reach` of its own width on either side.
+
+    The widths lie side by side, with `counts` contrasts each.
+    """
+    places, ends = np.arange(values.shape[1]), np.cumsum(counts)
+    low = np.maximum(places - reach, np.repeat(ends - counts, counts))
+    high = np.minimum(places + reach + 1, np.repeat(ends, counts))
     running = np.zeros((len(values), places.size + 1))
     np.cumsum(values, axis=1, out=running[:, 1:])
-    return np.asarray((running[:, high] - running[:, low]) / (high - low))
+    return np.asarray((running.take(high, axis=1) - running.take(low, axis=1)) / (high - low))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.robust import median
 
 _FAR = 9.0
 """A squared distance this many times beyond the usual range belongs to a gross outlier."""
@@ -67,7 +68,7 @@ def gross_outliers(distances: Array, groups: Indices, alpha: float) -> Indices:
     if groups.max() + 1 < _FEWEST_TO_SCREEN:
         return np.empty(0, dtype=np.intp)
     logs = np.log(distances)
-    logs -= np.median(logs, axis=0)
-    excess = (logs - 3 * 1.4826 * np.median(np.abs(logs), axis=0)).max(axis=1)
+    logs -= median(logs)
+    excess = (logs - 3 * 1.4826 * median(np.abs(logs))).max(axis=1)
     worst = np.argsort(-excess)[: math.ceil(min(alpha, 0.1) * excess.size / 2)]
     return np.asarray(worst[excess[worst] > math.log(_FAR)])

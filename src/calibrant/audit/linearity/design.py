@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, pairwise
 from math import prod
 
 import numpy as np
@@ -37,7 +38,7 @@ class FactorialDesign(Frozen):
     def levels(self) -> tuple[int, ...]:
         return tuple((self.codes.max(axis=0) + 1).tolist())
 
-    @property
+    @cached_property
     def cells(self) -> Indices:
         """Each row's combination of levels, numbered from 0 without gaps."""
         return np.unique(
@@ -61,6 +62,10 @@ class FactorialDesign(Frozen):
         The sums of squares are sequential, so they hold for unbalanced designs too. Without
         replicates, the highest interactions serve as the error.
         """
+        return split_variance(values, self._bases)
+
+    @cached_property
+    def _bases(self) -> list[Array]:
         centred = self.amounts - self.amounts.mean(axis=0)
         bends = [
             _curvature_columns(*factor) for factor in zip(self.amounts.T, self.codes.T, strict=True)
@@ -72,7 +77,7 @@ class FactorialDesign(Frozen):
         else:
             effects = [np.column_stack(both) for both in zip(centred.T, bends, strict=True)]
             interactions = np.hstack([_products(*pair) for pair in combinations(effects, 2)])
-        return split_variance(values, nested_bases(centred, np.hstack(bends), interactions))
+        return nested_bases(centred, np.hstack(bends), interactions)
 
 
 def _indicators(codes: Indices) -> Array:
@@ -102,11 +107,12 @@ def level_codes(column: Array) -> Indices | None:
     gaps = np.diff(ordered)
     widest = np.argsort(-gaps)[: min(np.count_nonzero(gaps), MOST_LEVELS - 1)]
     for count in range(widest.size, 0, -1):
-        cuts = np.sort(widest[:count])
-        firsts, lasts = np.r_[0, cuts + 1], np.r_[cuts, column.size - 1]
-        widths, sizes = ordered[lasts] - ordered[firsts], lasts - firsts + 1
-        distinct = np.all(gaps[cuts] > np.maximum(widths[:-1], widths[1:]))
-        if distinct and sizes.min() >= max(2, sizes.mean() / 3):
+        cuts = sorted(widest[:count].tolist())
+        levels = list(pairwise([-1, *cuts, column.size - 1]))
+        if min(last - before for before, last in levels) < max(2, column.size / len(levels) / 3):
+            continue
+        widths = np.array([ordered[last] - ordered[before + 1] for before, last in levels])
+        if np.all(gaps[cuts] > np.maximum(widths[:-1], widths[1:])):
             return np.searchsorted(ordered[cuts], column)
     return None
 
@@ -124,7 +130,7 @@ def recognise(
     # Fewest levels first, because a remainder such as water has more levels than the factors.
     for name in sorted(found, key=lambda name: found[name].max()):
         codes = np.column_stack([*crossed.values(), found[name]])
-        if len(np.unique(codes, axis=0)) >= FILLED * np.prod(codes.max(axis=0) + 1):
+        if len(set(map(tuple, codes.tolist()))) >= FILLED * np.prod(codes.max(axis=0) + 1):
             crossed[name] = found[name]
     factors = tuple(
         name

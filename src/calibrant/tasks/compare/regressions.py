@@ -16,6 +16,7 @@ import numpy as np
 from calibrant.frozen import Array, Frozen
 from calibrant.kernels.deming import deming
 from calibrant.kernels.distributions import normal_quantile, t_quantile
+from calibrant.kernels.least_squares import least_squares
 from calibrant.kernels.passing_bablok import RankLine, passing_bablok
 from calibrant.kernels.variance_components import variance_interval
 
@@ -67,13 +68,9 @@ class MethodLine(Frozen):
 
 
 def _least_squares(x: Array, y: Array, weights: Array) -> MethodLine:
-    mean_x, mean_y = (np.average(each, weights=weights) for each in (x, y))
-    spread = weights @ (x - mean_x) ** 2
-    slope = weights @ ((x - mean_x) * (y - mean_y)) / spread
-    variance = weights @ (y - mean_y - slope * (x - mean_x)) ** 2 / (x.size - 2)
-    unscaled = np.array([[spread / weights.sum() + mean_x**2, -mean_x], [-mean_x, 1]]) / spread
-    line = np.array([mean_y - slope * mean_x, slope])
-    return MethodLine(line=line, df=x.size - 2, covariance=variance * unscaled)
+    fit = least_squares(np.vander(x, 2, increasing=True), y, weights)
+    covariance = fit.sd[-1] ** 2 * fit.root @ fit.root.T
+    return MethodLine(line=fit.coefficients[:, -1], df=x.size - 2, covariance=covariance)
 
 
 def method_lines(x: Array, y: Array, error_ratio: float) -> dict[str, MethodLine]:

@@ -10,6 +10,7 @@ from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.narrow_bands import band_contrasts, local_means
 from calibrant.kernels.partition import Partition
+from calibrant.kernels.robust import median
 from calibrant.models.held_out_limits import gross_outliers, joint_limits
 from calibrant.tasks.identify.material import Material
 from calibrant.tasks.library.labelled import Labelled
@@ -86,19 +87,22 @@ class _Components:
     scores: Array
     squares: Array
     axes: Array
-    contrasts: list[Array]
+    contrasts: Array
+    """(components, m), with the widths side by side."""
+    counts: Indices
+    """How many contrasts each width has."""
     rounding: float
 
     def variances(self, sums: Array, df: Array | int) -> Array:
-        """Return smoothed variances from one width's residual sums of squares (models, m)."""
-        pooled = (df * sums + _NEIGHBOURS_DF * local_means(sums, _REACH)) / (df + _NEIGHBOURS_DF)
-        return np.asarray(np.maximum(pooled / df, self.rounding))
+        """Return smoothed variances from the contrasts' residual sums of squares (models, m)."""
+        pooled = df * sums + _NEIGHBOURS_DF * local_means(sums, _REACH, self.counts)
+        return np.asarray(np.maximum(pooled / (df * (df + _NEIGHBOURS_DF)), self.rounding))
 
     def held_out(self, folds: Partition, k: int, fixed: bool) -> Array:
         """Return Q, T² and each width's largest squared contrast, while a row's fold is out."""
         (n, rank), p = self.scores.shape, self.axes.shape[1]
         t2, growth, df = np.empty(n), np.empty(n), np.empty((len(folds), 1))
-        residuals, joined = np.empty((n, rank)), np.hstack([self.axes[:, :0], *self.contrasts])
+        residuals, joined = np.empty((n, rank)), self.contrasts
         sums = np.tile(self.squares @ joined**2, (len(folds), 1))
         for rows in folds.batches(max(1, _STACKED_VALUES // (rank * max(rank, p))), n):
             own, real = folds.codes[rows[:, 0]], rows >= 0
@@ -124,13 +128,12 @@ class _Components:
             lacking = np.hstack([held, pull[:, None], (vectors * np.sqrt(squares)[:, None]).mT])
             contrasts = (lacking.reshape(-1, rank) @ joined).reshape(*lacking.shape[:2], -1)
             sums[own] -= np.einsum("fij,fij->fj", contrasts, contrasts)
-        found, start = [np.vecdot(residuals, residuals) + self.rounding, t2], 0
-        for each in self.contrasts:
-            variances = self.variances(sums[:, start : (start := start + each.shape[1])], df)
-            found.append(((residuals @ each) ** 2 / variances[folds.codes]).max(axis=1) / growth)
-        distances = np.array(found).T
+        ratios = (residuals @ joined) ** 2 / self.variances(sums, df)[folds.codes]
+        bands = np.maximum.reduceat(ratios, np.cumsum(self.counts) - self.counts, axis=1)
+        q = np.vecdot(residuals, residuals) + self.rounding
+        distances = np.column_stack([q, t2, bands / growth[:, None]])
         # A distance near zero says nothing of the upper limit, but would dominate the logarithms.
-        least = np.median(distances, axis=0) / 10
+        least = median(distances) / 10
         least[1:] = np.maximum(least[1:], 0.1)
         return np.asarray(np.maximum(distances, least))
 
@@ -142,7 +145,10 @@ def deep_material(
     (n, p), mean = data.values.shape, data.values.mean(axis=0)
     left, singular, axes = np.linalg.svd(data.values - mean, full_matrices=False)
     squares, rounding = singular**2, rounding_of(mean)
-    parts = _Components(left * singular, squares, axes, band_contrasts(axes), rounding)
+    by_width = band_contrasts(axes)
+    counts = np.array([each.shape[1] for each in by_width], np.intp)
+    joined = np.hstack([axes[:, :0], *by_width])
+    parts = _Components(left * singular, squares, axes, joined, counts, rounding)
     folds = data.folds(40 if n <= 80 else 20 if n <= 200 else 10)
     if components:
         most = min(components, p, int(data.specimen_counts[0]) - 2)
@@ -161,9 +167,10 @@ def deep_material(
     margins = np.r_[0, np.full(distances.shape[1] - 1, _MARGIN)]
     # With few components the logarithm of T² has a long lower tail, which would widen its limit.
     shifts = np.zeros(margins.size)
-    shifts[1] = np.median(distances[:, 1])
+    shifts[1] = median(distances[:, 1])
     limits = joint_limits(distances + shifts, data.groups, margins, alpha) - shifts
-    q_limit, t2_limit, *band_limits = limits.tolist()
+    q_limit, t2_limit = limits[:2].tolist()
+    variances = parts.variances((squares[k:] @ joined[k:] ** 2)[None], n - 1 - k)[0]
     return Material(
         name=data.names[0],
         method="pca",
@@ -175,8 +182,7 @@ def deep_material(
         t2_limit=t2_limit if k else None,
         q_limit=max(q_limit, rounding),
         band_limits=tuple(
-            limit * parts.variances((squares[k:] @ each[k:] ** 2)[None], n - 1 - k)[0]
-            for limit, each in zip(band_limits, parts.contrasts, strict=True)
+            np.split(np.repeat(limits[2:], counts) * variances, counts.cumsum())[:-1]
         ),
         leverage_per_t2=1 / (n - 1),
     )

@@ -65,12 +65,12 @@ def crossed_pairs(
             if _recurs(*own[::-1]):
                 notes.append(
                     f"'{outer}' and '{inner}' are analysed as crossed, with their interaction. If "
-                    f"each {outer} has its own, use `design='nested'`."
+                    f"each {outer} has its own, use --design nested."
                 )
         else:
             notes.append(
                 f"'{inner}' is analysed as nested in '{outer}'. If its labels mean the same for "
-                f"every {outer}, use `design='crossed'`."
+                f"every {outer}, use --design crossed."
             )
     return crossed, notes
 
