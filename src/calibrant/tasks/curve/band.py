@@ -183,8 +183,9 @@ def model_variances(fits: CurveFits, models: NoiseModels, x: Array, preparations
     """Return a sample's variance about the chosen curve under each model, (curves, x, members)."""
     g, v = fits.jacobian(fits.rows, x), fits.noise_axis(fits.rows, x)
     relative = noises.variance(models.noise[:, None], v[..., None]) / preparations
-    whitened = g[:, None] @ models.root
-    relative += np.einsum("cmxp,cmxp->cxm", whitened, whitened)
+    side_by_side = models.root.swapaxes(1, 2).reshape(len(fits), g.shape[-1], -1)
+    whitened = (g @ side_by_side).reshape(*relative.shape, -1)
+    relative += np.einsum("...p,...p", whitened, whitened)
     # Each model's curve differs from the chosen one, which adds to the error if that model holds.
     offsets = g @ (models.coefficients - fits.coefficients[:, None]).mT
     return np.asarray(models.variance[:, None] * relative + offsets**2)
