@@ -29,10 +29,13 @@ _FIGURE = re.compile(r"[<>≤≥±+−-]? ?\d[\d.]*(e[+-]?\d+)?( %)?")
 
 def number(value: object, digits: int = 4) -> str:
     """Format a value for reading: significant digits, and a dash where there is none."""
-    if value is None or (isinstance(value, Real) and math.isnan(value)):
+    # The plain types come first, as testing for the abstract ones is slow.
+    if not isinstance(value, float) and (
+        isinstance(value, str | int | Integral) or not isinstance(value, Real)
+    ):
+        return "–" if value is None else str(value)
+    if math.isnan(value):
         return "–"
-    if isinstance(value, Integral) or not isinstance(value, Real):
-        return str(value)
     size = abs(float(value))
     if math.isinf(size):
         return "∞" if float(value) > 0 else "-∞"
@@ -191,7 +194,7 @@ class Page:
 def templates() -> "Environment":
     """Return the Jinja environment; `blocks.html` has the macros that draw each block."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
-    from markupsafe import Markup
+    from markupsafe import Markup, escape
 
     from calibrant.report.svg import draw
 
@@ -199,6 +202,16 @@ def templates() -> "Environment":
         if isinstance(value, Mark):
             return Markup('<span class="mark {}">{}</span>').format(value.status, value)
         return number(value)
+
+    def body(table: ReportTable, numeric: Sequence[bool]) -> str:
+        """Write the rows here, as a template's loop over cells takes several times as long."""
+        opening, lines = ['<td class="n">' if each else "<td>" for each in numeric], []
+        for place, row in enumerate(table.rows[:MOST_ROWS]):
+            texts = (escape(cell(value)) for value in row)
+            cells = "".join(f"{tag}{text}</td>" for tag, text in zip(opening, texts, strict=False))
+            chosen = ' class="chosen"' * (place in table.highlight)
+            lines.append(f"    <tr{chosen}>{cells}</tr>\n")
+        return Markup("".join(lines))
 
     environment = Environment(
         loader=PackageLoader("calibrant.report"),
@@ -208,7 +221,12 @@ def templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=number, setting=setting, cell=cell, draw=draw, kind=lambda b: type(b).__name__
+        number=number,
+        setting=setting,
+        cell=cell,
+        body=body,
+        draw=draw,
+        kind=lambda b: type(b).__name__,
     )
     environment.globals.update(version=VERSION, most_rows=MOST_ROWS)
     return environment

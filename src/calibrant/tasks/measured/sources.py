@@ -135,19 +135,25 @@ def _distinctly_named(deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
     return [each._replace(name=each.table.name) for each in deliveries]
 
 
+def _stacked(tables: Sequence[Table]) -> Mapping[str, Sequence[Cell]]:
+    """Return the columns of all tables, under each heading's first spelling."""
+    if len(tables) == 1:
+        return tables[0].cells
+    headers, spellings = dict.fromkeys(table.header for table in tables), dict[str, str]()
+    named = {own: {spellings.setdefault(folded(h), h): h for h in own} for own in headers}
+    return {
+        heading: [
+            cell
+            for table in tables
+            for cell in table.cells.get(named[table.header].get(heading, "\0"), [""] * len(table))
+        ]
+        for heading in spellings.values()
+    }
+
+
 def joined(deliveries: Sequence[Delivery]) -> JoinedTable:
     """Put tables one below another. A column that one of them lacks is empty there."""
     tables = [with_block_column(each.table) for each in deliveries]
-    headers = dict.fromkeys(table.header for table in tables)
-    spellings: dict[str, str] = {}
-    for header in headers if len(tables) > 1 else ():
-        for heading in header:
-            spellings.setdefault(folded(heading), heading)
-    named = {own: {spellings.get(folded(h), h): h for h in own} for own in headers}
-    cells: dict[str, Sequence[Cell]] = {}
-    for heading in dict.fromkeys(chain(*named.values())):
-        own = (t.cells.get(named[t.header].get(heading, "\0"), [""] * len(t)) for t in tables)
-        cells[heading] = list(chain(*own))
     first = tables[0]
     if other := next((table for table in tables if table.units != first.units), None):
         raise DataError(f"{first.name} and {other.name} have different rows of units. Use one set.")
@@ -155,8 +161,8 @@ def joined(deliveries: Sequence[Delivery]) -> JoinedTable:
     return JoinedTable(
         name=first.name + more,
         source=first.source,
-        cells=cells,
-        lines=list(chain(*(table.lines for table in tables))),
+        cells=_stacked(tables),
+        lines=first.lines if len(tables) == 1 else list(chain(*(each.lines for each in tables))),
         units=first.units,
         blocks=first.blocks if len(tables) == 1 else {},
         separator=first.separator,

@@ -16,8 +16,8 @@ from calibrant.kernels.variance_components import (
     variance_interval,
 )
 from calibrant.tasks.curve.grouping import Groups
-from calibrant.tasks.curve.level_rules import error_and_cv
 from calibrant.tasks.curve.readings import grouped
+from calibrant.tasks.curve.readings import means as group_statistics
 from calibrant.tasks.measured.levels import rows_by
 from calibrant.tasks.measured.measurements import Measurements, filled
 from calibrant.tasks.precision.crossing import INTERACTION
@@ -138,15 +138,13 @@ class LevelPrecision(Frozen):
 def _groups(
     values: Array, nominal: float, names: Sequence[str], codes: Indices
 ) -> list[GroupFigures]:
-    return [
-        GroupFigures(
-            names[codes[rows[0]]],
-            rows.size,
-            float(values[rows].mean()),
-            *error_and_cv(values[rows], nominal),
-        )
-        for rows in rows_by(codes)
-    ]
+    present, places = np.unique(codes, return_inverse=True)
+    sizes, centres, squares = group_statistics(places, values, present.size)
+    with np.errstate(invalid="ignore"):
+        cvs = 100 * np.sqrt(squares / (sizes - 1)) / np.where(centres, abs(centres), np.nan)
+    figures = sizes.astype(int), centres, 100 * (centres / nominal - 1), cvs
+    own = [names[code] for code in present.tolist()]
+    return list(map(GroupFigures, own, *(each.tolist() for each in figures)))
 
 
 def _components(
