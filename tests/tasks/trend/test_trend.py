@@ -149,3 +149,11 @@ def test_levels_that_no_column_names_are_a_doubt():
 def test_the_laboratory_s_own_roles():
     table = table_of([*CALM, 30], role=["Pool"] * 30 + ["Patient"])
     assert calibrant.trend(table, roles={"pool": "qc"}).passed
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_equal_replicates_in_the_baseline_give_no_limit_on_scatter(seed):
+    values = np.repeat(np.random.default_rng(seed).normal(10, 0.3, 31).round(1), 5)
+    values[-1] += 0.1
+    result = calibrant.trend({"batch": np.arange(155) // 5, "result": values})
+    assert "scatter" not in result.violations["rule"]

@@ -18,6 +18,7 @@ from calibrant.tasks.measured.measurements import Measurements, combined, empty_
 
 _FEWEST_SUBGROUPS = 8
 _NUMBERS = re.compile(r"(\d+)")
+Times = np.typing.NDArray[np.int64]
 
 
 class BatchOrder(NamedTuple):
@@ -76,7 +77,7 @@ def _complete(found: Measurements, meaning: str) -> Groups:
     return labels
 
 
-def _times(found: Measurements, dates: Groups, order: str | None) -> np.typing.NDArray[np.int64]:
+def _times(found: Measurements, dates: Groups, order: str | None) -> Times:
     """Return a number for each result that rises with its date or its day's number."""
     used = set(dates.codes.tolist())
     texts = [name if code in used else "" for code, name in enumerate(dates.names)]
@@ -88,50 +89,51 @@ def _times(found: Measurements, dates: Groups, order: str | None) -> np.typing.N
     return parse_dates(cells.tolist(), order=order, where=where).astype(np.int64)[found.rows]
 
 
-def batches_of(found: Measurements, series: Indices, date_order: str | None) -> BatchOrder:
-    """Return the batches: by their column, their files or their dates; or else by row."""
-    table = found.table
-    files = Groups([each.name for each in table.deliveries], found.origins)
-    named, dates = _complete(found, "batch"), _complete(found, "date")
-    dated = bool(filled(dates).any())
-    times = _times(found, dates, date_order) if dated else None
-    parts = [named]
-    if times is not None:
-        # Run 1 of each day is a batch of its own, but a batch may last past midnight.
-        days = times // 86_400 if times.max() > 10**5 else times
-        spans = np.full((2, len(named.names)), [[np.inf], [-np.inf]])
-        np.minimum.at(spans[0], named.codes, days)
-        np.maximum.at(spans[1], named.codes, days)
-        reused = (spans[1] - spans[0] > 1).any()
-        if reused or not filled(named).any():
-            # Times of day part the batches only if each has several results.
-            own = times if 2 * np.unique(times).size <= times.size else days
-            codes, first = in_order(own)
-            parts.insert(0, Groups([dates.names[dates.codes[row]] for row in first], codes))
-    batches = combined(*parts)
-    if len(files.names) > 1 or table.curves:
-        whole = combined(files, batches)
-        apart = len(whole.names) == len(batches.names) and all(batches.names)
-        batches = batches if apart or (times is not None and all(batches.names)) else whole
-    if not any(batches.names):
-        order, turn = np.argsort(series, kind="stable"), np.empty_like(series)
-        turn[order] = np.arange(series.size) - np.searchsorted(series[order], series[order])
-        names = [f"no. {count + 1}" for count in range(turn.max() + 1)]
-        note = (
-            "No batch or date was found, so each QC's results are taken in the order of the rows."
-        )
-        return BatchOrder(Groups(names, turn), False, note)
-    first = np.unique(batches.codes, return_index=True)[1]
-    keys, note = _counted(batches.names), "The batches are in the order of their numbers."
-    if keys is None and (own_dates := as_dates(batches.names)) is not None:
-        keys, note = own_dates.astype(np.intp), "The batches are in the order of their dates."
+def _with_dates(named: Groups, dates: Groups, times: Times) -> Groups:
+    """Part the batches by their dates, if they have no names or their names come again."""
+    days = times // 86_400 if times.max() > 10**5 else times
+    spans = np.full((2, len(named.names)), [[np.inf], [-np.inf]])
+    np.minimum.at(spans[0], named.codes, days)
+    np.maximum.at(spans[1], named.codes, days)
+    # Run 1 of each day is a batch of its own, but a batch may last past midnight.
+    if filled(named).any() and not (spans[1] - spans[0] > 1).any():
+        return combined(named)
+    # Times of day part the batches only if each has several results.
+    codes, first = in_order(times if 2 * np.unique(times).size <= times.size else days)
+    return combined(Groups([dates.names[dates.codes[row]] for row in first], codes), named)
+
+
+def _by_row(series: Indices) -> BatchOrder:
+    order, turn = np.argsort(series, kind="stable"), np.empty_like(series)
+    turn[order] = np.arange(series.size) - np.searchsorted(series[order], series[order])
+    names = [f"no. {count + 1}" for count in range(turn.max() + 1)]
+    note = "No batch or date was found, so each QC's results are taken in the order of the rows."
+    return BatchOrder(Groups(names, turn), False, note)
+
+
+def _in_time(batches: Groups, times: Times | None) -> BatchOrder:
+    """Order the batches by their `times`, or else by the numbers or dates in their names."""
+    keys, basis = _counted(batches.names), "of their numbers"
+    if keys is None and (dates := as_dates(batches.names)) is not None:
+        keys, basis = dates.astype(np.intp), "of their dates"
     if keys is None:
-        keys, note = np.arange(first.size), "The batches are in the order in which they were given."
+        keys, basis = np.arange(len(batches.names)), "in which they were given"
     order = np.argsort(keys, kind="stable")
     if times is not None:
-        order, note = (
-            np.lexsort((keys, times[first])),
-            "The batches are in the order of their dates.",
-        )
+        first = np.unique(batches.codes, return_index=True)[1]
+        order, basis = np.lexsort((keys, times[first])), "of their dates"
     ordered = Groups([batches.names[code] for code in order], order.argsort()[batches.codes])
-    return BatchOrder(ordered, True, note)
+    return BatchOrder(ordered, True, f"The batches are in the order {basis}.")
+
+
+def batches_of(found: Measurements, series: Indices, date_order: str | None) -> BatchOrder:
+    """Return the batches: by their column, their files or their dates; or else by row."""
+    files = Groups([each.name for each in found.table.deliveries], found.origins)
+    named, dates = _complete(found, "batch"), _complete(found, "date")
+    times = _times(found, dates, date_order) if filled(dates).any() else None
+    batches = combined(named) if times is None else _with_dates(named, dates, times)
+    if len(files.names) > 1 or found.table.curves:
+        whole = combined(files, batches)
+        told_apart = times is not None or len(whole.names) == len(batches.names)
+        batches = batches if told_apart and all(batches.names) else whole
+    return _in_time(batches, times) if any(batches.names) else _by_row(series)

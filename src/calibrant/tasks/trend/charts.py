@@ -13,6 +13,7 @@ from calibrant.kernels.variance_components import variance_components
 from calibrant.tasks.curve.readings import grouped, means
 from calibrant.tasks.trend.limits import ControlLimits
 from calibrant.tasks.trend.westgard import (
+    OPPOSITE,
     RUNS,
     completes_run,
     nominal_rate,
@@ -121,12 +122,29 @@ def _along(place: int, chart: QcChart, rules: Sequence[str], found: RuleFindings
     if chart.of_means and "R-4s" in rules:
         (batches, counts, _, squares), own = chart.by_batch, chart.limits
         df, within = np.maximum(counts - 1, 1), own.sd**2 - own.between
-        ratio, risk = squares / df / (within or np.inf), nominal_rate("1-3s")
+        # Replicates that were all equal in the baseline give no SD to judge by.
+        within = within if within > 1e-12 * own.sd**2 else np.inf
+        ratio, risk = squares / df / within, nominal_rate("1-3s")
         broken = chi2_tail(ratio * df, df) < risk
         later = (batches > chart.baseline_end) & (counts > 1)
         certain = broken & later & (f_tail(ratio, df, min(own.df, 1e6)) < risk)
         found.violations.extend(_found(place, SCATTER, batches, np.sqrt(ratio), broken, certain))
         np.add.at(found.chances, batches, risk * later)
+
+
+def _opposite_in_batch(sides: Array, batches: Indices) -> Mask:
+    """Return the points above the limit in a batch that also has one below its negative."""
+    return np.asarray((sides > 0) & (np.bincount(batches, sides < 0)[batches] > 0))
+
+
+def _alike_in_batch(sides: Array, batches: Indices, charts: Indices) -> Mask:
+    """Return the points beyond the limit on the same side as another level of their batch."""
+    cells, first = grouped(batches, charts)
+    found = np.zeros(sides.size, bool)
+    for beyond in (sides > 0, sides < 0):
+        levels = np.bincount(batches[first], np.bincount(cells, beyond) > 0)
+        found |= beyond & (levels[batches] > 1)
+    return found
 
 
 def _across(
@@ -138,34 +156,20 @@ def _across(
     own = np.repeat(np.arange(len(places)), [each[0].size for each in scores])
     chart, size = np.array(places)[own], found.chances.size
     later = batches > np.array([charts[place].baseline_end for place in places])[own]
-    counts = np.bincount(batches, later, size)
-    for rule in ("R-4s", "2-2s"):
-        if rule not in rules:
-            continue
-        wide = np.array([charts[place].limit(rule) for place in places])[own]
-        sides = side(z, RUNS["2-2s"][1]), side(z / wide, 1) * later
+    counts, beyond = np.bincount(batches, later, size), side(z, OPPOSITE)
+    for rule in (each for each in ("R-4s", "2-2s") if each in rules):
+        clearly = side(z / np.array([charts[place].limit(rule) for place in places])[own], 1)
         if rule == "R-4s" and len(places) == 1 and np.unique(batches).size == z.size:
             # With one result in a batch, the range is that to the batch before.
-            broken, certain = (
-                np.r_[False, s[1:] * s[:-1] < 0] for s in (sides[0], side(z / wide, 1))
-            )
-            certain &= later
-            pairs = counts
+            broken, certain = (np.r_[False, s[1:] * s[:-1] < 0] for s in (beyond, clearly))
+            certain, pairs = certain & later, counts
         elif rule == "R-4s":
-            broken, certain = (
-                (s > 0) & (np.bincount(batches, s < 0, size)[batches] > 0) for s in sides
-            )
+            broken, certain = (_opposite_in_batch(s, batches) for s in (beyond, clearly * later))
             pairs = counts * (counts - 1) / 2
         else:
-            cells, first = grouped(batches, own)
-            broken, certain = (np.zeros(z.size, bool) for _ in sides)
-            for sign in (1, -1):
-                for marks, s in zip((broken, certain), sides, strict=True):
-                    levels = np.bincount(batches[first], np.bincount(cells, s == sign) > 0, size)
-                    marks |= (s == sign) & (levels[batches] > 1)
-            pairs = (
-                counts**2 - np.bincount(batches[first], np.bincount(cells, later) ** 2, size)
-            ) / 2
+            broken, certain = (_alike_in_batch(s, batches, own) for s in (beyond, clearly * later))
+            of_levels = np.bincount(own * size + batches, later, len(places) * size)
+            pairs = (counts**2 - np.sum(of_levels.reshape(-1, size) ** 2, axis=0)) / 2
             # Levels that move together in the baseline would break this rule by chance.
             if np.count_nonzero(~later) > 2:
                 shared = variance_components(z[~later], [batches[~later]]).outer_p_value < 0.1
