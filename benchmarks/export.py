@@ -16,7 +16,8 @@ import onnxruntime
 from sklearn.preprocessing import FunctionTransformer
 
 import calibrant
-from benchmarks.predict import fitted, snv
+from benchmarks.lifecycle_peers import snv
+from benchmarks.predict import fitted
 from benchmarks.timing import best_time, mixtures, print_header, print_row
 
 

@@ -45,11 +45,95 @@ def validate(pls, data):
     return figures, [np.sort(errors), errors], [(y, predicted), (y, errors)]
 
 
-def monitor(pls, checks):
+def validate_checked(pls, data, train):
+    """The same, and then T², Q and a search for copies of calibration spectra."""
+    scores = pls.transform(data.x)
+    t_squared = (scores**2 / pls.x_scores_.var(axis=0)).sum(axis=1)
+    q = ((data.x - pls.inverse_transform(scores)) ** 2).sum(axis=1)
+    figures, *charts = validate(pls, data)
+    return (figures, t_squared.max(), q.max(), _copies(train, data)), *charts
+
+
+def _copies(train, data):
+    spectra = [*train.x, *np.ascontiguousarray(data.x)]
+    return len(spectra) - len({each.tobytes() for each in spectra})
+
+
+def validate_classes(pipeline, data):
+    from scipy import stats
+    from sklearn import metrics
+
+    true, probabilities = data.kind.to_numpy(str), pipeline.predict_proba(data.x)
+    found = pipeline.classes_[probabilities.argmax(axis=1)]
+    interval = stats.binomtest(int(np.sum(true == found)), true.size).proportion_ci()
+    return (
+        interval,
+        metrics.classification_report(true, found),
+        metrics.confusion_matrix(true, found),
+    )
+
+
+def snv(x):
+    x = np.asarray(x)
+    return (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, ddof=1, keepdims=True)
+
+
+def treated(*estimators):
+    """Return a pipeline of SNV, a first derivative and the `estimators`."""
+    from scipy.signal import savgol_filter
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer as Step
+
+    settings = {"window_length": 15, "polyorder": 2, "deriv": 1}
+    return make_pipeline(Step(snv), Step(savgol_filter, kw_args=settings), *estimators)
+
+
+def predict(pipeline, data):
+    return pd.DataFrame({"sample": data.sample, "y": pipeline.predict(data.x)})
+
+
+def predict_classes(pipeline, data):
+    probabilities = pipeline.predict_proba(data.x)
+    found = pipeline.classes_[probabilities.argmax(axis=1)]
+    return pd.DataFrame({"sample": data.sample, "kind": found, "p": probabilities.max(axis=1)})
+
+
+def average(pipeline, data):
+    """Each sample's mean, SD and count, and whether the mean is within a specification."""
+    means = predict(pipeline, data).groupby("sample", sort=False).y.agg(["mean", "std", "size"])
+    return means.assign(spec=np.where(means["mean"].between(0.2, 0.8), "pass", "fail"))
+
+
+def update(pipeline, data):
+    """Refit, and compare the old model with the cross-validated new one."""
+    from sklearn.base import clone
+    from sklearn.model_selection import cross_val_predict
+
+    x, y = data.x, data.y.to_numpy()
+    predicted = pipeline.predict(x), cross_val_predict(pipeline, x, y, cv=10)
+    return clone(pipeline).fit(x, y), [np.sqrt(np.mean((each - y) ** 2)) for each in predicted]
+
+
+def export(pls):
+    """skl2onnx takes no SNV or filter, so this is the PLS step alone."""
+    from skl2onnx import to_onnx
+
+    return to_onnx(pls, np.zeros((1, pls.n_features_in_))).SerializeToString()
+
+
+def monitor(pls, checks, scores=None):
     x, order = checks.x, checks.date.argsort()
-    residuals = ((x - pls.inverse_transform(pls.transform(x))) ** 2).sum(axis=1)
+    scores = pls.transform(x) if scores is None else scores
+    residuals = ((x - pls.inverse_transform(scores)) ** 2).sum(axis=1)
     errors = (pls.predict(x) - checks.protein).iloc[order]
     return errors.ewm(alpha=0.2, adjust=False).mean(), residuals[order]
+
+
+def monitor_checked(pls, checks, train):
+    """The same, and then T² and a search for copies of calibration spectra."""
+    scores = pls.transform(checks.x)
+    t_squared = (scores**2 / pls.x_scores_.var(axis=0)).sum(axis=1)
+    return monitor(pls, checks, scores), t_squared.max(), _copies(train, checks)
 
 
 def transfer(pls, primary, secondary):
@@ -92,7 +176,7 @@ def draw(lines, clouds, path):
 if __name__ == "__main__":
     task, *paths = sys.argv[1:]
     result = globals()[task](*map(opened, paths))
-    if task in ("explore", "validate"):
+    if task in ("explore", "validate", "validate_checked"):
         result, *charts = result
         draw(*charts, paths[-1] + ".svg")
-    print(result)
+    print(result.to_csv() if isinstance(result, pd.DataFrame) else result)

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, scale
 
 import calibrant
+from benchmarks.lifecycle_peers import snv
 from benchmarks.timing import (
     CALIBRANT,
     best_time,
@@ -37,11 +38,6 @@ frame = pandas.read_csv(sys.argv[2], index_col=0)
 values = joblib.load(sys.argv[1]).predict(frame.to_numpy())
 pandas.DataFrame({"y": values}, index=frame.index).to_csv(sys.stdout)
 """
-
-
-def snv(x):
-    x = np.asarray(x)
-    return (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, ddof=1, keepdims=True)
 
 
 def fitted(n, p, new):

@@ -20,7 +20,7 @@ from calibrant.frozen import Array, Indices
 from calibrant.kernels.parallel import pieces
 from calibrant.preprocess.step import Step
 
-_BLOCK, _BLOCK_FOR_FEW = 32, 100
+_BLOCK, _BLOCK_FOR_FEW = 20, 100
 """Output channels per matrix product: BLAS on a narrow band is quicker than a convolution.
 
 With few spectra, the number of products matters more than their size.

@@ -26,7 +26,7 @@ from calibrant.io.output import Columns, PathLike
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.models.calibration import Calibration, Estimate
 from calibrant.models.classification import ClassEstimate, Classification
-from calibrant.spectra import Spectra, find_column
+from calibrant.spectra import LARGEST_VALUE, Spectra, find_column
 from calibrant.tasks.results import Rows
 
 _FEWEST_IN_A_SET = 20
@@ -211,8 +211,11 @@ class Model:
         if type(data) is not np.ndarray or data.dtype != float:
             return None
         values = data[None] if data.ndim == 1 else data
-        fits = values.shape[1:] == self.content.axis.shape and values.size
-        return self.content.rising(values) if fits and np.isfinite(values).all() else None
+        if values.shape[1:] != self.content.axis.shape or not values.size:
+            return None
+        # One pass finds NaN and huge values alike. `as_spectra` then names them.
+        flat = values.ravel("K")
+        return self.content.rising(values) if np.vdot(flat, flat) <= LARGEST_VALUE**2 else None
 
     @tracks_inputs
     def save(self, path: PathLike) -> None:
