@@ -8,8 +8,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias, cast
@@ -189,6 +190,25 @@ def _write_csv_file(parts: Iterable[Columns], path: Path) -> None:
     unmarked.unlink()
 
 
+class Rounded(float):
+    """A number that is written with the digits of its `text`, last zeros included."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "Rounded":
+        number = super().__new__(cls, text or "nan")
+        number.text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self.text or "nan"
+
+    @property
+    def decimals(self) -> int | None:
+        """None if the text has an exponent."""
+        return None if "e" in self.text else len(self.text.partition(".")[2])
+
+
 class ExactFloat(float):
     """XlsxWriter formats numbers to 16 digits, one short of what a float needs."""
 
@@ -196,12 +216,14 @@ class ExactFloat(float):
         return float.__repr__(self)
 
 
-def _write_rows(sheet: Any, part: Columns, first: int) -> None:
+def _write_rows(sheet: Any, part: Columns, first: int, style: Callable[[int], Any]) -> None:
     rows = (row for block in _blocks(part) for row in zip(*map(_cells, block), strict=True))
     for row, cells in enumerate(rows, first):
         for place, cell in enumerate(cells):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, place, cell)
+            elif isinstance(cell, Rounded) and math.isfinite(cell) and cell.decimals:
+                sheet.write_number(row, place, cell, style(cell.decimals))
             elif isinstance(cell, int | float) and math.isfinite(cell):
                 sheet.write_number(row, place, ExactFloat(cell) if type(cell) is float else cell)
             elif cell is not None and cell != "":
@@ -233,6 +255,7 @@ def _workbook(path: Path) -> Iterator[Any]:
 def _write_sheets(sheets: Mapping[str, Iterable[Columns]], path: PathLike) -> None:
     with whole_file(path) as scratch, _workbook(scratch) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
+        style = cache(lambda decimals: book.add_format({"num_format": "0." + "0" * decimals}))
         for title, parts in sheets.items():
             sheet, filled = book.add_worksheet(title), 1
             sheet.freeze_panes(1, 1)
@@ -245,7 +268,7 @@ def _write_sheets(sheets: Mapping[str, Iterable[Columns]], path: PathLike) -> No
                 for place, name in enumerate(part if filled == 1 else ()):
                     sheet.set_column(place, place, max(12, len(name) + 2))
                     sheet.write_string(0, place, name, bold)
-                _write_rows(sheet, part, filled)
+                _write_rows(sheet, part, filled, style)
                 filled += rows
 
 

@@ -1,7 +1,9 @@
 """One target's finished calibration: its value, interval and flags for any spectrum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from calibrant.models.domain import Domain
 from calibrant.models.member import Member
 from calibrant.models.shape import Shape, is_flat
 from calibrant.preprocess.chain import Chain, Treatments, apply_chain, pull_back
+
+Part = TypeVar("Part")
 
 FLAGS = (
     "leverage",
@@ -32,6 +36,20 @@ _BLANK_HALF_WIDTHS = 2
 _BITS = 1 << np.arange(len(FLAGS))
 _CHUNK = 250_000
 """Values predicted at a time, which bounds the memory that preprocessing takes."""
+
+
+def by_parts(work: Callable[[slice], Part], values: Array) -> list[Part]:
+    """Return the `work` on each part of the rows of `values`, done on all cores."""
+    if values.size <= _CHUNK:
+        return [work(slice(None))]
+
+    def on(rows: slice) -> Part:
+        try:
+            return work(rows)
+        except SpectrumError as error:
+            raise SpectrumError(rows.start + error.row, error.fault) from error
+
+    return spread(on, pieces(len(values), _CHUNK // values.shape[1]))
 
 
 @cache
@@ -146,6 +164,15 @@ class Calibration(Record, frozen=True, kw_only=True):
             seen |= np.isin(fingerprints(values), self.fingerprints)
         return seen
 
+    def near_copies(self, values: Array, axis: Array, estimate: Estimate) -> Mask:
+        """Say which spectra, whose `estimate` is at hand, are nearly those that it rests on."""
+
+        def among(rows: slice) -> Mask:
+            treated = self.treated(values[rows], axis)
+            return self.domain.near_copies(treated, estimate.distances[:, rows])
+
+        return np.concatenate(by_parts(among, values))
+
     @cached_property
     def _weights(self) -> Array:
         return np.array([member.weight for member in self.members])
@@ -182,29 +209,23 @@ class Calibration(Record, frozen=True, kw_only=True):
         steps = self.shape.steps if self.shape else ()
         return apply_chain((*self.standardisation, *steps), values, axis)
 
-    def _measures(self, values: Array, axis: Array, first_row: int) -> Array:
+    def _measures(self, values: Array, axis: Array) -> Array:
         """Return (flags, n): what each flag compares with its limit."""
         # Else reordered channels change the last digit. With `like`, `export` can trace this code.
         values = np.ascontiguousarray(values, like=values)
         measures = np.empty((len(self._limits), len(values)), like=values)
-        try:
-            spectra = Treatments(*apply_chain(self.standardisation, values, axis))
-            measures[:3] = self.domain.distances(spectra[self.domain.steps])
-            value, measures[3] = self._combined(spectra)
-            if self.shape:
-                measures[6], measures[7] = self.shape.measures(spectra[self.shape.steps])
-        except SpectrumError as error:
-            raise SpectrumError(first_row + error.row, error.fault) from error
+        spectra = Treatments(*apply_chain(self.standardisation, values, axis))
+        measures[:3] = self.domain.distances(spectra[self.domain.steps])
+        value, measures[3] = self._combined(spectra)
+        if self.shape:
+            measures[6], measures[7] = self.shape.measures(spectra[self.shape.steps])
         measures[4], measures[5] = value, -value
         return measures
 
     def predict(self, values: Array, axis: Array) -> Estimate:
         """Predict spectra (n, p) that lie on the model's `axis`."""
-        if len(values) * axis.size <= _CHUNK:
-            measures = self._measures(values, axis, 0)
-        else:
-            parts = pieces(len(values), _CHUNK // axis.size)
-            measures = np.hstack(spread(lambda s: self._measures(values[s], axis, s.start), parts))
+        parts = by_parts(lambda rows: self._measures(values[rows], axis), values)
+        measures = parts[0] if len(parts) == 1 else np.hstack(parts)
         value = measures[4]
         ends = (self.figures.lowest, self.figures.highest)
         standard = self.uncertainty.standard(value, measures[0], measures[3], ends)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.errors import SpectrumError, counted
+from calibrant.errors import counted
 from calibrant.frozen import Array, Indices, Record
 from calibrant.kernels.discriminant import softmax
-from calibrant.kernels.parallel import pieces, spread
-from calibrant.models.calibration import FLAGS, flag_text
+from calibrant.models.calibration import FLAGS, by_parts, flag_text
 from calibrant.models.classifier import Classifier, consensus
 from calibrant.models.copies import BloomFilter
 from calibrant.models.domain import Domain
@@ -21,7 +20,6 @@ SURE = 0.8
 
 _DOMAIN_BITS = 1 << np.arange(3)
 _SHAPE_BITS = 1 << np.array([FLAGS.index("spike or noise"), FLAGS.index("unknown band")])
-_CHUNK = 250_000
 
 
 def sharpened(averaged: Array, priors: Array, power: Array | float, doubt: float) -> Array:
@@ -61,9 +59,10 @@ class ClassEstimate:
 
     @property
     def flags(self) -> list[str]:
-        unsure = np.where(self.probabilities.max(axis=1) >= SURE, "", UNCERTAIN).tolist()
-        others = map(flag_text, self.flag_bits.tolist())
-        return ["; ".join(filter(None, pair)) for pair in zip(others, unsure, strict=True)]
+        texts = list(map(flag_text, self.flag_bits.tolist()))
+        for row in np.flatnonzero(~(self.probabilities.max(axis=1) >= SURE)).tolist():
+            texts[row] = f"{texts[row]}; {UNCERTAIN}" if texts[row] else UNCERTAIN
+        return texts
 
 
 class Classification(Record, frozen=True, kw_only=True):
@@ -82,24 +81,20 @@ class Classification(Record, frozen=True, kw_only=True):
     copies: BloomFilter
     """Of the spectra of the calibration, to notice them in a validation set."""
 
-    def _measures(self, values: Array, axis: Array, first_row: int) -> tuple[Array, Array, Indices]:
+    def _measures(self, values: Array, axis: Array) -> tuple[Array, Array, Indices]:
         spectra = Treatments(np.ascontiguousarray(values), axis)
-        try:
-            averaged = consensus(self.classifiers, spectra)
-            distances = self.domain.distances(spectra[self.domain.steps])
-            bits = _DOMAIN_BITS.dot(~(distances <= self.domain.limits[:, None]))
-            bits |= _DOMAIN_BITS[1] * is_flat(values)
-            if self.shape:
-                measures = np.array(self.shape.measures(spectra[self.shape.steps]))
-                bits |= _SHAPE_BITS.dot(~(measures <= self.shape.limits[:, None]))
-        except SpectrumError as error:
-            raise SpectrumError(first_row + error.row, error.fault) from error
+        averaged = consensus(self.classifiers, spectra)
+        distances = self.domain.distances(spectra[self.domain.steps])
+        bits = _DOMAIN_BITS.dot(~(distances <= self.domain.limits[:, None]))
+        bits |= _DOMAIN_BITS[1] * is_flat(values)
+        if self.shape:
+            measures = np.array(self.shape.measures(spectra[self.shape.steps]))
+            bits |= _SHAPE_BITS.dot(~(measures <= self.shape.limits[:, None]))
         return sharpened(averaged, self.priors, self.power, self.doubt), distances.T, bits
 
     def predict(self, values: Array, axis: Array) -> ClassEstimate:
         """Predict spectra (n, p) that lie on the model's `axis`."""
-        parts = pieces(len(values), max(1, _CHUNK // axis.size))
-        found = spread(lambda rows: self._measures(values[rows], axis, rows.start), parts)
+        found = by_parts(lambda rows: self._measures(values[rows], axis), values)
         probabilities, distances, bits = map(np.concatenate, zip(*found, strict=True))
         return ClassEstimate(self.names, probabilities, distances.T, bits)
 

@@ -10,7 +10,7 @@ from calibrant.frozen import Array, Indices, Mask, Record
 from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.neighbourhoods import neighbourhood_means
-from calibrant.kernels.parallel import pieces, spread
+from calibrant.kernels.parallel import pieces
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit
 from calibrant.models.copies import BloomFilter, Keys, fixed_directions, residual_keys
@@ -22,7 +22,6 @@ _MOST_ROWS = 4000
 """Of a larger calibration, evenly spaced rows stand for the rest."""
 
 _IN_CACHE = 100_000
-_KEYED_ROWS = 1000
 _NEAR = 0.05
 """In format 1: the share of the samples' usual spacing within which a spectrum is a near copy."""
 
@@ -123,13 +122,9 @@ class Domain(Record, frozen=True, kw_only=True):
 
     def near_copies(self, treated: Array, distances: Array) -> Mask:
         """Say which spectra are nearly those of the calibration, as a rounded export is."""
-        if (seen := self.residuals_seen) is not None:
-
-            def among(rows: slice) -> Mask:
-                keys = self.residual_keys(treated[rows], distances[:, rows])
-                return np.asarray(seen.holds(keys).any(axis=0))
-
-            return np.concatenate(spread(among, pieces(len(treated), _KEYED_ROWS)))
+        if self.residuals_seen is not None:
+            keys = self.residual_keys(treated, distances)
+            return np.asarray(self.residuals_seen.holds(keys).any(axis=0))
         if self.rows is not None:
             return np.zeros(len(treated), dtype=bool)
         some = self.scores[:: -(-len(self.scores) // 100)]

@@ -98,7 +98,15 @@ class Bin(Step, frozen=True, tag="bin"):
 
     def apply(self, values: Array, axis: Array) -> Array:
         starts, sizes = _bins(axis.tobytes(), self.width)
-        return np.asarray(np.add.reduceat(values, starts, axis=1) / sizes)
+        if (sizes[:-1] != self.width).any():
+            return np.asarray(np.add.reduceat(values, starts, axis=1) / sizes)
+        # Where no gap shortens a bin, a product is several times quicker for narrow bins.
+        sums, last = np.empty((len(values), sizes.size), like=values), starts[-1]
+        runs = values[:, :last].reshape(len(values), sizes.size - 1, self.width)
+        np.matmul(runs, np.ones(self.width), out=sums[:, :-1])
+        sums[:, -1] = values[:, last:].sum(axis=1)
+        sums /= sizes
+        return sums
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         sizes = _bins(axis.tobytes(), self.width)[1]

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -162,3 +163,17 @@ def test_intervals_on_a_dry_basis_hold(unit, scale):
         found["fat_dry"] - truth
     )
     assert "pass" in found["fat_dry_spec"]
+
+
+def test_rounded_results_keep_their_last_zeros(model, tmp_path):
+    found = calibrant.predict(model, spectra(60, seed=3), round=True)
+    found.save(tmp_path / "found.csv")
+    found.save(tmp_path / "found.xlsx")
+    rows = [line.split(",")[1:4] for line in (tmp_path / "found.csv").read_text().splitlines()[1:]]
+    assert any(row[0].endswith("0") for row in rows)
+    decimals = [{len(cell.partition(".")[2]) for cell in row} for row in rows]
+    assert all(len(each) == 1 for each in decimals)
+    with zipfile.ZipFile(tmp_path / "found.xlsx") as book:
+        assert f'"0.{"0" * decimals[0].pop()}"' in book.read("xl/styles.xml").decode()
+    assert found["a"].dtype == found.to_frame()["a"].dtype == float
+    assert np.array_equal(calibrant.read_table(tmp_path / "found.xlsx").numbers("a"), found["a"])

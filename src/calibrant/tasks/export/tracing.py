@@ -5,6 +5,7 @@ it holds an id, which names an element of a node. Indexing, reshaping and assign
 NumPy on the ids, so views behave as they do for numbers. Arithmetic adds nodes.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -121,16 +122,26 @@ class Tracer:
         return self.array(self.graph.matrix(parent, response.size, *merged), response.shape)
 
     def product(self, left: Any, right: Any) -> Any:
-        if _is_traced(right) or left.size != left.shape[-1] or right.ndim > 2:
+        if _is_traced(right) or right.ndim > 2:
             return self.linear(np.matmul, left, right)
         shape = left.shape[:-1] + right.shape[1:]
         if not left.size or not right.size:
             return np.zeros(shape)
-        parent, places = self._source(self.traced(left).ids.ravel())
+        parent, places = self._source(self.traced(left).ids.reshape(-1, len(right)))
         matrix: Array = right.reshape(len(right), -1)
-        inner, rows = np.nonzero(matrix)
-        entries = rows, places[inner], matrix[inner, rows]
-        return self.array(self.graph.matrix(parent, matrix.shape[1], *entries), shape)
+        inner, columns = np.nonzero(matrix)
+        rows = matrix.shape[1] * np.arange(len(places))[:, None] + columns
+        entries = rows.ravel(), places[:, inner].ravel(), np.tile(matrix[inner, columns], len(rows))
+        return self.array(self.graph.matrix(parent, math.prod(shape), *entries), shape)
+
+    def correlation(self, values: "Traced", weights: Array) -> "Traced":
+        """Return `np.correlate` in the mode "same", for which `linear` takes quadratic time."""
+        parent, places = self._source(values.ids)
+        rows, taps = np.indices((values.size, weights.size))
+        read = rows + taps - weights.size // 2
+        inside = (read >= 0) & (read < values.size)
+        entries = rows[inside], places[read[inside]], weights[taps[inside]]
+        return self.array(self.graph.matrix(parent, values.size, *entries), values.shape)
 
 
 def _interpolated(x: "Traced", knots: Sequence[float], levels: Sequence[float]) -> Any:
@@ -223,7 +234,9 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(tracer, function(parts, *given[1:], **named))
         if function is sliding_window_view:
             return Traced(tracer, function(self.ids, *given[1:], **named))
-        if function in (np.einsum, np.correlate, np.diff):
+        if function is np.correlate and given[2:] == ("same",) and not _is_traced(given[1]):
+            return tracer.correlation(*given[:2])
+        if function in (np.einsum, np.diff):
             return tracer.linear(partial(function, **named), *given)
         if function is np.where:
             return tracer.elementwise("where", *given)

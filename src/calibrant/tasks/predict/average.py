@@ -1,5 +1,6 @@
 """One result for each sample, from its scans."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,13 +11,14 @@ from calibrant.crossval.id_stems import stem_as_written
 from calibrant.crossval.replicates import first_rows
 from calibrant.crossval.samples import find_samples, is_ids_only
 from calibrant.errors import warn
-from calibrant.frozen import Array
-from calibrant.io.output import Columns
+from calibrant.frozen import Array, Indices, Mask
+from calibrant.io.output import Column, Columns
 from calibrant.spectra import Spectra
 from calibrant.tasks.model import Model
 from calibrant.tasks.predict.repeatability import ScanValues, check_scans
 
 DISAGREE = "scans disagree"
+_SPIKED = "spike or noise"
 
 
 def sample_names(spectra: Spectra, column: str | None) -> list[str]:
@@ -35,6 +37,30 @@ def sample_names(spectra: Spectra, column: str | None) -> list[str]:
             ]
     cells = spectra.label(column) if column else spectra.ids
     return [cell or name for cell, name in zip(cells, spectra.ids, strict=True)]
+
+
+def _remarks(ids: Column, samples: Indices, stray: Mask, disagree: Mask) -> dict[int, list[str]]:
+    """Return, by sample, what the comparison of its scans found."""
+    found = {sample: [DISAGREE] for sample in np.flatnonzero(disagree).tolist()}
+    for row in np.flatnonzero(stray).tolist():
+        place = np.count_nonzero(samples[: row + 1] == samples[row])
+        scan = f"{ids[row]} (scan {place} of the sample, row {row + 1})"
+        found.setdefault(int(samples[row]), []).append(f"stray scan left out: {scan}")
+    return found
+
+
+def _joined_flags(
+    flags: Column, remarks: Mapping[int, list[str]], samples: Indices, stray: Mask
+) -> list[str]:
+    """Return each sample's remarks, and then the flags of its scans that count."""
+    found = defaultdict(list, {sample: list(texts) for sample, texts in remarks.items()})
+    for sample, text, left_out in zip(samples.tolist(), flags, stray.tolist(), strict=True):
+        if text and not left_out:
+            found[sample] += text.split("; ")
+    texts = [""] * (int(samples.max()) + 1)
+    for sample, own in found.items():
+        texts[sample] = "; ".join(dict.fromkeys(own))
+    return texts
 
 
 def averaged(
@@ -56,15 +82,10 @@ def averaged(
         ScanValues(np.asarray(table[c.target]), c.figures.expected_rmsep, stated.get(c.target))
         for c in model.content.calibrations
     ]
-    flagged = zip(*(table[f"{target}_flags"] for target in model.targets), strict=True)
-    spiked = np.array(["spike or noise" in "".join(each) for each in flagged])
+    spiked = np.any([[_SPIKED in f for f in table[f"{t}_flags"]] for t in model.targets], axis=0)
     stray, disagree = check_scans(targets, samples, spiked)
     counts = np.bincount(samples[~stray])
-    remarks = [[DISAGREE] * int(each) for each in disagree]
-    for row in np.flatnonzero(stray).tolist():
-        place = np.count_nonzero(samples[: row + 1] == samples[row])
-        scan = f"{table['sample'][row]} (scan {place} of the sample, row {row + 1})"
-        remarks[samples[row]].append(f"stray scan left out: {scan}")
+    remarks = _remarks(table["sample"], samples, stray, disagree)
 
     def mean(values: Array) -> Array:
         return np.bincount(samples[~stray], values[~stray]) / counts
@@ -74,10 +95,7 @@ def averaged(
         if isinstance(column, np.ndarray):
             means[name] = mean(column)
         elif name != "sample":
-            flags = [dict.fromkeys(each) for each in remarks]
-            for row in np.flatnonzero(~stray).tolist():
-                flags[samples[row]] |= dict.fromkeys(filter(None, column[row].split("; ")))
-            means[name] = list(map("; ".join, flags))
+            means[name] = _joined_flags(column, remarks, samples, stray)
     for target, scans in zip(model.targets, targets, strict=True):
         variance = mean((scans.values - means[target][samples]) ** 2)
         means[f"{target}_sd"] = np.sqrt(

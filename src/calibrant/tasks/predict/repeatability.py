@@ -1,6 +1,6 @@
 """Whether the scans of a sample agree, and which of them is the stray one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +24,23 @@ class ScanValues:
     """The laboratory's repeatability SD, if it gave one."""
 
 
+def _quantiles(quantile: Callable[[Array, Array], Array], p: Array, df: Indices) -> Array:
+    """Work out each distinct quantile only once, since thousands of scans share a few."""
+    distinct, places = np.unique(pairs := p + 1j * df, return_inverse=True)
+    return quantile(distinct.real, distinct.imag)[places.reshape(pairs.shape)]
+
+
 def _pooled_limit(departures: Array, samples: Indices, counts: Indices, alpha: Array) -> Array:
     """Return each scan's limit by Student's t, from the scatter of all other sound scans."""
     squares = np.bincount(samples, departures**2) * (counts - 1) / np.maximum(counts, 1)
     df = np.maximum(counts - 1, 0)
     replicated = df > 0
-    typical = np.median(squares[replicated] / chi2_quantile(0.5, df[replicated]))
-    sound = squares <= typical * chi2_quantile(0.9999, np.maximum(df, 1))
+    usual, most = _quantiles(chi2_quantile, np.array([[0.5], [0.9999]]), np.maximum(df, 1))
+    sound = squares <= np.median((squares / usual)[replicated]) * most
     others = squares @ sound + (squares * ~sound)[samples] - departures**2
     others_df = df @ sound + (df * ~sound)[samples] - 1
     known = np.maximum(others_df, 1)
-    limit = t_quantile(1 - alpha / 2, known) * np.sqrt(np.maximum(others, 0) / known)
+    limit = _quantiles(t_quantile, 1 - alpha / 2, known) * np.sqrt(np.maximum(others, 0) / known)
     return np.where(others_df > 0, limit, np.inf)
 
 

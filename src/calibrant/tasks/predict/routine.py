@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.errors import DataError, listing
-from calibrant.frozen import Array
-from calibrant.io.output import Columns
+from calibrant.io.output import Columns, Rounded
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.specification import Specification, rounded
 from calibrant.spectra import find_column
@@ -37,6 +36,10 @@ class RoutineResults(Predictions):
 
     def columns(self) -> Columns:
         return dict(self.table)
+
+    def __getitem__(self, name: str) -> Any:
+        column = self.table[name]
+        return np.array(column) if isinstance(next(iter(column), None), Rounded) else column
 
     @property
     def failure(self) -> str:
@@ -99,12 +102,10 @@ def _judged(table: Columns, name: str, limits: Specification) -> list[str]:
     return ["doubt" if flags and verdict == "pass" else verdict for verdict, flags in flagged]
 
 
-def _rounded(table: Columns, name: str) -> dict[str, Array]:
+def _rounded(table: Columns, name: str) -> dict[str, list[Rounded]]:
     errors = (np.asarray(table[f"{name}_upper"]) - table[name]).tolist()
     return {
-        column: np.array(
-            [float(rounded(float(x), u)[0] or "nan") for x, u in zip(values, errors, strict=True)]
-        )
+        column: [Rounded(rounded(float(x), u)[0]) for x, u in zip(values, errors, strict=True)]
         for column in (name + end for end in (*_ENDS, "_sd"))
         if (values := table.get(column)) is not None
     }

@@ -11,9 +11,7 @@ from calibrant.tasks.derived import Derivation
 from calibrant.tasks.model import Model
 from calibrant.tasks.results import Listing
 from calibrant.tasks.transfer import report
-from calibrant.tasks.transfer.choice import (
-    Transferred,
-)
+from calibrant.tasks.transfer.choice import Transferred
 from calibrant.tasks.transfer.verdict import transfer_verdict
 
 

@@ -12,7 +12,7 @@ from calibrant.errors import DataError, naming
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.models.calibration import Calibration
 from calibrant.models.copies import BloomFilter, spectrum_keys
-from calibrant.preprocess.chain import apply_chain
+from calibrant.preprocess.chain import apply_chain, identity
 from calibrant.search.assemble import refit_to
 from calibrant.search.built import NamedSample
 from calibrant.search.calibrate import error_of_guessing, with_usable_limit
@@ -91,6 +91,7 @@ def _outliers(
 ) -> list[NamedSample]:
     """Screen the new rows as a build would. The old ones were approved, and stay."""
     chains = [parent.domain.steps, *(member.candidate.steps for member in parent.members)]
+    chains = list({identity(chain): chain for chain in chains}.values())
     fresh = ~seen[problem.rows]
     protected = np.flatnonzero(~fresh | np.isin(problem.rows, list(kept))).tolist()
     found = [each for each in screen(problem, chains, set(protected)).outliers if fresh[each.row]]

@@ -137,7 +137,6 @@ def _trials(
             reference = _sample_references(set_name, design, calibration.target)
             with naming(spectra.name, spectra.ids):
                 estimate = calibration.predict(values, model.axis)
-            treated = calibration.treated(values, model.axis)
             yield ValidationTrial(
                 model=name,
                 set_name=set_name,
@@ -151,7 +150,7 @@ def _trials(
                 groups=groups,
                 distinct=design.distinct,
                 overlap=np.isin(groups, groups[calibration.has_seen(values)]),
-                resembling=calibration.domain.near_copies(treated, estimate.distances),
+                resembling=calibration.near_copies(values, model.axis, estimate),
                 rate=OVERALL_RATE / count,
                 own_limits=limits[folded(calibration.target)],
             )
