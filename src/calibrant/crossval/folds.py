@@ -60,8 +60,8 @@ def _first_equals(labels: Labels) -> Indices | None:
             return None
         _, firsts, kinds = np.unique(labels, return_index=True, return_inverse=True)
         return firsts[kinds]
-    kinds = set(labels)
-    if len(kinds) == len(labels) or kinds == {""}:
+    distinct = set(labels)
+    if len(distinct) == len(labels) or distinct == {""}:
         return None
     first: dict[Hashable, int] = {}
     rows = [row if each == "" else first.setdefault(each, row) for row, each in enumerate(labels)]

@@ -97,7 +97,7 @@ def _within(classes: Indices | None, keys: Labels) -> Labels:
     if classes is None:
         return keys
     if isinstance(keys, np.ndarray):
-        return keys * (classes.max() + 1) + classes
+        return keys * (int(classes.max()) + 1) + classes
     return [
         "" if key == "" else (own, key) for own, key in zip(classes.tolist(), keys, strict=True)
     ]

@@ -1,6 +1,6 @@
 """One target's finished calibration: its value, interval and flags for any spectrum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TypeVar
@@ -34,6 +34,8 @@ USABLE_SHARE = 0.85
 
 _BLANK_HALF_WIDTHS = 2
 _BITS = 1 << np.arange(len(FLAGS))
+_MANY = 100
+"""From this many spectra on, it pays to shorten the members."""
 _CHUNK = 250_000
 """Values predicted at a time, which bounds the memory that preprocessing takes."""
 
@@ -187,8 +189,21 @@ class Calibration(Record, frozen=True, kw_only=True):
         shape = self.shape.limits.tolist() if self.shape else []
         return np.array([*self.domain.limits, disagreement, *ends, *shape])[:, None]
 
-    def _combined(self, spectra: Treatments) -> tuple[Array, Array]:
-        predictions = [member.predict(spectra) for member in self.members]
+    @cached_property
+    def _shortened(self) -> dict[bytes, list[Member]]:
+        return {}
+
+    def _members_for(self, count: int, axis: Array) -> Sequence[Member]:
+        """Return the members in the form that predicts `count` spectra soonest."""
+        if count < _MANY or len(self.members) == 1:  # A single one shares the domain's steps.
+            return self.members
+        if (key := axis.tobytes()) not in self._shortened:
+            typical, axis = apply_chain(self.standardisation, self.typical_spectrum[None], axis)
+            self._shortened[key] = [each.shortened(typical[0], axis) for each in self.members]
+        return self._shortened[key]
+
+    def _combined(self, spectra: Treatments, members: Sequence[Member]) -> tuple[Array, Array]:
+        predictions = [member.predict(spectra) for member in members]
         if len(predictions) > 1:
             value, disagreement = consensus(np.array(predictions), self._weights)
         else:
@@ -198,7 +213,8 @@ class Calibration(Record, frozen=True, kw_only=True):
 
     def measure(self, values: Array, axis: Array) -> tuple[Array, Array]:
         """Return only the values and the SD among members, without the cost of the flags."""
-        return self._combined(Treatments(*apply_chain(self.standardisation, values, axis)))
+        spectra = Treatments(*apply_chain(self.standardisation, values, axis))
+        return self._combined(spectra, self.members)
 
     def treated(self, values: Array, axis: Array) -> Array:
         """Return spectra as the `domain` takes them."""
@@ -209,14 +225,14 @@ class Calibration(Record, frozen=True, kw_only=True):
         steps = self.shape.steps if self.shape else ()
         return apply_chain((*self.standardisation, *steps), values, axis)
 
-    def _measures(self, values: Array, axis: Array) -> Array:
+    def _measures(self, values: Array, axis: Array, members: Sequence[Member]) -> Array:
         """Return (flags, n): what each flag compares with its limit."""
         # Else reordered channels change the last digit. With `like`, `export` can trace this code.
         values = np.ascontiguousarray(values, like=values)
         measures = np.empty((len(self._limits), len(values)), like=values)
         spectra = Treatments(*apply_chain(self.standardisation, values, axis))
         measures[:3] = self.domain.distances(spectra[self.domain.steps])
-        value, measures[3] = self._combined(spectra)
+        value, measures[3] = self._combined(spectra, members)
         if self.shape:
             measures[6], measures[7] = self.shape.measures(spectra[self.shape.steps])
         measures[4], measures[5] = value, -value
@@ -224,7 +240,8 @@ class Calibration(Record, frozen=True, kw_only=True):
 
     def predict(self, values: Array, axis: Array) -> Estimate:
         """Predict spectra (n, p) that lie on the model's `axis`."""
-        parts = by_parts(lambda rows: self._measures(values[rows], axis), values)
+        members = self._members_for(len(values), axis)
+        parts = by_parts(lambda rows: self._measures(values[rows], axis, members), values)
         measures = parts[0] if len(parts) == 1 else np.hstack(parts)
         value = measures[4]
         ends = (self.figures.lowest, self.figures.highest)

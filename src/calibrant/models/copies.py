@@ -34,7 +34,7 @@ def _mixed(keys: Keys) -> Keys:
     """Return the SplitMix64 hash, each of whose bits depends on all those of the key."""
     mixed = (keys ^ keys >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> 27) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ mixed >> 31
+    return np.asarray(mixed ^ mixed >> 31)
 
 
 def _odd_numbers(count: int) -> Keys:
@@ -98,7 +98,7 @@ def spectrum_keys(values: Array) -> Keys:
 def fixed_directions(channels: int) -> Array:
     """Return the random directions (channels, 64) along which residuals are compared."""
     random = hashlib.shake_128(b"calibrant").digest(channels * _SIGNS)
-    return np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - 127.5
+    return np.frombuffer(random, np.uint8).reshape(-1, _SIGNS).astype(float) - 127.5
 
 
 def residual_keys(along: Array, sizes: Array) -> Keys:

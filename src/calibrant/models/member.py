@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from calibrant.frozen import Array, Record
 from calibrant.models.evidence import CurvedEquation, EvidenceProcess
@@ -18,6 +19,8 @@ from calibrant.preprocess.chain import (
     fit_chain,
     pull_back,
 )
+from calibrant.preprocess.channels import Bin
+from calibrant.preprocess.filters import SavitzkyGolay
 
 # The closed lists of what a saved file may hold.
 AnyRecipe: TypeAlias = (
@@ -97,6 +100,27 @@ class Member(Record, frozen=True):
     def predict(self, spectra: Treatments) -> Array:
         fitted = self.regression.predict(spectra[self.candidate.steps])
         return self.candidate.transform.back(fitted) if self.candidate.transform else fitted
+
+    def shortened(self, spectrum: Array, axis: Array) -> "Member":
+        """Return the same model, with any last filters and bins taken into its coefficients.
+
+        It predicts many spectra in a fraction of the time. `spectrum` is any that it can treat.
+        """
+        steps, fitted, cut = self.candidate.steps, self.regression, len(self.candidate.steps)
+        while cut and isinstance(steps[cut - 1], SavitzkyGolay | Bin):
+            cut -= 1
+        if cut == len(steps) or not isinstance(fitted, Equation | CurvedEquation):
+            return self
+        treated, axis = apply_chain(steps[:cut], spectrum[None], axis)
+
+        def back(weights: Array) -> Array:
+            return pull_back(steps[cut:], weights, treated[0], axis)
+
+        fitted = replace(fitted, coefficients=back(fitted.coefficients))
+        if isinstance(fitted, CurvedEquation) and (curve := fitted.curvature):
+            curve = replace(curve, rotations=np.array(list(map(back, curve.rotations))))
+            fitted = replace(fitted, curvature=curve)
+        return Member(replace(self.candidate, steps=steps[:cut]), fitted, self.weight)
 
     def gradient(self, spectrum: Array, axis: Array) -> Array:
         """Return the change in the prediction per unit of each raw channel, at `spectrum`."""
