@@ -314,3 +314,13 @@ def test_intervals_of_a_log_log_line_cover():
     table = {"analyte": np.arange(size).repeat(x.size), "x": known, "y": y.ravel()}
     found, truth = quantify(table, shape="log-log").results, np.tile(x[-2:], size)
     assert 0.935 < ((found["lower"] < truth) & (truth < found["upper"])).mean() < 0.965
+
+
+def test_a_log_log_lines_deleted_residuals_are_those_of_the_logarithms():
+    from statsmodels.api import OLS, add_constant
+
+    x = 5 * 2.0 ** np.arange(7)
+    y = x**1.6 * np.exp([-0.058, 0.023, 0.035, 0.026, 0.01, -0.009, -0.028])
+    expected = OLS(np.log(y), add_constant(np.log(x))).fit().get_influence()
+    found = fit_curve(x, y, shape="log-log").evidence.deleted_residuals
+    np.testing.assert_allclose(found, expected.resid_studentized_external, 0.1, 0.05)

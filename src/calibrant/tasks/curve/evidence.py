@@ -306,9 +306,15 @@ class Statistics:
 
     @_once
     def deleted_residuals(self) -> Array:
-        fits, rss = self._fits, self._fits.rss[:, None]
+        fits, rss, residuals = self._fits, self._fits.rss[:, None], self._fits.residuals
+        if not fits.shape.is_linear:
+            # The formula needs a least-squares fit, which a log-log or a bounded one is not quite.
+            basis = np.nan_to_num(fits.jacobian(fits.rows, self._points.x)) @ fits.root
+            along = np.vecmat(np.nan_to_num(fits.weights * residuals), basis)
+            residuals = residuals - np.matvec(basis, along)
+            rss = rss - np.vecdot(along, along)[:, None]
         free = np.where(self.leverage < 1 - 1e-9, 1 - self.leverage, np.nan)
-        scaled: Array = np.sqrt(fits.weights / free) * fits.residuals
+        scaled: Array = np.sqrt(fits.weights / free) * residuals
         if fits.method.known_sd:
             return scaled
         df = np.where(fits.exact, np.nan, _positive(fits.df - 1))

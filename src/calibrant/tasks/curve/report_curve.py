@@ -112,7 +112,7 @@ def _precision(curve: Curve, x_label: str) -> list[Block]:
     grid = np.geomspace(x.min(), x.max(), 60)
     if curve.has_plateaus:
         return _precision_profile(curve, x_label, grid)
-    slope = np.abs(np.gradient(curve.predict(grid), grid))
+    slope = np.abs(np.gradient(curve.predict(grid), grid, edge_order=2))
     share = 100 * curve.half_width(grid) / slope / grid
     if not np.isfinite(share).all():
         return []
