@@ -84,7 +84,7 @@ CASES = {
     "--preprocess raw --out out",
     "predict to a file": f"{WRITING} predict model long --out out.csv",
     "predict to the screen": f"{WRITING} predict model long",
-    "predict to a workbook": "io.output:ExactFloat held predict model small --out out.xlsx",
+    "predict to a workbook": "io.output:SheetWriter held predict model small --out out.xlsx",
     "maps, predicting": "tasks.predict.maps:_layers once predict model cube --maps out",
     "maps, saving": "io.raster:Raster.save held predict model cube --maps out",
     "identify": f"{WRITING} identify library long --out out.csv",

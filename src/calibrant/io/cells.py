@@ -201,3 +201,22 @@ def ungrouped(cells: Sequence[Cell], notation: Notation) -> Sequence[Cell]:
     decimal = _evidence(cells)[0] or notation.decimal
     plain = {f[0]: f[0].replace(f[1], "") for f in either if decimal and f[1] not in decimal}
     return [plain.get(tidy(cell), cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+class Rounded(float):
+    """A number that is written with the digits of its `text`, last zeros included."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "Rounded":
+        number = super().__new__(cls, text or "nan")
+        number.text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self.text or "nan"
+
+    @property
+    def decimals(self) -> int | None:
+        """None if the text has an exponent."""
+        return None if "e" in self.text else len(self.text.partition(".")[2])

@@ -8,9 +8,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias, cast
@@ -23,6 +22,7 @@ from calibrant.errors import DataError
 from calibrant.io import protection, replacing
 from calibrant.io.cells import FORMULA
 from calibrant.io.earlier_results import SUMMARY
+from calibrant.io.sheet_writer import XLSX_COLUMNS, XLSX_ROWS, SheetWriter
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -31,7 +31,8 @@ Columns: TypeAlias = Mapping[str, Column]
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _BLOCK_CELLS = 50_000
-XLSX_ROWS, XLSX_COLUMNS = 1_048_576, 16_384
+_FIRST_ROWS = 100
+"""They tell whether a column holds numbers, above which its heading stands to the right."""
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LONG_WINDOWS_PATH = 220
 """Windows usually allows 259 characters, of which the scratch folder and a result take some."""
@@ -190,46 +191,6 @@ def _write_csv_file(parts: Iterable[Columns], path: Path) -> None:
     unmarked.unlink()
 
 
-class Rounded(float):
-    """A number that is written with the digits of its `text`, last zeros included."""
-
-    text: str
-
-    def __new__(cls, text: str) -> "Rounded":
-        number = super().__new__(cls, text or "nan")
-        number.text = text
-        return number
-
-    def __repr__(self) -> str:
-        return self.text or "nan"
-
-    @property
-    def decimals(self) -> int | None:
-        """None if the text has an exponent."""
-        return None if "e" in self.text else len(self.text.partition(".")[2])
-
-
-class ExactFloat(float):
-    """XlsxWriter formats numbers to 16 digits, one short of what a float needs."""
-
-    def __format__(self, spec: str) -> str:
-        return float.__repr__(self)
-
-
-def _write_rows(sheet: Any, part: Columns, first: int, style: Callable[[int], Any]) -> None:
-    rows = (row for block in _blocks(part) for row in zip(*map(_cells, block), strict=True))
-    for row, cells in enumerate(rows, first):
-        for place, cell in enumerate(cells):
-            if isinstance(cell, bool):
-                sheet.write_boolean(row, place, cell)
-            elif isinstance(cell, Rounded) and math.isfinite(cell) and cell.decimals:
-                sheet.write_number(row, place, cell, style(cell.decimals))
-            elif isinstance(cell, int | float) and math.isfinite(cell):
-                sheet.write_number(row, place, ExactFloat(cell) if type(cell) is float else cell)
-            elif cell is not None and cell != "":
-                sheet.write_string(row, place, str(cell))
-
-
 @contextmanager
 def _workbook(path: Path) -> Iterator[Any]:
     """Give a workbook that leaves no temporary or open file behind, whatever stops it."""
@@ -254,22 +215,21 @@ def _workbook(path: Path) -> Iterator[Any]:
 
 def _write_sheets(sheets: Mapping[str, Iterable[Columns]], path: PathLike) -> None:
     with whole_file(path) as scratch, _workbook(scratch) as book:
-        bold = book.add_format({"bold": True, "bottom": 1})
-        style = cache(lambda decimals: book.add_format({"num_format": "0." + "0" * decimals}))
         for title, parts in sheets.items():
-            sheet, filled = book.add_worksheet(title), 1
-            sheet.freeze_panes(1, 1)
+            sheet = None
             for part in parts:
+                if not sheet:
+                    first = (_cells(column[:_FIRST_ROWS]) for column in part.values())
+                    sheet = SheetWriter(book, title, list(part), first)
                 rows = max(map(len, part.values()), default=0)
-                if len(part) > XLSX_COLUMNS or filled + rows > XLSX_ROWS:
+                if len(part) > XLSX_COLUMNS or sheet.rows + rows > XLSX_ROWS:
                     raise DataError(
                         f"{path}: the table is too large for a worksheet. Write a .csv."
                     )
-                for place, name in enumerate(part if filled == 1 else ()):
-                    sheet.set_column(place, place, max(12, len(name) + 2))
-                    sheet.write_string(0, place, name, bold)
-                _write_rows(sheet, part, filled, style)
-                filled += rows
+                for block in _blocks(part):
+                    sheet.add(zip(*map(_cells, block), strict=True))
+            if sheet:
+                sheet.finish()
 
 
 def write_workbook(sheets: Mapping[str, Columns], path: PathLike) -> None:

@@ -1,6 +1,7 @@
 """Showing a result that is one table, such as predictions with their pass and doubt marks."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,17 @@ from calibrant.report.page import MOST_ROWS, Block, Mark, ReportTable, Section
 from calibrant.web.verdicts import targets_in
 
 _TEXT_COLUMNS = ("sample", "group", "identity", "closest", "claimed")
+_WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})")
+_NUMBER = re.compile(rf"{_WHOLE.pattern}(?:e-\d+|e\+?\d\d+)?|-?\d+\.\d+(?:e[-+]?\d+)?|-?inf")
+"""As Calibrant spells numbers. Labels such as 007, 1E5 or a long bar code are text."""
 _MARKS = Mark("pass", "Pass"), Mark("doubt", "Doubt")
 
 
 def _typed(cells: Sequence[str], text: bool) -> list[Any]:
     if not text:
-        for kind in (int, float):
-            try:
+        for kind, spelling in ((int, _WHOLE), (float, _NUMBER)):
+            if all(map(spelling.fullmatch, filter(None, cells))):
                 return [kind(cell) if cell else None for cell in cells]
-            except ValueError:
-                continue
     return [as_text(cell) for cell in cells]
 
 

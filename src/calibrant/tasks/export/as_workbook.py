@@ -9,7 +9,13 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from calibrant.errors import DataError
-from calibrant.io.output import XLSX_COLUMNS, XLSX_ROWS, ExactFloat
+from calibrant.io.sheet_writer import (
+    XLSX_COLUMNS,
+    XLSX_ROWS,
+    ExactFloat,
+    number_format,
+    power_of_ten,
+)
 from calibrant.tasks.export.graph import Formulas, Node, distinct_rows, evaluate, refusal
 from calibrant.tasks.export.program import SPECTRUM_FLAGS, TOLERANCE, Program
 
@@ -43,6 +49,7 @@ def _number(value: float) -> str:
 class _Writer:
     def __init__(self, program: Program, book: Any) -> None:
         self.bold = book.add_format({"bold": True, "text_wrap": True, "valign": "top"})
+        self.above_numbers = book.add_format({"bold": True, "align": "right", "valign": "top"})
         self._sheets = {name: book.add_worksheet(name) for name in ("Working", "Constants")}
         self._filled = dict.fromkeys(self._sheets, 0)
         self._formulas = Formulas(program.nodes, program.outputs, _SPELLING)
@@ -51,6 +58,7 @@ class _Writer:
         self.values = evaluate(program.nodes, program.model.content.check_spectrum[None])
         for sheet in self._sheets.values():
             sheet.freeze_panes(1, 0)
+            sheet.set_row(0, 48)  # Three lines, which LibreOffice would not make room for.
             sheet.protect()
         for node in self._formulas.stored:
             self._write(node)
@@ -113,27 +121,29 @@ def _cells(column: tuple[str, str], start: int, count: int = 1) -> str:
     return f"{sheet}{letters}{start + 2}" + f":{letters}{start + count + 1}" * (count > 1)
 
 
-def _write_results(sheet: Any, program: Program, writer: _Writer) -> None:
+def _write_results(book: Any, sheet: Any, program: Program, writer: _Writer) -> None:
     """Fill columns E to K. No result shows unless the spectrum has a number for every channel."""
     about, size = program.description, program.model.axis.size
     own, check = (_cells(("", letter), 0, size) for letter in (_SPECTRUM, _CHECK))
     whole = f"AND(COUNT({own})={size},COUNTA({_SPECTRUM}:{_SPECTRUM})={size + 1})"
     headings = ["Target", "Unit", "Value", "Lower 95 %", "Upper 95 %", "Flags", "Check"]
     sheet.write_row(0, 4, headings, writer.bold)
+    sheet.write_row(0, 6, headings[2:5], writer.above_numbers)
     for row, (target, results) in enumerate(program.results.items(), 1):
         sheet.write_string(row, 4, target)
         sheet.write_string(row, 5, about["units"][row - 1])
         *numbers, bits = (f"Working!{writer.cell(node)}" for node in results)
+        wanted = about["check_results"][row - 1]
+        digits = book.add_format({"num_format": number_format(power_of_ten(max(map(abs, wanted))))})
         for column, (node, cell) in enumerate(zip(results, numbers, strict=False), 6):
             shown = writer.values[node].item()
-            sheet.write_formula(row, column, f"=IF({whole},{cell},NA())", None, shown)
+            sheet.write_formula(row, column, f"=IF({whole},{cell},NA())", digits, shown)
         flags = {2**place: flag for place, flag in enumerate(SPECTRUM_FLAGS)}
         words = "&".join(f'IF(MOD(INT({bits}/{b}),2)=1,"; {flag}","")' for b, flag in flags.items())
         raised = int(writer.values[results.flags].item())
         advice = f"Give {size} numbers in column {_SPECTRUM}"
         text = "; ".join(flag for bit, flag in flags.items() if raised & bit)
         sheet.write_formula(row, 9, f'=IF({whole},MID({words},3,999),"{advice}")', None, text)
-        wanted = about["check_results"][row - 1]
         most = TOLERANCE * (wanted[2] - wanted[0]) + 1e-9 * abs(wanted[0])
         pairs = zip(numbers, map(_number, wanted), strict=True)
         agree = ",".join(f"ABS({cell}-{number})<={_number(most)}" for cell, number in pairs)
@@ -154,12 +164,12 @@ def write(program: Program, name: str) -> bytes:
         writer, entry = _Writer(program, book), book.add_format({"bg_color": "#FFF8DC"})
         unit, signal = (f" ({about[key]})" if about[key] else "" for key in ("axis_unit", "signal"))
         sheet.write_row(
-            0, 0, [f"Channel{unit}", f"Spectrum{signal}", "Check spectrum"], writer.bold
+            0, 0, [f"Channel{unit}", f"Spectrum{signal}", "Check spectrum"], writer.above_numbers
         )
         for row, pair in enumerate(zip(about["axis"], about["check_spectrum"], strict=True), 1):
             for column, number in enumerate((*pair, pair[1])):
                 sheet.write_number(row, column, ExactFloat(number), entry if column == 1 else None)
-        _write_results(sheet, program, writer)
+        _write_results(book, sheet, program, writer)
         notes = [
             f"Paste a spectrum into column {_SPECTRUM}, with the channels of column A.",
             f"To check this workbook, copy column {_CHECK} into column {_SPECTRUM}.",
@@ -168,7 +178,9 @@ def write(program: Program, name: str) -> bytes:
         ]
         sheet.write_column(len(program.results) + 2, 4, notes)
         sheet.set_column(0, 10, 15)
+        sheet.set_column(0, 2, 26 if signal else 18)
         sheet.set_column(3, 3, 3)
-        sheet.set_column(9, 9, 45)
+        sheet.set_column(4, 4, max(15, *(len(target) + 3 for target in program.results)))
+        sheet.set_column(9, 9, 45, book.add_format({"text_wrap": True}))
         sheet.freeze_panes(1, 0)
     return packed.getvalue()

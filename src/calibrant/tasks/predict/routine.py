@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from calibrant.errors import DataError, listing
-from calibrant.io.output import Columns, Rounded
+from calibrant.io.cells import Rounded
+from calibrant.io.output import Columns
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.specification import Specification, rounded
 from calibrant.spectra import find_column
