@@ -1,9 +1,13 @@
 """Every task of the web page, beside the same command in a terminal.
 
-`python -m benchmarks.web [small] [usual] [large] [TASK ...]`; also `start` and `pages`.
+`python -m benchmarks.web [small] [usual] [large] [TASK ...] [routine]`; also `start`, `pages` and
+`history`. "large" has ten times the rows of "usual".
 """
 
+import html
+import re
 import shlex
+import shutil
 import sys
 import tempfile
 import time
@@ -18,29 +22,40 @@ import calibrant
 from benchmarks.timing import CALIBRANT, mixtures, print_header, print_row, process_peak
 from calibrant.io.output import write_table
 from calibrant.web.fields import TASKS
-from tests.web.client import Client, headline, held, shown_command
+from tests.web.client import Client, errors, headline, held, shown_command
 from tests.web.launch import serving
 
 SIZES = {"small": (40, 100), "usual": (200, 700), "large": (2000, 700)}
 """Spectra and channels. Tables without spectra have as many rows."""
 
+SCANS = 5
+"""For the routine screen, one at a time."""
+
 FILES = {
     "build": {"data": "spectra.csv"},
     "predict": {"model": "model.json", "data": "spectra.csv"},
+    "export": {"model": "model.json"},
     "curve": {"table": "batch.csv"},
     "linearity": {"data": "pairs.csv"},
     "wavelengths": {"data": "spectra.csv"},
+    "precision": {"table": "replicates.csv"},
+    "compare": {"table": "methods.csv"},
+    "trend": {"results": "qc.csv"},
     "explore": {"data": "spectra.csv"},
     "select": {"data": "spectra.csv"},
     "split": {"data": "spectra.csv"},
     "validate": {"models": "model.json", "data": "spectra.csv"},
     "monitor": {"model": "model.json", "data": "spectra.csv"},
+    "update": {"model": "model.json", "data": "enlarged.csv"},
     "transfer": {"model": "model.json", "primary": "first.csv", "secondary": "second.csv"},
     "library": {"data": "materials.csv"},
     "identify": {"library": "library.json", "data": "materials.csv"},
 }
 SETTINGS = {
     "build": {"target": "fat"},
+    "export": {"format": "python"},
+    "precision": {"value": "result", "by": "day"},
+    "compare": {"x": "reference", "y": "candidate"},
     "linearity": {"x": "x", "y": "y"},
     "wavelengths": {"target": "fat"},
     "select": {"count": "20"},
@@ -68,6 +83,7 @@ def write_inputs(folder, n, p):
     pure = mixtures(4, p, seed=1)[0][kinds]
     sets = {
         "spectra": spectra_of(values[:n], references={"fat": fat[:n]}, labels={"date": (*days,)}),
+        "enlarged": spectra_of(values, references={"fat": fat}),
         "first": spectra_of(standards),
         "second": spectra_of(1.02 * standards + rng.normal(0.01, 1e-3, standards.shape)),
         "materials": spectra_of(
@@ -84,6 +100,16 @@ def write_inputs(folder, n, p):
     analytes, unknown = [f"A{row // 40}" for row in range(n)], np.arange(n) % 40 >= 10
     batch = {"analyte": analytes, "x": np.where(unknown, np.nan, x), "y": y}
     write_table(batch, folder / "batch.csv")
+    results, true = rng.normal(10, 0.1, n), rng.uniform(2, 20, n)
+    replicates = {"analyte": analytes, "day": 1 + np.arange(n) % 40 // 8, "result": results}
+    write_table(replicates, folder / "replicates.csv")
+    both = {"reference": true * rng.normal(1, 0.02, n), "candidate": true * rng.normal(1, 0.02, n)}
+    write_table(both, folder / "methods.csv")
+    write_table({"date": days, "level": ["mid"] * n, "result": results}, folder / "qc.csv")
+    (folder / "scans").mkdir()
+    for row in range(SCANS):
+        scan = {"wavelength": train.axis, "absorbance": values[row].round(6)}
+        write_table(scan, folder / "scans" / f"scan-{row}.csv")
 
 
 def watched(call, *arguments, **options):
@@ -112,22 +138,62 @@ def pause():
         pass
 
 
+def routine(client, folder):
+    """Time the routine screen until it has the verdict, beside `predict` of the same file."""
+    (instrument := folder / "instrument").mkdir()
+    model = {"upload": ("model.json", (folder / "model.json").read_bytes())}
+    thing = client.post("/routine/settings", files=model).url.params["thing"]
+    settings = {"thing": thing, "shown": thing, "low:fat": "0.2", "folder": str(instrument)}
+    page = client.post("/routine/settings", data=settings)
+    asked = {"started": html.unescape(re.search(r'data-started="(.*?)"', page.text)[1])}
+
+    def verdict_on(sample):
+        while True:
+            panel = client.get("/routine/state", params=asked).text.partition('id="so-far"')[0]
+            if version := re.search(r'data-version="(.*?)"', panel):
+                asked["seen"] = version[1]
+            if 'class="values"' in panel and f"<b>{sample}" in panel:
+                return
+
+    def dropped(file, sample):
+        client.post("/routine/scans", data=asked, files={"scans": (file.name, file.read_bytes())})
+        verdict_on(sample)
+
+    def saved(file, sample):
+        shutil.copy(file, instrument / f"saved-{file.name}")
+        verdict_on(f"saved-{sample}")
+
+    scans = [(file, file.stem) for file in sorted((folder / "scans").iterdir())]
+    for title, way, files in (
+        ("routine, one scan dropped", dropped, scans),
+        ("routine, one scan saved", saved, scans),
+        ("routine, all scans dropped", dropped, [(folder / "spectra.csv", "sample-")]),
+    ):
+        seconds, peaks, _ = zip(*(watched(way, *each) for each in files), strict=True)
+        words = "predict", folder / "model.json", files[0][0], "--spec=fat=0.2:"
+        command, usual = process_peak(*CALIBRANT, *words), float(np.median(seconds))
+        print_row(title, "", usual, max(peaks), *command, command[0] / usual)
+
+
 def tasks(folder, size, names):
     write_inputs(folder, *SIZES[size])
     title = "{}, {} x {}".format(size, *SIZES[size])
     print_header(title, "upload, s", "run, s", "peak MB", "command, s", "peak MB", "ratio")
     work = folder / "work"
     with serving(work) as address, Client(address) as client, chdir(work):
-        for task in names:
+        for task in (name for name in names if name in TASKS):
             files = {key: [(f, (folder / f).read_bytes())] for key, f in FILES[task].items()}
+            pause()
             upload, first_peak, form = watched(client.fill, task, files)
             pause()
             seconds, peak, page = watched(client.run, task, **held(form) | SETTINGS.get(task, {}))
-            assert headline(page), page.text
+            assert "Download:" in page.text, errors(page)
             pause()
             command = process_peak(*CALIBRANT, *shlex.split(shown_command(page))[1:])
             ratio = command[0] / seconds
-            print_row(task, upload, seconds, max(peak, first_peak), *command[:2], ratio)
+            print_row(task, upload, seconds, max(peak, first_peak), *command, ratio)
+        if "routine" in names:
+            routine(client, folder)
 
 
 def many_spectra(folder, p):
@@ -164,10 +230,27 @@ def pages(folder):
             print_row(task, len(page.content) / 1e6, size)
 
 
+def history(folder):
+    """Time the pages of a work folder that has long been in use."""
+    print_header("Runs", "start page, s", "all runs, s", "form, s", "run and result, s")
+    runs = folder / "work" / "runs"
+    with serving(runs.parent) as address, Client(address) as client:
+        form = held(client.fill("curve", example="Nitrate (simulated)"))
+        first = runs / client.run("curve", **form).url.path.rpartition("/")[2]
+        for count in (10, 100, 1000):
+            for number in range(len(list(runs.iterdir())), count):
+                shutil.copytree(first, runs / f"curve-{number}")
+            client.get("/")  # Their things get their names.
+            pause()
+            shown = [watched(client.get, path)[0] for path in ("/", "/runs", "/tasks/curve")]
+            print_row(count, *shown, watched(client.run, "curve", **form, unit=f"u{count}")[0])
+
+
 if __name__ == "__main__":
-    chosen = [name for name in FILES if name in sys.argv] or list(FILES)
-    others = {"start": start, "pages": pages}
-    for part in [p for p in sys.argv[1:] if p not in TASKS] or [*SIZES, *others]:
+    names = [*TASKS, "routine"]
+    chosen = [name for name in names if name in sys.argv] or names
+    others = {"start": start, "pages": pages, "history": history}
+    for part in [p for p in sys.argv[1:] if p not in names] or [*SIZES, *others]:
         with tempfile.TemporaryDirectory() as scratch:
             if part in others:
                 others[part](Path(scratch))

@@ -1,5 +1,7 @@
 import json
 import sys
+import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from calibrant.web import names, routine_setup
 from calibrant.web.runs import FORMAT, MOST_AT_ONCE, Runs
 from tests.web.client import Client, headline, held
 from tests.web.launch import serving
+from tests.web.made import spectra_table
 
 HERE = Path(__file__).parent
 ASKED = {"subject": "a", "values": {}, "arguments": []}
@@ -109,3 +112,24 @@ def test_a_version_1_record_still_opens():
 def test_the_schema_is_current(saved):
     schema = HERE.parent.parent / "docs" / "schemas" / f"{saved.noun}.json"
     assert json.loads(schema.read_text()) == json.loads(json.dumps(saved.schema()))
+
+
+def test_a_cancelled_run_leaves_no_temporary_files(tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with zipfile.ZipFile(tmp_path / "scans.zip", "w") as packed:
+        packed.writestr("scans.csv", spectra_table())
+    held_up = (
+        "import time; from calibrant import progress; from calibrant.io import files\n"
+        "files.pieces = lambda *_: [time.sleep(s) for s in progress.track([0, 99, 0, 0], 'Fitting')]\n"
+        "from calibrant.cli.worker import _work; _work()"
+    )
+    runs = Runs(tmp_path, [sys.executable, "-c", held_up])
+    run = runs.start("explore", ["--out={}"], **ASKED | {"arguments": ["explore", "scans.zip"]})
+    try:
+        under_way(runs, run)
+        assert list(temporary.rglob("scans.csv"))
+    finally:
+        runs.close()
+    assert not list(temporary.iterdir())

@@ -10,6 +10,7 @@ import pytest
 from calibrant.errors import DataError
 from calibrant.options import Option
 from calibrant.web.typed_numbers import plain_number
+from calibrant.web.verdicts import prediction_verdict
 from tests.web.client import errors, headline, held
 from tests.web.made import spectra_table
 
@@ -48,7 +49,7 @@ def test_an_old_work_folder_opens_whole(client, work):
     assert set(things) == {
         *("wheat.csv", "new.csv", "first.csv", "line 2.csv", "line 3.csv", "pairs.csv"),
         *("fat from wheat.csv", "fat, transferred to line 2.csv", "fat, transferred to line 3.csv"),
-        *("Method of pairs.csv", "Results of pairs.csv"),
+        *("Method of pairs.csv", "Results of pairs.csv", "Predictions of new.csv"),
     }
     for key in things.values():
         client.get(f"/things/{key}").raise_for_status()
@@ -216,3 +217,30 @@ def test_typed_numbers(name, typed, meant):
             plain_number(typed, option)
     else:
         assert plain_number(typed, option) == meant
+
+
+def test_predictions_go_on_to_be_compared_though_a_sample_fails(client):
+    built = client.run("build", upload("both.csv"), **QUICK | {"target": ["fat", "protein"]})
+    model = f"{built.url.path[1:]}/results/model.json"
+    page = client.run("predict", upload("lots.csv", seed=2), model=model, spec="fat=9:11")
+    assert "outside the specification" in headline(page)
+    assert "Choose the samples to add" not in steps(page)
+    form = held(client.get(steps(page)["Compare with the laboratory&#39;s results"]))
+    rows = (line.split(",")[:3] for line in spectra_table(seed=2).splitlines())
+    laboratory = [("lab.csv", "\n".join(map(",".join, rows)).encode())]
+    compared = client.run("compare", {"against": laboratory}, **form)
+    assert set(client.download(compared, "summary.json").json()["analytes"]) == {"fat", "protein"}
+
+
+def test_a_flag_is_a_doubt_on_a_target_without_a_specification():
+    table = {"sample": ["a"], "fat": [9], "fat_flags": [None], "fat_spec": ["pass"], "ash": [2]}
+    assert prediction_verdict(table | {"ash_flags": [None]}).status == "pass"
+    assert prediction_verdict(table | {"ash_flags": ["leverage"]}).status == "doubt"
+
+
+def test_a_file_managers_hidden_file_changes_no_upload(client, work):
+    (key,) = held(client.fill("explore", upload("seen in Finder.csv")))["data"]
+    (work / key).with_name(".DS_Store").touch()
+    assert listed(client.get("/things"))["seen in Finder.csv"] == key.replace(" ", "%20")
+    client.post(f"/delete/{key}").raise_for_status()
+    assert not (work / key).parent.exists()

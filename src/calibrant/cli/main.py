@@ -92,10 +92,15 @@ def _stopping_at_once() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+def hold_back_garbage_collection() -> None:
+    """In a process that runs one command, modules are not worth searching for garbage."""
+    gc.set_threshold(100_000)
+
+
 class _Commands(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        """Run as a process of its own, in which modules are not worth searching for garbage."""
-        gc.set_threshold(100_000)
+        """Run as a process of its own."""
+        hold_back_garbage_collection()
         if os.name == "nt" and not arguments:
             options.setdefault("args", list(windows.arguments(sys.argv[1:])))
         try:

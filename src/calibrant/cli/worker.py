@@ -1,7 +1,7 @@
 """Runs one command for the web page, in a process that the page can end.
 
-It starts before it is needed, reads {"folder", "arguments"} as one line of JSON, and answers with
-lines of JSON: progress, then the result.
+It starts before it is needed, reads {"folder", "temporary", "arguments"} as one line of JSON, and
+answers with lines of JSON: progress, then the result.
 """
 
 import gc
@@ -11,6 +11,7 @@ import os
 import re
 import signal
 import sys
+import tempfile
 import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
@@ -20,7 +21,7 @@ import click
 
 import calibrant
 from calibrant import progress
-from calibrant.cli.main import COMMANDS, main
+from calibrant.cli.main import COMMANDS, hold_back_garbage_collection, main
 from calibrant.report.page import templates
 
 _LOADED_AHEAD = ("calibrant.io.files", "rich.table", "scipy.special", "xlsxwriter")
@@ -54,6 +55,7 @@ def _load_ahead() -> None:
 def _work() -> None:
     # Ctrl+C is for the server, which ends its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    hold_back_garbage_collection()
     _load_ahead()
     if not (line := sys.stdin.readline()):
         return
@@ -63,6 +65,7 @@ def _work() -> None:
         print(json.dumps(message), file=channel, flush=True)
 
     os.chdir(job["folder"])
+    tempfile.tempdir = job["temporary"]
     with (
         redirect_stdout(io.StringIO()),
         redirect_stderr(said),

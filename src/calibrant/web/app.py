@@ -55,7 +55,8 @@ class Site:
         @asynccontextmanager
         async def lifespan(_: Starlette) -> AsyncIterator[None]:
             self._runs.prepare()
-            threading.Thread(target=routine.resume, daemon=True).start()
+            for work in (routine.resume, self._pages.load_ahead):
+                threading.Thread(target=work, daemon=True).start()
             try:
                 yield
             finally:
@@ -123,9 +124,9 @@ class Site:
 
     def _history(self, request: Request) -> Response:
         search = request.query_params.get("search", "")
-        runs = [
-            r for r in self._runs.all() if r.task in TASKS and matches(search, *self._words_of(r))
-        ]
+        runs = [run for run in self._runs.all() if run.task in TASKS]
+        if search:
+            runs = [run for run in runs if matches(search, *self._words_of(run))]
         context: dict[str, Any] = {"runs": runs, "search": search, "folder": self._store.root}
         return self._page("history.html", here="runs", **context)
 

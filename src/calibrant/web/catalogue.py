@@ -28,6 +28,7 @@ _PRODUCTS = {
     "method.toml": "file",
     "curves.json": "curves",
     "results.csv": "table",
+    "predictions.csv": "table",
 }
 _DERIVED = {"monitor": "corrected with", "transfer": "transferred to", "update": "updated with"}
 
@@ -88,10 +89,10 @@ class Catalogue:
 
     def _products(self, run: Run) -> Iterator[tuple[str, str]]:
         if run.state == "done":
-            for path in sorted(self.runner.results(run).glob("*")):
-                kind = _PRODUCTS.get(path.name)
-                if kind and (kind != "table" or run.task == "curve"):
-                    yield f"runs/{run.id}/results/{path.name}", kind
+            for name in self.runner.files(run):
+                kind = _PRODUCTS.get(name)
+                if kind and (kind != "table" or run.task in ("curve", "predict")):
+                    yield f"runs/{run.id}/results/{name}", kind
 
     def _enter(self, key: str, kind: str, run: Run | None) -> None:
         if key not in self._entries:

@@ -13,6 +13,7 @@ from calibrant.web.runs import Run
 Step = tuple[str, str]
 """The words on a button, and its address."""
 
+COMPARE_WITH_LABORATORY = "Compare with the laboratory's results"
 _WORDS = {
     "predict": "Predict with this model",
     "validate": "Validate it",
@@ -132,10 +133,16 @@ class NextSteps:
             return
         products = sorted((t for t in made if not t.is_data), key=lambda t: not t.can_be_in_use)
         used = [thing for thing in self._catalogue.inputs(run) if not thing.is_data]
+        models = [thing for thing in used if thing.kind == "model"]
         # A model that has just failed is not put forward, nor one of several that were compared.
-        failed_model = run.failed and any(thing.kind == "model" for thing in used)
+        # What fails in a prediction is a sample, and not the model.
+        failed_model = run.failed and run.task != "predict" and bool(models)
+        used = models or used
         for thing in products or (used if len(used) == 1 and not failed_model else []):
             yield from self.of_thing(thing, run)
+        if run.task == "predict" and made and all(model.entry.units for model in models):
+            table = {"table": [made[0].key]}
+            yield COMPARE_WITH_LABORATORY, _address(self._task_named("compare"), table)
         if run.task == "curve":
             if any(thing.kind == "map" for thing in self._catalogue.inputs(run)):
                 kept = {name: texts for name, texts in run.values.items() if name != "table"}

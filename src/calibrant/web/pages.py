@@ -35,6 +35,12 @@ class Pages:
         loaders = [PackageLoader("calibrant.web"), PackageLoader("calibrant.report")]
         self.templates = templates().overlay(loader=ChoiceLoader(loaders))
 
+    def load_ahead(self) -> None:
+        """Compile the templates now, or the first form and the first result would wait for that."""
+        for name in ("task.html", "run.html", "refine.html", "blocks.html", "lists.html"):
+            self.templates.get_template(name)
+        templates().get_template("blocks.html")  # Previews are drawn with the reports' own.
+
     def render(self, template: str, code: int = 200, here: str = "", **context: Any) -> Response:
         context |= {"menu": MENU, "tasks": TASKS, "verdict_of": self.verdict}
         context |= {"address_of": address_of, "moment": moment}

@@ -22,6 +22,7 @@ from calibrant.tasks.predict.judges import ClassJudge, MaterialJudge, NumberJudg
 from calibrant.tasks.predict.log import passed_over_beside
 from calibrant.web.contents import JUDGING_KINDS, contents
 from calibrant.web.form import Form
+from calibrant.web.next_steps import COMPARE_WITH_LABORATORY
 from calibrant.web.pages import Pages, see
 from calibrant.web.routine_form import RoutineForm
 from calibrant.web.routine_setup import RoutineSetup, current_setup, earlier_setups, keep_setup
@@ -35,7 +36,7 @@ _BLOCK_BYTES = 1 << 20
 _NEXT_STEPS: dict[type, dict[str, tuple[str, str]]] = {
     NumberJudge: {
         "monitor": ("Monitor the model with these scans", "model"),
-        "compare": ("Compare with the laboratory's results", ""),
+        "compare": (COMPARE_WITH_LABORATORY, ""),
     },
     ClassJudge: {"validate": ("Validate the model with these scans", "models")},
     MaterialJudge: {"identify": ("See where failed scans depart", "library")},

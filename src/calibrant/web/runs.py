@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -19,7 +21,7 @@ from calibrant.frozen import Record
 from calibrant.io.document import Format
 from calibrant.io.replacing import remove_leftovers
 from calibrant.version import VERSION
-from calibrant.web.store import moment, new_folder
+from calibrant.web.store import moment, names_in_folder, new_folder
 
 MOST_AT_ONCE = 3
 
@@ -57,6 +59,14 @@ _RENAMED = {"others": "columns", "repeat": "repeats"}
 """Fields that runs saved by release 0.2.0 hold under other names."""
 
 
+@lru_cache(maxsize=20_000)
+def _record(path: Path, _stamp: tuple[int, int]) -> Run:
+    """Every page needs all the records, so each is read once for each time and size of its file."""
+    run = FORMAT.load(path)
+    values = {_RENAMED.get(name, name): texts for name, texts in run.values.items()}
+    return replace(run, id=path.parent.name, values=values)
+
+
 @dataclass
 class Job:
     """A run that has not ended."""
@@ -89,7 +99,14 @@ class Runs:
                 self._spare = self._spawn()
 
     def results(self, run: Run) -> Path:
-        return self._root / "runs" / run.id / "results"
+        return self._root.joinpath("runs", run.id, "results")
+
+    def files(self, run: Run) -> list[str]:
+        """Return the names of a run's results; none if their folder is gone."""
+        try:
+            return names_in_folder(self.results(run))
+        except OSError:
+            return []
 
     def start(self, task: str, outputs: Sequence[str], **asked: Any) -> Run:
         """Start a run. `outputs` are its last arguments, with {} for its folder of results."""
@@ -102,7 +119,7 @@ class Runs:
         threading.Thread(target=self._follow, args=(run, job, arguments)).start()
         return run
 
-    def _execute(self, job: Job, arguments: list[str]) -> dict[str, Any]:
+    def _execute(self, job: Job, arguments: list[str], temporary: str) -> dict[str, Any]:
         with self._lock:
             if job.stopped:
                 return {}
@@ -112,7 +129,7 @@ class Runs:
         # A process that is ended or dies breaks its pipe, perhaps in the middle of a line.
         with suppress(OSError, json.JSONDecodeError), process:
             assert process.stdout
-            request = {"folder": str(self._root), "arguments": arguments}
+            request = {"folder": str(self._root), "temporary": temporary, "arguments": arguments}
             print(json.dumps(request), file=process.stdin, flush=True)
             for message in map(json.loads, process.stdout):
                 if "progress" not in message:
@@ -137,9 +154,12 @@ class Runs:
 
     def _follow(self, run: Run, job: Job, arguments: list[str]) -> None:
         try:
-            with self._turn(job):
+            # A process that is ended cannot remove its temporary files, such as an unpacked zip.
+            scratch = TemporaryDirectory(prefix="calibrant-", ignore_cleanup_errors=True)
+            with scratch as temporary, self._turn(job):
                 start = time.perf_counter()
-                result = self._execute(job, arguments) or {"state": job.stopped or "crashed"}
+                result = self._execute(job, arguments, temporary)
+            result = result or {"state": job.stopped or "crashed"}
             if result["state"] != "done":
                 remove_leftovers(self.results(run).parent)
             ended = replace(run, **result, seconds=time.perf_counter() - start)
@@ -182,11 +202,10 @@ class Runs:
         if not run_id.replace("-", "").isalnum():
             return None
         try:
-            run = FORMAT.load(self._root / "runs" / run_id / "run.json")
-        except DataError:
+            status = (path := self._root.joinpath("runs", run_id, "run.json")).stat()
+            run = _record(path, (status.st_mtime_ns, status.st_size))
+        except (DataError, OSError):
             return None
-        values = {_RENAMED.get(name, name): texts for name, texts in run.values.items()}
-        run = replace(run, id=run_id, values=values)
         return replace(run, state="interrupted") if run.state == "running" and not live else run
 
     def all(self) -> list[Run]:

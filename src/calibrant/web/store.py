@@ -63,8 +63,10 @@ def example_key(kind: str, file: str) -> str:
     return f"files/{kind}-example-{file}"
 
 
-def _names_in(folder: Path) -> list[str]:
-    return sorted(os.listdir(folder))  # noqa: PTH208 - Paths are slow by the ten thousand.
+def names_in_folder(folder: Path) -> list[str]:
+    """Return a folder's names, without the hidden files that other programs may leave there."""
+    names = os.listdir(folder)  # noqa: PTH208 - Paths are slow by the ten thousand.
+    return sorted(name for name in names if not name.startswith("."))
 
 
 def _copy(path: Path, file: IO[bytes]) -> None:
@@ -112,7 +114,7 @@ class Store:
         self.in_routine = ""
         """The path of the model or the library that the routine screen judges by."""
         self._complete = threading.Lock()
-        """Held while files arrive, so that no thing is named after half of its files."""
+        """Held while files arrive or go, so that no thing is named after half of its files."""
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._files.mkdir(exist_ok=True)
@@ -149,18 +151,19 @@ class Store:
     def without(self, key: str, name: str) -> str:
         """Copy a folder but for one file, since what a run has used must never change."""
         folder = self.root / key
-        names = (each for each in _names_in(folder) if each != name)
+        names = (each for each in names_in_folder(folder) if each != name)
         return self._keep("spectra", {each: partial(_copy, folder / each) for each in names})
 
     def delete(self, key: str) -> None:
         path = self.root / key
         try:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-                if not _names_in(path.parent):
-                    path.parent.rmdir()
+            with self._complete:
+                if path.is_dir():
+                    shutil.rmtree(path)
+                elif names_in_folder(path.parent) == [path.name]:
+                    shutil.rmtree(path.parent)
+                else:
+                    path.unlink()
         except OSError as error:
             raise DataError(
                 f"Cannot delete {path.name}: {error.strerror}. "
@@ -175,7 +178,7 @@ class Store:
                 write_example(file.partition("/")[0], path.parent, force=True)
 
     def _stored_in(self, folder: Path) -> list[Stored]:
-        kind, key, names = folder.name.partition("-")[0], self._key(folder), _names_in(folder)
+        kind, key, names = folder.name.partition("-")[0], self._key(folder), names_in_folder(folder)
         time = datetime.fromtimestamp(folder.stat().st_mtime)
         with suppress(ValueError):  # Copying a work folder changes its times, but not its names.
             named = datetime.strptime("-".join(folder.name.split("-")[1:3]), _STAMP)

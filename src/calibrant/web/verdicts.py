@@ -14,14 +14,19 @@ def targets_in(table: dict[str, list[Any]]) -> list[str]:
     return [name for name in table if f"{name}_flags" in table]
 
 
-def _specification_verdict(table: dict[str, list[Any]], judged: list[str]) -> Verdict:
+def _specification_verdict(table: dict[str, list[Any]]) -> Verdict:
+    """A flag is a doubt even on a target that has no specification."""
+
     def samples(verdict: str, name: str) -> list[str]:
-        cells = zip(table["sample"], table[f"{name}_spec"], strict=True)
-        return [sample for sample, cell in cells if cell == verdict]
+        marks = table.get(f"{name}_spec") or [flags and "doubt" for flags in table[f"{name}_flags"]]
+        return [each for each, mark in zip(table["sample"], marks, strict=True) if mark == verdict]
 
     words: dict[Status, str] = {"fail": "outside the specification", "doubt": "in doubt"}
     found = [
-        (status, name, ids) for status in words for name in judged if (ids := samples(status, name))
+        (status, name, ids)
+        for status in words
+        for name in targets_in(table)
+        if (ids := samples(status, name))
     ]
     if not found:
         return Verdict(status="pass", headline="All results are within the specification.")
@@ -35,8 +40,8 @@ def _specification_verdict(table: dict[str, list[Any]], judged: list[str]) -> Ve
 
 
 def prediction_verdict(table: dict[str, list[Any]]) -> Verdict:
-    if judged := [name for name in targets_in(table) if f"{name}_spec" in table]:
-        return _specification_verdict(table, judged)
+    if any(f"{name}_spec" in table for name in targets_in(table)):
+        return _specification_verdict(table)
     rows_are = ("sample", "samples") if "scans" in table else ("spectrum", "spectra")
     rows = zip(*(table[f"{target}_flags"] for target in targets_in(table)), strict=True)
     raised = [{flag for text in row if text for flag in text.split("; ")} for row in rows]

@@ -19,6 +19,7 @@ from calibrant.web.exclusions import Exclusion, exclusions
 from calibrant.web.fields import Field, Task
 from calibrant.web.form import Form
 from calibrant.web.names import Entry
+from calibrant.web.preview import Preview
 from calibrant.web.result_tables import target_sections, whole_table, written_table
 from calibrant.web.runs import Run
 from calibrant.web.verdicts import prediction_verdict, selection_verdict
@@ -102,7 +103,7 @@ class View:
         """The names that can be downloaded, with their labels."""
         if self.run.state != "done":
             return {}
-        names = {file.name for file in self._folder.glob("[!.]*")}
+        names = set(self.catalogue.runner.files(self.run))
         if self.task.table in names:
             names.add(self.task.table.replace(".csv", ".xlsx"))
         first = {name: label for name, label in _FILE_LABELS.items() if name in names}
@@ -141,10 +142,14 @@ class View:
                 row["alone"] = label, f"/tasks/build?{urlencode(values, doseq=True)}"
         return rows
 
+    @cached_property
+    def _data(self) -> Preview:
+        return Form(self.task, self.run.values, self.catalogue).found
+
     @property
     def samples(self) -> list[str]:
         """The ids that a build could exclude."""
-        return list(dict.fromkeys(Form(self.task, self.run.values, self.catalogue).found.ids))
+        return list(dict.fromkeys(self._data.ids))
 
     def _targets(self, run: Run) -> dict[str, Any]:
         return dict(self.catalogue.runner.summary(run).get("targets", {}))
@@ -155,8 +160,7 @@ class View:
 
     @property
     def exclusions(self) -> list[Exclusion]:
-        data = Form(self.task, self.run.values, self.catalogue).found.data
-        if not isinstance(data, Spectra):
+        if not isinstance(data := self._data.data, Spectra):
             return []
         return exclusions(self._targets(self.run), self.run.values, data)
 

@@ -28,7 +28,7 @@ COMMAND = Command(
             title="Compare two methods",
             purpose="Measure the bias between two methods that analysed the same specimens.",
             button="Compare",
-            shown=["table", "x", "y", "decision_levels", "limit"],
+            shown=["table", "against", "x", "y", "decision_levels", "limit"],
             examples=[
                 Example(
                     "Glucose by two methods (simulated)",
