@@ -1,5 +1,7 @@
 """The routine screen, in a browser."""
 
+from selenium.webdriver.support.ui import Select
+
 from tests.web.client import Client
 from tests.web.launch import serving
 from tests.web.made import scans_by_fat, spectra_table, with_spike
@@ -17,6 +19,12 @@ def test_an_operators_shift(user, address, tmp_path):
         user.begin(own)
         user.follow("Routine screen")
         assert user.chosen("#thing").startswith("Wheat")
+        user.find("#upload").send_keys(str(tmp_path / "work" / key))
+        user.until(lambda: user.chosen("#thing").startswith("model.json"))
+        user.fill("#low-1", "12")
+        Select(user.find("#thing")).select_by_value(key)
+        user.until(lambda: user.value("[name=shown]") == key)
+        assert user.value("#low-1") == ""
         user.fill("#low-1", "9")
         user.fill("#high-1", "11,0")
         user.fill("#folder", str(folder))
@@ -34,6 +42,7 @@ def test_an_operators_shift(user, address, tmp_path):
         (tray := tmp_path / "tray").mkdir()
         (tray / "spiked.csv").write_text(with_spike(scans[10]))
         (tray / "sound.csv").write_text(scans[10])
+        (tray / "desktop.ini").write_text("[ViewState]")
         user.drop(".panel", tray)
         user.sees("The worst of 2 scans: 1 doubt, 1 pass", ".panel.doubt")
 

@@ -1,5 +1,6 @@
 """The routine screen, as a plain HTTP client sees it."""
 
+import csv
 import html
 import os
 import re
@@ -129,6 +130,25 @@ def test_a_claim_passes_or_fails(client, made, name, step):
     else:  # The log's own classes are no reference values.
         assert errors(page := client.run(step, **form)), headline(page)
     assert "thing" in errors(set_up(client, made / f"{name}.json", claimed="neither"))
+
+
+def test_limits_on_a_dry_basis_and_the_way_to_read_files_apply(client, made):
+    finer = "".join(
+        f"{float(x) - 0.5},{y}\n{float(x) + 0.5},{y}\n" for x, y in csv.reader(SCANS[10].split())
+    )
+    limits = {"dry_basis": "protein", "high:fat_dry": "10.2"}
+    set_up(client, made / "numbers.json", **limits)
+    assert re.match("DOUBT .*Resample", drop(client, finer=finer))
+    set_up(client, made / "numbers.json", resample="on", **limits)
+    assert re.match("FAIL finer .*fat_dry is outside", drop(client, finer=finer))
+
+
+def test_a_log_that_cannot_be_written_gives_no_pass(client, made, work):
+    set_up(client, made / "numbers.json", **{"high:fat": "99"})
+    assert drop(client, first=SCANS[10]).startswith("PASS")
+    (log := work / "routine" / log_of(client).url.path.partition("logs/")[2]).unlink()
+    log.mkdir()
+    assert re.match("DOUBT second.csv .*log cannot be written", drop(client, second=SCANS[7]))
 
 
 def test_a_library_checks_a_claim_in_the_file(client, made):

@@ -122,7 +122,7 @@ def test_a_cancelled_run_leaves_no_temporary_files(tmp_path, monkeypatch):
         packed.writestr("scans.csv", spectra_table())
     held_up = (
         "import time; from calibrant import progress; from calibrant.io import files\n"
-        "files.pieces = lambda *_: [time.sleep(s) for s in progress.track([0, 99, 0, 0], 'Fitting')]\n"
+        "files.pieces = lambda *_: [*map(time.sleep, progress.track([0, 99, 0, 0], 'Fitting'))]\n"
         "from calibrant.cli.worker import _work; _work()"
     )
     runs = Runs(tmp_path, [sys.executable, "-c", held_up])

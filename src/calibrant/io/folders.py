@@ -45,13 +45,17 @@ def is_numbered(path: Path) -> bool:
     return path.suffix[1:].isdecimal()
 
 
+def is_system_file(name: str) -> bool:
+    return name.lower().startswith(_SYSTEM_FILES)
+
+
 def may_hold_spectra(path: Path) -> bool:
     """Say whether a file of a folder would be read, as far as its name shows."""
     ending = path.suffix.lower()
     # The NIRscan saves each scan twice: as a table, and in a binary form of its own.
     twin = ending == ".dat" and path.with_suffix(".csv").is_file() and b"\0" in first_bytes(path)
     readable_kind = (ending in _ENDINGS or is_numbered(path)) and not twin
-    return readable_kind and not path.name.lower().startswith(_SYSTEM_FILES)
+    return readable_kind and not is_system_file(path.name)
 
 
 def _in_folder(folder: Path, leave_out: Path | None, called: Path) -> list[Path]:
@@ -60,7 +64,7 @@ def _in_folder(folder: Path, leave_out: Path | None, called: Path) -> list[Path]
         for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
             ending = (path := folder / entry.name).suffix.lower()
             if (
-                entry.name.lower().startswith(_SYSTEM_FILES)
+                is_system_file(entry.name)
                 or (leave_out and entry.name == leave_out.name and path.samefile(leave_out))
                 or (ending in DATA_ENDINGS and header_beside(path))
             ):

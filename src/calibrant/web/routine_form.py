@@ -1,6 +1,6 @@
 """The form in which the routine screen is set up."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -106,7 +106,7 @@ class RoutineForm:
         except click.BadParameter as error:
             raise DataError(error.message) from error
 
-    def _checked(self, name: str, find: Any, *arguments: Any) -> Any:
+    def _checked(self, name: str, find: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return find(*arguments)
         except DataError as error:

@@ -4,7 +4,7 @@ import asyncio
 import io
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -104,7 +104,7 @@ class RoutinePages:
         return self._station
 
     @cached_property
-    def _worded(self) -> Any:
+    def _worded(self) -> Callable[[str], str]:
         return Form(self._pages.task("predict"), {}, self._pages.catalogue(), read=False).worded
 
     def _view(self, station: Station, state: ScreenState) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from traceback import print_exc
 
 from calibrant.errors import DataError, DataWarning
-from calibrant.io.folders import may_hold_spectra, natural_key
+from calibrant.io.folders import is_system_file, may_hold_spectra, natural_key
 from calibrant.io.replacing import remove_leftovers, staging
 from calibrant.spectra import readable
 from calibrant.tasks.predict.arrivals import Arrival, Arrivals
@@ -249,4 +249,5 @@ def _written(uploads: Sequence[Upload], folder: Path) -> list[Path]:
     paths.sort(key=lambda path: natural_key(path.name))
     # An ENVI header speaks for its data file, and the NIRscan's table for its binary twin.
     scans = {path.stem for path in paths if may_hold_spectra(path)}
-    return [path for path in paths if may_hold_spectra(path) or path.stem not in scans]
+    others = {p for p in paths if p.stem in scans or (scans and is_system_file(p.name))}
+    return [path for path in paths if may_hold_spectra(path) or path not in others]

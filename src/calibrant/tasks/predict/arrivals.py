@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from calibrant.errors import DataError
-from calibrant.io.folders import may_hold_spectra
+from calibrant.io.folders import is_system_file, may_hold_spectra
 
 SETTLED = 0.2
 """Seconds for which a file must stay unchanged before it is read."""
@@ -161,10 +161,9 @@ class Arrivals:
         if changed & self._waiting.keys():
             self.ignored = ""
         elif changed:
-            others = sorted({*changed, self.ignored} - {""})
-            others = [name for name in others if name[0] != "." and name not in self._done]
-            there = (name for name in others if (self.folder / name).exists())
-            self.ignored = next(there, "")
+            others = (n for n in {*changed, self.ignored} if n and n not in self._done)
+            there = (n for n in others if not is_system_file(n) and (self.folder / n).exists())
+            self.ignored = min(there, default="")
 
     def _ready(self, start: float) -> Iterator[Arrival]:
         now = time.monotonic()
