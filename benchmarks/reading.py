@@ -3,10 +3,15 @@
 `python -m benchmarks.reading [text] [formats] [folders] [tables] [writing] [commands] [memory]`
 """
 
+import csv
+import shutil
 import sys
 import tempfile
 from functools import partial
+from io import TextIOWrapper
+from itertools import product
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -26,15 +31,21 @@ from benchmarks.timing import (
 )
 
 SIZES = ((100, 100), (200, 700), (2000, 700))
+DIALECTS = {
+    "plain": {},
+    "semicolons": {"sep": ";", "decimal": ",", "lineterminator": "\r\n"},
+    "quoted text": {"quoting": csv.QUOTE_NONNUMERIC},
+    "all quoted": {"quoting": csv.QUOTE_ALL, "lineterminator": "\r\n"},
+}
 FIGURES = ("Calibrant, ms", "peer, ms", "ratio", "Calibrant, MB", "peer, MB")
 
 
-def wide_csv(path, n, p, separator=",", decimal="."):
+def wide_csv(path, n, p):
     values = mixtures(min(n, 500), p)[0]
-    rows = [separator.join(f"{v:.6f}" for v in row).replace(".", decimal) for row in values]
+    rows = [",".join(f"{v:.6f}" for v in row) for row in values]
     with path.open("w") as file:
-        print("sample", *range(1100, 1100 + 2 * p, 2), sep=separator, file=file)
-        file.writelines(f"S{i}{separator}{rows[i % len(rows)]}\n" for i in range(n))
+        print("sample", *range(1100, 1100 + 2 * p, 2), sep=",", file=file)
+        file.writelines(f"S{i},{rows[i % len(rows)]}\n" for i in range(n))
     return path
 
 
@@ -49,16 +60,34 @@ def by_pandas(path, **options):
     return pd.read_csv(path, index_col=0, **options).to_numpy()
 
 
+def laboratory_frame(n, p):
+    """Return ids, a label, a date and a reference value, and then `p` channels."""
+    chance, values = np.random.default_rng(n), mixtures(min(n, 500), p)[0].round(5)
+    described = {
+        "Sample": [f"Sample {row}" for row in range(n)],
+        "Variety": chance.choice(["Durum", "Soft red", "Spelt, hulled"], n),
+        "Date": [f"{1 + row % 28:02}.03.2024" for row in range(n)],
+        "Protein": chance.normal(12, 2, n).round(2),
+    }
+    channels = pd.DataFrame(values[np.arange(n) % 500], columns=range(900, 900 + 2 * p, 2))
+    return pd.concat([pd.DataFrame(described), channels], axis=1)
+
+
+def saved(frame, path, dialect):
+    """Write a frame, and return the call by which pandas, told the dialect, reads it."""
+    frame.to_csv(path, index=False, **DIALECTS[dialect])
+    told = {key: value for key, value in DIALECTS[dialect].items() if key in ("sep", "decimal")}
+    return partial(pd.read_csv, path, **told)
+
+
 def text(folder):
     print_header("CSV, beside pandas", *FIGURES)
-    cases = [(*size, ",", ".") for size in (*SIZES, (500, 4000), (20_000, 700))]
-    for n, p, separator, decimal in [*cases, (2000, 700, ";", ",")]:
-        path = wide_csv(folder / "wide.csv", n, p, separator, decimal)
-        compare(
-            f"{n} x {p}" + ", decimal commas" * (decimal == ","),
-            partial(calibrant.read, path),
-            partial(by_pandas, path, sep=separator, decimal=decimal),
-        )
+    for n, p in (*SIZES, (500, 4000), (10_000, 700), (2000, 18), (100_000, 18)):
+        path = wide_csv(folder / "wide.csv", n, p)
+        compare(f"{n} x {p}", partial(calibrant.read, path), partial(by_pandas, path))
+    for (n, p), dialect in product([(300, 700), (3000, 125), (20_000, 18)], DIALECTS):
+        theirs = saved(laboratory_frame(n, p), path, dialect)
+        compare(f"{n} x {p}, labels, {dialect}", partial(calibrant.read, path), theirs, False)
 
 
 def formats(folder):
@@ -95,24 +124,37 @@ def folders(folder):
     def by_numpy(path):
         return np.array([np.loadtxt(f, delimiter=",", skiprows=1)[:, 1] for f in path.iterdir()])
 
+    def unzipped(path):
+        with ZipFile(path) as archive:
+            files = (TextIOWrapper(archive.open(name)) for name in archive.namelist())
+            return np.array([np.loadtxt(f, delimiter=",", skiprows=1)[:, 1] for f in files])
+
     print_header("Two-column files of 700 points, beside numpy.loadtxt", *FIGURES)
-    for count in (50, 500, 5000):
+    for count in (20, 200, 2000):
         path = scans(folder / str(count), count)
         compare(count, partial(calibrant.read, path), partial(by_numpy, path))
+        packed = shutil.make_archive(path, "zip", path)
+        compare(f"{count}, zipped", partial(calibrant.read, packed), partial(unzipped, packed))
+    one = path / "s0.csv"
+    compare("1, beside pandas", partial(calibrant.read, one), partial(by_pandas, one))
 
 
 def tables(folder):
-    def numbers(path):
+    def columns(path):
         table = calibrant.read_table(path)
-        return table.text("sample"), table.numbers("x"), table.numbers("y")
+        return [(table.numbers if h in ("x", "y") else table.text)(h) for h in table.header]
 
-    print_header("Rows of sample, x and y, beside pandas", *FIGURES)
-    for rows in (20, 2000, 20_000):
-        x = 1.0 + np.arange(rows) % 10
-        y = (x * np.random.default_rng(0).normal(1, 0.01, rows)).round(5)
-        columns = {"sample": [f"S{row}" for row in range(rows)], "x": x, "y": y}
-        pd.DataFrame(columns).to_csv(path := folder / "a.csv", index=False)
-        compare(rows, partial(numbers, path), partial(pd.read_csv, path))
+    print_header("Tables of standards, every column taken, beside pandas", *FIGURES)
+    cases = [(rows, "plain") for rows in (20, 200, 2000, 20_000, 200_000)]
+    for rows, dialect in [*cases, *product((200, 20_000), list(DIALECTS)[1:])]:
+        chance, x = np.random.default_rng(rows), 1.0 + np.arange(rows) % 10
+        y = (x * chance.normal(1, 0.01, rows)).round(5)
+        frame = pd.DataFrame({"sample": [f"S{row}" for row in range(rows)], "x": x, "y": y})
+        if dialect != "plain":
+            frame["Compound"] = chance.choice(["Atrazine", "2,4-D", "Diuron"], rows)
+            frame["x"] = frame["x"].where(x < 7)  # The unknowns.
+        theirs = saved(frame, path := folder / "a.csv", dialect)
+        compare(f"{rows}, {dialect}", partial(columns, path), theirs, rows < 200_000)
 
 
 def writing(folder):

@@ -19,7 +19,8 @@ LARGEST_VALUE = 1e30
 """No measurement is as large, and sums of powers of larger values overflow."""
 BOUND = re.compile(r"([<>]=?|[≤≥＜＞]) ?([-+]?[\d.,][\d., ]*?(?:e[-+]?\d+)?) ?%?", re.IGNORECASE)
 UNMEASURED = re.compile(
-    rf"{BOUND.pattern}|[<>] ?(?:[LU]?LO[DQR]|M?[DQR]L|NWG|BG)|n\.? ?d\.?|BDL|BLO?[DQ]|#N/A|#NV",
+    rf"{BOUND.pattern}|[<>] ?(?:[LU]?LO[DQR]|M?[DQR]L|NWG|BG)|n\.? ?d\.?|BDL|BLO?[DQ]|#N/A|#NV"
+    "|(?-i:m)",  # The Unscrambler writes m for a missing value.
     re.IGNORECASE,
 )
 """What stands for a reference value that is beyond the method's limits, or was not found."""

@@ -120,7 +120,7 @@ def test_limits(saved, tmp_path, monkeypatch):
     for module, limit, path, what in [
         ("options", "MOST_UNPACKED_BYTES", tmp_path / "packed.xlsx", "bytes when unpacked"),
         ("delimited", "MOST_ROWS", saved(TEXT * 100, "long.csv"), "lines"),
-        ("by_rows", "MOST_VALUES", tmp_path / "long.csv", "values"),
+        ("channel_rows", "MOST_VALUES", tmp_path / "long.csv", "values"),
         ("source", "MOST_FILE_BYTES", tmp_path / "long.csv", "bytes"),
     ]:
         with monkeypatch.context() as patch:

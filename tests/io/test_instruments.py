@@ -223,3 +223,13 @@ def test_an_envi_library_with_some_ignored_values(saved):
     path = envi(saved, [[1, 2, 3, -1.23e34], [5, 6, 7, 8]], entries, "samples = 4\nbands = 1")
     with pytest.warns(DataWarning, match="lack values are left out: 4"):
         assert read(path).values.tolist() == [[1, 2, 3], [5, 6, 7]]
+
+
+def test_the_unscramblers_missing_value_is_no_number(tmp_path):
+    values, fat = np.random.default_rng(0).random((3, 40)), np.array([5.5, -9.973e23, 7])
+    savemat(path := tmp_path / "a.mat", {"X": values, "fat": fat})
+    np.testing.assert_array_equal(read(path).reference("fat"), [5.5, np.nan, 7])
+    values[1, 5] = fat[1]
+    savemat(path, {"X": values})
+    with pytest.raises(DataError, match="no finite value"):
+        read(path)

@@ -1,54 +1,97 @@
 """Rows that are read many at once give what they give one at a time."""
 
+import copy
 import random
 import warnings
 
+import numpy as np
 import pytest
 
-from calibrant import DataError
+from calibrant import DataError, read, read_table
 from calibrant.io import delimited
-from calibrant.io.options import TableOptions
-from calibrant.io.table_layout import contents
+from calibrant.io.runs import Run
 
 ODD_LINES = [
     *("", ",,", " , ,\t", "\x1a", "Total,1,2", " MEAN: ,1,2", ",Sum,2", "totally,1,2", "a note,,"),
     *("# remark", "#1,1,2", "// remark", ">>> end,,", "***,,", ",1,2", "s,1", "s,1,2,", "s,1,2,3"),
     *('"s,t",1,2', '"s\nt",1,2', "s,1\ns,1,2,3", "HEADER", "\ufeffHEADER", "\nBlock 2\nHEADER"),
+    *('"Total",1,2', '"s"t,1,2', 's"t,1,2', '"s""t","1","2"', 's, "1",2', '"s" ,1,2', '"","",""'),
+    *("s,,2", "s,nan,2", "s,inf,2", "s,1e999,2", "s,1_0,2", "s, 1 ,+2", "s,<1,2", "s,0x1,2"),
+    *("s,1§234,2", "s,1¶234,2", "s,1¶5,2", "a¶b§c,1,2", "Größe,−1,２", "='1,1,2", "s,5 %,2"),
+    *("id,900,902", "\n\nfootnote", "Total,1,2\nMean,1,2", "\u00a0,,"),
 ]
 
 
-def outcome(path, at_once):
+def of_table(path):
+    table = read_table(path)
+    numbers = [table.numbers_and_text(name) for name in table.header]
+    numbers = [(values.tobytes(), texts) for values, texts in numbers]
+    return numbers, dict(table.cells), table.lines, table.blocks, table.units
+
+
+def of_spectra(path):
+    found = read(path)
+    references = {name: values.tobytes() for name, values in found.references.items()}
+    return found.values.tobytes(), found.axis.tolist(), found.ids, {**found.labels}, references
+
+
+def outcome(reader, path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            grid = delimited.text_grid(path, TableOptions())
-            grid.plain_rows = grid.plain_rows if at_once else None
-            found = contents(grid, None)
+            found = reader(path)
         except DataError as error:
             found = str(error)
     return found, [str(each.message) for each in caught]
 
 
+KINDS = [
+    (of_table, "Sample,x,y", "s{0},{0},{1}"),
+    (of_table, ",x,y", '"s{0}",,{1}'),
+    (of_spectra, "Sample,1100,1102", "s{0},{1},{1}"),
+    (of_spectra, "Sample,1100,1102", '"s¶{0}","{0}","{1}"'),
+    (of_spectra, "nm,a,b", "{0},{1},{1}"),
+]
+
+
 @pytest.mark.parametrize("odd", ODD_LINES)
 def test_odd_lines_far_down(odd, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 12)
     chance, path = random.Random(odd), tmp_path / "long.csv"
-    for _ in range(8):
-        header = chance.choice(["Sample,x,y", ",x,y"])
-        lines = [header, *(f"s{row},{row},{chance.random():.3f}" for row in range(240))]
-        for line in (odd, chance.choice(ODD_LINES), odd)[: chance.randint(1, 3)]:
-            place = chance.choice([len(lines), chance.randrange(205, len(lines))])
+    monkeypatch.setattr("calibrant.io.channel_rows._FEWEST_IN_RUN", 4)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 4500)
+    for reader, header, row in KINDS:
+        lines = [header, *(row.format(n, f"0§{chance.randrange(999):03}") for n in range(400, 700))]
+        for line in (odd, chance.choice(ODD_LINES), odd)[: chance.choice([1, 1, 2, 3])]:
+            place = chance.choice([len(lines), chance.randrange(205, len(lines)), 100])
+            line = line.replace("s,", "4242,") if header.startswith("nm") else line
             lines.insert(place, line.replace("HEADER", header))
-        text = "\n".join(lines).replace(",", chance.choice(",;\t|")) + "\n"
+        marks = chance.choice([",.;", ",.;", ";,.", ";.,", "\t,.", "|.,"])
+        text = ("\n".join(lines) + "\n").translate(str.maketrans(",§¶", marks))
         path.write_text(text[: chance.choice([None, None, -1, -3])], encoding="utf-8")
-        assert outcome(path, at_once=True) == outcome(path, at_once=False)
+        at_once = outcome(reader, path)
+        with monkeypatch.context() as patch:
+            patch.setattr(Run, "batches", lambda *_: None)
+            patch.setattr(delimited, "_rows_that_differ", lambda *_: 200)
+            assert at_once == outcome(reader, path)
 
 
-def test_plain_rows_are_taken_at_once(tmp_path):
-    (path := tmp_path / "long.csv").write_text("x,y\n" + "".join(f"{i},2\n" for i in range(5000)))
-    grid, singly = delimited.text_grid(path, TableOptions()), []
-    grid.rows = (singly.append(row) or row for row in grid.rows)
-    found = contents(grid, None)
-    assert found.cells["x"] == list(map(str, range(5000)))
-    assert found.lines == list(range(2, 5002))
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_regular_rows_are_taken_at_once(saved, monkeypatch, separator, decimal, quote):
+    values = np.random.default_rng(0).normal(size=(3000, 3)) * [1e-9, 1, 1e20]
+    kinds = ["rye", "1.5 or 2"] * 1500
+    rows = [["sample", "kind", 900, 902, 904]]
+    for number, (kind, own) in enumerate(zip(kinds, values.tolist(), strict=True)):
+        rows.append([f"s{number}", kind, *(repr(value).replace(".", decimal) for value in own)])
+    path = saved("".join(separator.join(f"{quote}{c}{quote}" for c in r) + "\r\n" for r in rows))
+    singly, rows_of = [], delimited._TextRows.__iter__
+    monkeypatch.setattr(
+        delimited._TextRows, "__iter__", lambda own: (singly.append(r) or r for r in rows_of(own))
+    )
+    spectra, table = read(path), read_table(path)
     assert len(singly) < 300
+    np.testing.assert_array_equal(spectra.values, values)
+    np.testing.assert_array_equal(table.numbers("904"), values[:, 2])
+    assert spectra.labels["kind"] == table.text("kind") == tuple(kinds)
+    assert table.lines == list(range(2, 3002))
+    assert copy.deepcopy(table).text("sample") == spectra.ids

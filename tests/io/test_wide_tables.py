@@ -182,6 +182,9 @@ def test_an_accent_far_down_a_windows_file(saved):
         *((name, "cp1252") for name in ("cm³", "à 20 °C", "Hélène", "Ø 5", "ñ")),
         ("단백질 시료", "cp949"),
         ("小麦样品", "gb18030"),
+        *((name, "cp1251") for name in ("Пшеница озимая", "Зразок олії")),
+        *((name, "cp1250") for name in ("próbka żyto stężenie", "Pšenice ječmen", "Szőlő fűszer")),
+        ("Δείγμα σιταριού", "cp1253"),
         *(("µ", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
     ],
 )
@@ -205,6 +208,14 @@ def test_encodings(saved, name, encoding):
 def test_a_stated_encoding(saved, name, encoding):
     path = saved(f"id,1100,1102,1104\n{BODY}{name},1,2,3\n", encoding=encoding)
     assert read(path, encoding=encoding).ids == ("a", "b", name)
+
+
+def test_the_unscramblers_missing_value(saved):
+    path = saved("id,fat,sex,kind,1100,1102\na,m,m,m,1,2\nb,5.5,f,m,1,2\n")
+    with pytest.warns(DataWarning, match="fat: 1 entry is no measured reference value"):
+        spectra = read(path)
+    np.testing.assert_equal(dict(spectra.references), {"fat": [np.nan, 5.5]})
+    assert (spectra.labels["sex"], spectra.labels["kind"]) == (("m", "f"), ("m", "m"))
 
 
 def test_japanese_headings(saved):

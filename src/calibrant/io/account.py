@@ -8,7 +8,7 @@ from calibrant.errors import DataError, listing
 from calibrant.io.arguments import as_names
 from calibrant.io.options import ColumnOptions
 from calibrant.io.units import split_unit
-from calibrant.io.words import best_headings, is_harmless, rank_as, tokens
+from calibrant.io.words import best_headings, is_harmless, means, tokens
 from calibrant.spectra import find_column, folded
 
 NOT_USED = "not used"
@@ -135,7 +135,7 @@ class Account:
     def saying(self, *meanings: str) -> list[str]:
         """Return the columns, neither used nor ignored, whose headings say one of `meanings`."""
         free = self.unclaimed(harmless=True)
-        return [h for h in free if any(rank_as(h, meaning) is not None for meaning in meanings)]
+        return [h for h in free if means(h, *meanings)]
 
     def _error(self, message: str) -> ColumnError:
         error = ColumnError(message)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,15 +15,16 @@ from calibrant.io.cells import Cell, Notation, as_text, is_blank, is_number, ung
 from calibrant.io.channel_rows import RowSplitter, axis_of, not_a_value, notation_of
 from calibrant.io.computed import ratio_among
 from calibrant.io.data_rows import data_rows
-from calibrant.io.grid import Grid, Row, SplitRow
+from calibrant.io.grid import Grid, SplitRow
 from calibrant.io.layout import Layout
-from calibrant.io.options import MOST_CHANNELS, MOST_VALUES, ReadingOptions, check_limit
+from calibrant.io.options import MOST_CHANNELS, ReadingOptions, check_limit
 from calibrant.io.orientation import is_converted_axis
 from calibrant.io.part import Part, choose_ids, names_nothing, warn_of_unheaded
 from calibrant.io.settings import Settings
 from calibrant.io.source import NoSpectraError
 
 _EXAMINED_ROWS = 20
+_IF_STACKED = " If the spectra stand one below another, name their ids with `id_column`."
 _FAILED = re.compile(
     r"(?i)[+-]?(?:nan(?:\(ind\))?|inf|infinity|∞)|#[A-Z/0]+[!?]?|[+-]?\d[\d.,]* ?%"
 )
@@ -70,45 +72,47 @@ def _above(lines: list[SplitRow], margin: int, columns: list[int], width: int) -
     return rows
 
 
-def _rows(grid: Grid, start: int, width: int) -> Iterator[Row]:
-    for count, row in enumerate(data_rows(grid, start, _is_note, lambda line: line.is_remark), 1):
-        if not count % 64:
-            check_limit(grid.name, count, MOST_CHANNELS, "channels")
-            check_limit(grid.name, count * width, MOST_VALUES, "values")
-        yield row
+def _collected(
+    grid: Grid, start: int, splitter: RowSplitter
+) -> tuple[Array, list[list[Cell]], list[int]]:
+    for row in data_rows(grid, start, _is_note, lambda line: line.is_remark, taker=splitter):
+        splitter.add(row)
+        check_limit(grid.name, len(splitter.lines), MOST_CHANNELS, "channels")
+    check_limit(grid.name, len(splitter.lines), MOST_CHANNELS, "channels")
+    return splitter.collected()
 
 
 def _splitter(
     grid: Grid, notation: Notation, width: int, columns: list[int], gaps: bool = False
 ) -> RowSplitter:
-    return RowSplitter(grid, notation, [""] * width, columns, lambda c, _: f"column {c + 1}", gaps)
+    def are_data(_: Array, others: list[list[Cell]]) -> bool:
+        """Return whether the other cells are empty, or numbers as those of the axis are."""
+        return all(notation.plain_or_empty(cells) is not None for cells in others)
+
+    return RowSplitter(
+        grid, notation, [""] * width, columns, lambda c, _: f"column {c + 1}", are_data, gaps
+    )
 
 
 def _numbers(
     grid: Grid, start: int, margin: int, splitter: RowSplitter, passed_over: Collection[int]
 ) -> tuple[Part, set[str]]:
     """Return the spectra without their headings, and the units that the axis's cells name."""
-    packed, firsts, lines = bytearray(), [], []
-    at = splitter.others.index(margin)
-    unused = [(i, c) for i, c in enumerate(splitter.others) if i != at and c not in passed_over]
-    for row in _rows(grid, start, len(splitter.columns)):
-        numbers, others = splitter.split(row)
-        for index, column in unused:
-            if is_number(others[index]):
-                raise DataError(
-                    f"{grid.place(row.line)}, column {column + 1}: this spectrum has no values "
-                    "further up. Give each spectrum a value in every channel."
-                )
-        packed += numbers
-        firsts.append(others[at])
-        lines.append(row.line)
+    values, cells, lines = _collected(grid, start, splitter)
+    others = dict(zip(splitter.others, cells, strict=True))
+    firsts = others.pop(margin)
+    for column in sorted(others.keys() - passed_over):
+        if numbered := [*compress(lines, map(is_number, others[column]))]:
+            raise DataError(
+                f"{grid.place(numbered[0])}, column {column + 1}: this spectrum has no values "
+                "further up. Give each spectrum a value in every channel."
+            )
     positions, units = headers.channels(ungrouped(firsts, splitter.notation))
     if len(positions) < len(firsts):
         bad = next(index for index in range(len(firsts)) if index not in positions)
         raise not_a_value(f"{grid.place(lines[bad])}, column {margin + 1}", firsts[bad])
-    axis = axis_of(list(positions.values()), lambda index: grid.place(lines[index]))
-    values = np.ascontiguousarray(np.frombuffer(packed).reshape(len(lines), -1).T)
-    return Part(values=values, axis=axis), units
+    axis = axis_of(list(positions.values()), lambda index: grid.place(lines[index]), _IF_STACKED)
+    return Part(values=np.ascontiguousarray(values.T), axis=axis), units
 
 
 def _described_above(
@@ -243,13 +247,11 @@ def _pairs(
     options: ReadingOptions,
 ) -> Iterator[Part]:
     """Yield the spectra of a table in which each has its own axis beside it, as a Cary writes."""
-    columns, packed, lines = splitter.columns, bytearray(), []
+    columns = splitter.columns
     if len(columns) % 2:
         raise DataError(f"{grid.name}: one of its axes has no values beside it. Export it again.")
-    for row in _rows(grid, layout.start, len(columns)):
-        packed += splitter.split(row)[0]
-        lines.append(row.line)
-    numbers = np.frombuffer(packed).reshape(len(lines), -1).T
+    values, _, lines = _collected(grid, layout.start, splitter)
+    numbers = values.T
     heading = above[-1]
     # A spectrum's name may stand over its axis.
     above = [["", *cells] if is_blank(cells[columns[1]]) else cells for cells in above]

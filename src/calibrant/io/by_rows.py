@@ -1,7 +1,6 @@
 """Spectra from a table that has one in each row, and the axis along its header."""
 
 from collections.abc import Iterator
-from itertools import count, islice
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from calibrant.frozen import Array
 from calibrant.io import headers
 from calibrant.io.blocks import chosen_blocks
 from calibrant.io.cells import Cell, Notation, as_text, is_blank, is_missing, is_number, ungrouped
-from calibrant.io.channel_rows import RowSplitter, axis_of, notation_of, spectrum_rows
+from calibrant.io.channel_rows import RowSplitter, are_spectra, axis_of, notation_of, spectrum_rows
 from calibrant.io.data_rows import cell_key
 from calibrant.io.grid import Grid, Row, SplitRow, with_row_names
-from calibrant.io.options import MOST_VALUES, ReadingOptions, check_limit
+from calibrant.io.options import ReadingOptions
 from calibrant.io.orientation import is_converted_axis
 from calibrant.io.part import Part, choose_ids, warn_of_unheaded
 from calibrant.io.settings import Settings
@@ -93,17 +92,15 @@ def _block(
     return list(blocks[place]), {column for block in blocks for column in block}
 
 
-def _split(
-    rows: Iterator[Row], splitter: RowSplitter, kept: list[int]
-) -> tuple[bytearray, list[tuple[Cell, ...]]]:
-    """Return the channels' packed values, and the `kept` ones of the other cells by column."""
-    packed, others = bytearray(), []
+def _collected(
+    rows: Iterator[Row], splitter: RowSplitter, size: int | None
+) -> Iterator[tuple[Array, list[list[Cell]], list[int]]]:
     for row in rows:
-        values, cells = splitter.split(row)
-        packed += values
-        others.append(cells if len(cells) == len(kept) else [cells[place] for place in kept])
-        check_limit(splitter.grid.name, len(packed) // 8, MOST_VALUES, "values")
-    return packed, list(zip(*others, strict=True))
+        splitter.add(row)
+        while size and len(splitter.lines) >= size:
+            yield splitter.collected(size)
+    while splitter.lines:
+        yield splitter.collected(size)
 
 
 def spectra_by_rows(
@@ -151,7 +148,11 @@ def spectra_by_rows(
         sample = "" if ids is None else f" (sample '{as_text(cells[others[ids[0]]])}')"
         return f"column '{as_text(header[column])}'{sample}"
 
-    splitter = RowSplitter(grid, notation, header, columns, describe)
+    def are_data(values: Array, cells: list[list[Cell]]) -> bool:
+        firsts = cells[0] if columns[0] else [header[0]] * len(values)
+        return are_spectra(grid.head[at], axis, values, firsts)
+
+    splitter = RowSplitter(grid, notation, header, columns, describe, are_data)
     kept = [place for place, column in enumerate(splitter.others) if column not in in_blocks]
     others = [splitter.others[place] for place in kept]
     headings = [header[column] for column in others]
@@ -163,16 +164,14 @@ def spectra_by_rows(
         for name, c in zip(names, others, strict=True)
         if not is_missing(under.get(c, ""))
     }
-    rows = spectrum_rows(grid, 1 + grid.head.index(last), grid.head[at])
-    for done in count():
-        packed, cells = _split(islice(rows, size), splitter, kept)
-        if not packed:
-            break
-        values = np.frombuffer(packed).reshape(-1, axis.size)
+    rows, done = spectrum_rows(grid, 1 + grid.head.index(last), grid.head[at], splitter), False
+    for values, other_cells, _ in _collected(rows, splitter, size):
+        cells = [other_cells[place] for place in kept]
         part = Part(values=values, axis=axis, unit=unit, signal=signal, column_units=stated)
         part = part.described(headings, names, cells, ids, notation, grid.name)
         if not done:
             warn_of_unheaded(part, others, headings, names, place)
         yield part
+        done = True
     if not done:
         raise DataError(f"{grid.name} has a header but no spectra. Export it again.")

@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
+_NUMBER = re.compile(f"{_PLAIN.pattern}|{_GROUPED.pattern}", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．", "--   0123456789.")
 _ONES = str.maketrans("23456789", "11111111")
@@ -48,6 +50,15 @@ def as_text(cell: Cell) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
+def as_texts(cells: Sequence[Cell]) -> tuple[str, ...]:
+    """Return `as_text` of each cell. Usually none needs more than its spaces removed."""
+    with suppress(TypeError):
+        joined = "".join(cells)  # type: ignore[arg-type]  # A text file has nothing else.
+        if not any(mark in joined for mark in "\u00a0'\""):
+            return tuple(map(str.strip, cells))  # type: ignore[arg-type]
+    return tuple(map(as_text, cells))
+
+
 def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
@@ -64,8 +75,7 @@ def is_number(cell: Cell) -> bool:
     """Return whether a cell is a number under either decimal mark."""
     if not isinstance(cell, str):
         return True
-    text = tidy(cell)
-    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+    return _NUMBER.fullmatch(cell.strip() if cell.isascii() else tidy(cell)) is not None
 
 
 def _joined(cells: Sequence[Cell], between: str) -> str:
@@ -158,22 +168,27 @@ class Notation:
 
     def column(self, cells: Sequence[Cell]) -> tuple[Array, dict[int, str]]:
         """Return a column's numbers, with NaN for the other cells, and the text in those by row."""
-        numbers, others = np.full(len(cells), np.nan), dict[int, str]()
-        rows = [row for row, cell in enumerate(cells) if cell != ""] if "" in cells else None
-        given = cells if rows is None else [cells[row] for row in rows]
-        if (quick := self.plain(given)) is not None:
-            numbers[slice(None) if rows is None else rows] = quick
-            return numbers, others
-        filled = [cell for cell in cells if not is_missing(cell)]
-        if all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled):
-            cells = [str(cell).rstrip().removesuffix("%") for cell in cells]
-        number = self.within(cells).number
-        for row, cell in enumerate(cells):
-            if (value := number(cell)) is not None:
-                numbers[row] = value
-            elif not is_missing(cell):
-                others[row] = as_text(cell)
-        return numbers, others
+        if (quick := self.plain_or_empty(cells)) is not None:
+            return quick, {}
+        filled = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+        percent = all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled)
+        bare = [str(cell).rstrip().removesuffix("%") for cell in filled] if percent else filled
+        number = self.within(bare).number
+        values = {cell: number(own) for cell, own in zip(filled, bare, strict=True)}
+        texts = {c: as_text(own) for c, own in zip(filled, bare, strict=True) if values[c] is None}
+        others = {row: texts[cell] for row, cell in enumerate(cells) if cell in texts}
+        return np.array([*map(values.get, cells)], float), others
+
+    def plain_or_empty(self, cells: Sequence[Cell]) -> Array | None:
+        """Return the cells' numbers and NaN for empty ones, unless a cell holds anything else."""
+        if "" not in cells:
+            return None if (quick := self.plain(cells)) is None else np.array(quick, float)
+        rows = [row for row, cell in enumerate(cells) if cell != ""]
+        if (quick := self.plain([cells[row] for row in rows])) is None:
+            return None
+        numbers = np.full(len(cells), np.nan)
+        numbers[rows] = quick
+        return numbers
 
     def plain(self, cells: Sequence[Cell]) -> list[float] | None:
         """Return the cells' numbers at once, if every cell is plainly a number."""

@@ -1,16 +1,25 @@
 """Which rows under a header are data, in tables of every kind."""
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Protocol
 
 from calibrant.errors import DataError, warn
 from calibrant.io.cells import Cell
 from calibrant.io.grid import Grid, Row, SplitRow
+from calibrant.io.runs import Run
 
 _TOTALS = {"total", "totals", "sum", "mean", "average", "stdev", "std dev", "summe", "mittelwert"}
 _MOST_NOTES = 1000
 _END_MARKS = (">>", "***")
+
+
+class RunTaker(Protocol):
+    fewest_rows: int
+    """Below this, rows are read sooner one by one; 0 if they always are."""
+
+    def take(self, run: Run) -> bool:
+        """Keep the run's rows and return True, if each is surely data."""
 
 
 def cell_key(cell: Cell) -> str:
@@ -18,14 +27,14 @@ def cell_key(cell: Cell) -> str:
     return str(cell).strip(" \ufeff").casefold()
 
 
-def unusual_rows(separator: str, heading: Cell) -> re.Pattern[str]:
-    """Return a pattern that finds each line at which `data_rows` must look, and some others.
+def _is_total(cell: Cell) -> bool:
+    return cell_key(cell).strip(' :"') in _TOTALS
 
-    Such a line is empty, or begins like a remark, an end mark, a total or the first `heading`.
-    """
-    words, mark = "|".join(map(re.escape, [cell_key(heading), *_TOTALS])), re.escape(separator)
-    padding = r"\s\ufeff\x1a:"
-    return re.compile(rf"\n[{padding}{mark}]*?(?:[\n#/>*]|(?:{words})[{padding}]*[{mark}\n])")
+
+def _may_close(run: Run) -> bool:
+    """Return whether a run's last row may be a total. Further up, such a row is data."""
+    last = run.text[run.text.rfind(b"\n", 0, -1) + 1 :].decode()
+    return _is_total(last.lstrip(f' \t"{run.separator}').partition(run.separator)[0].rstrip())
 
 
 def _are_settings(grid: Grid, notes: list[Row]) -> bool:
@@ -42,7 +51,7 @@ def data_rows(
     is_skipped: Callable[[SplitRow], bool],
     is_heading: Callable[[str], bool] = lambda _: False,
     notes_may_be_data: bool = False,
-    read_on: Callable[[int], int] | None = None,
+    taker: RunTaker | None = None,
 ) -> Iterator[Row]:
     """Yield the rows from `start` on, without the closing totals and the footnote.
 
@@ -50,9 +59,12 @@ def data_rows(
     follow such rows, the table is refused, unless `notes_may_be_data`. Only rows that begin like
     a remark, or whose first cell `is_heading`, are split for `is_skipped`: that is slow.
 
-    After a row of data, `read_on` may take further rows that are not `unusual_rows` from the grid.
-    It is given the row's line, and returns the last line that it took.
+    After a row of data, the `taker` is offered the next rows as one run.
     """
+
+    def take(run: Run) -> bool:
+        return taker is not None and not _may_close(run) and taker.take(run)
+
     previous, totals, notes = 0, list[Row](), list[Row]()
     for row in islice(grid.rows, start, None):
         opening = (row.rest or "")[:200]
@@ -70,7 +82,7 @@ def data_rows(
             )
         else:
             name = first or cell_key(grid.split(row._replace(rest=opening)).first_filled)
-            total = previous > 0 and name.strip(" :") in _TOTALS
+            total = previous > 0 and _is_total(name)
             if notes or (totals and not total):
                 yield from totals + notes
                 totals, notes = [], []
@@ -78,7 +90,9 @@ def data_rows(
                 totals.append(row)
             else:
                 yield row
-                previous = read_on(row.line) if read_on else row.line
+                previous = row.line
+                if taker and taker.fewest_rows and grid.offer_run:
+                    previous = grid.offer_run(previous, take, taker.fewest_rows)
                 continue
         previous = row.line
     if notes and (notes_may_be_data or not _are_settings(grid, notes)):

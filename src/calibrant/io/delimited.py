@@ -1,17 +1,21 @@
-"""Delimited text: its encoding, its separator and its rows."""
+"""Delimited text: its separator and its rows."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
 from calibrant.errors import DataError, warn
 from calibrant.io.cells import is_number
-from calibrant.io.grid import Grid, Row
+from calibrant.io.encoding import encoding_of
+from calibrant.io.grid import FEWEST_HEAD_ROWS, HEAD_ROWS, Grid, Row
 from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, TableOptions, check_limit
-from calibrant.io.source import NoSpectraError, first_bytes, opening
+from calibrant.io.runs import Run
+from calibrant.io.source import NoSpectraError, opening
 
 _DOCUMENT_STARTS = {
     b"%PDF-": "a PDF document",
@@ -20,53 +24,33 @@ _DOCUMENT_STARTS = {
     b"\xff\xd8\xff": "a picture",
 }
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp932", "cp949", "gb18030"),
-)
-"""No more than these: chardet would mistake short Western words for other code pages."""
-_NUMBERS = re.compile(rb"[-\d.,;\t]{2,}")
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
+_SAMPLE_CHARACTERS, _BLOCK_CHARACTERS = 50_000, 1 << 20
+_KINDS = bytes(c if c == 10 else b"a1"[c in b'0123456789.,+-"'] for c in range(256))
+"""Turns each byte into 1 if it may be part of a number, and else into a."""
 _FEWEST_ALIKE = 10
-_CELLS_AT_ONCE = 2000
 _DECIMALS = re.compile(r"[+-]?\d*[.,](\d*(?:[eE][+-]?\d*)?)")
 _ONLY_NUMBERS = re.compile(r" *[+-]?\d[\d.eE+-]*[,;\t ]+[+-]?\d[\d.,;\t eE+-]*\n").fullmatch
-_PADDED_SETTING = re.compile(r"\A([A-Za-z][ -~]{1,99}: \w+)\0+$")
-_QUOTED = re.compile(r'"[^"]*"')
+_PADDED_SETTING = re.compile(r"(?m)^([A-Za-z][ -~]{1,99}: \w+)\0+$")
+_QUOTED = re.compile(r'"[^"\n]*"')
+_ONES = str.maketrans("023456789", "111111111")
 
 
-def _beyond_ascii(text: bytes) -> bool:
-    return not text.isascii() or b"\0" in text
-
-
-def _encoding(path: Path) -> str:
-    """Return what chardet makes of the file's words beyond ASCII, which its numbers would hide."""
-    with opening(path), path.open("rb") as file:
-        blocks = iter(lambda: file.read(1 << 16) + file.readline(1000), b"")
-        start = b"".join(islice((block for block in blocks if _beyond_ascii(block)), 16))
-    lines = start.splitlines(keepends=True)
-    words = dict.fromkeys(_NUMBERS.sub(b" ", line) for line in filter(_beyond_ascii, lines))
-    if not words:  # Importing chardet would add a tenth to the time of `predict`.
-        return "utf-8"
-    from chardet import detect
-
-    return detect(b"".join(words), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-
-
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _blocks(path: Path, encoding: str) -> Iterator[str]:
+    """Yield a file's text in blocks of whole lines."""
     name = str(path)
     try:
-        with opening(path), path.open(encoding=encoding, buffering=1 << 16) as file:
-            while line := file.readline(MOST_LINE_CHARACTERS + 1):
-                if len(line) > MOST_LINE_CHARACTERS:
-                    check_limit(name, len(line), MOST_LINE_CHARACTERS, "characters in a line")
+        with opening(path), path.open(encoding=encoding) as file:
+            while block := file.read(_BLOCK_CHARACTERS):
+                block += file.readline(MOST_LINE_CHARACTERS + 1)
+                last = len(block) - 1 - block.rfind("\n", 0, -1)
+                check_limit(name, last, MOST_LINE_CHARACTERS, "characters in a line")
                 # AvaSoft pads the spectrometer's name with zero bytes.
-                if "\0" in line and "\0" in (line := _PADDED_SETTING.sub(r"\1", line)):
+                if "\0" in block and "\0" in (block := _PADDED_SETTING.sub(r"\1", block)):
                     raise DataError(
                         f"{name} is damaged, or is neither a table nor a known instrument file. "
                         "Export it again, as CSV or JCAMP-DX."
                     )
-                yield line
+                yield block
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{name} cannot be read as {encoding} text. If it is a table and not damaged, "
@@ -74,21 +58,49 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         ) from error
 
 
+def _first_lines(block: str) -> list[str]:
+    """Return the lines that show how a file is written, each with its end."""
+    *lines, rest = block[: block.find("\n", _SAMPLE_CHARACTERS) + 1 or None].split("\n", HEAD_ROWS)
+    return [line + "\n" for line in lines] + [rest] * (len(lines) < HEAD_ROWS and rest != "")
+
+
+def _rows_that_differ(sample: list[str], separator: str) -> int:
+    """Return after which line all have numbers, and the same form as a line before them."""
+    mark = separator.encode()[:1]
+    kinds = bytearray(_KINDS)
+    kinds[mark[0]] = ord("|")
+    text = np.frombuffer("".join(sample).encode().translate(kinds), np.uint8)
+    changes = (text[1:] != text[:-1]) | (text[1:] == ord("|")) | (text[1:] == ord("\n"))
+    forms: list[bytes] = (
+        (text[:1].tobytes() + text[1:][changes].tobytes()).removesuffix(b"\n").split(b"\n")
+    )
+    return max(
+        forms.index(form) + 1 if b"1" in form.split(b"|") else len(forms) - forms[::-1].index(form)
+        for form in set(forms)
+    )
+
+
 def _separator(sample: list[str]) -> str:
     """Return the separator that sets the most numbers apart, or else splits most evenly."""
-    last = [line for line in sample if line.strip(",;|\t \n")][-12:]
+    last = [*islice((line for line in reversed(sample) if line.strip(",;|\t \n")), 12)]
     if not any(map(_ONLY_NUMBERS, last)):  # They may be the settings below a short spectrum.
         numeric = list(filter(_ONLY_NUMBERS, sample))[-12:]
         last = numeric if len(numeric) > 2 and "" in (s.strip(",;\t\n") for s in sample) else last
-    lines = [_QUOTED.sub(_masked, line[:300].strip("\n")) for line in last]
-    numbers, even = {}, {}
-    for mark in _SEPARATORS.values():
-        rows = [line.split(None if mark == " " else mark) for line in lines if mark in line]
-        numbers[mark] = sum(is_number(cell) for row in rows for cell in row)
-        even[mark] = max(Counter(map(len, rows)).values(), default=0)
+    # With 1 for every digit, most cells and many lines are alike.
+    text = "\n".join([line[:300].strip("\n") for line in last]).translate(_ONES)
+    lines = Counter(_QUOTED.sub(_masked, text).split("\n"))
+    numbers, even = dict.fromkeys(_SEPARATORS.values(), 0), dict.fromkeys(_SEPARATORS.values(), 0)
+    for mark in filter(text.__contains__, numbers):
+        cells, widths = Counter[str](), Counter[int]()
+        for line, count in lines.items():
+            if mark in line:
+                cells.update((row := line.split(None if mark == " " else mark)) * count)
+                widths[len(row)] += count
+        numbers[mark] = sum(count for cell, count in cells.items() if is_number(cell))
+        even[mark] = max(widths.values(), default=0)
     # Spaces are also found inside cells, and commas inside numbers: prefer the rarer separators.
     most = max(count for mark, count in numbers.items() if mark != " ")
-    if not most and numbers[" "] > len(lines):
+    if not most and numbers[" "] > len(last):
         return " "
     if most:
         return next(mark for mark, count in numbers.items() if 2 * count >= most)
@@ -135,21 +147,26 @@ def _quoted_row(
 class _TextRows:
     """A file's rows one at a time or, where none needs a closer look, many at once."""
 
-    def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
-        self._unread, self._separator, self._name = lines, separator, name
-        self._put_back = deque[str]()
+    def __init__(self, blocks: Iterator[str], separator: str, name: str) -> None:
+        self._blocks, self._separator, self._name = blocks, separator, name
+        self._block, self._at, self._number = "", 0, 0
         self._recent = deque[str](maxlen=_FEWEST_ALIKE + 1)
-        self._number = 0
+        self._run_size, self._next_run = _BLOCK_CHARACTERS, 0
 
-    def _next_line(self) -> str:
-        return self._put_back.popleft() if self._put_back else next(self._unread, "")
+    def _lines(self) -> Iterator[str]:
+        for block in self._blocks:
+            self._block, self._at, self._next_run = block, 0, 0
+            while (start := self._at) < len(block):
+                self._at = block.find("\n", start) + 1 or len(block)
+                yield block[start : self._at]
 
     def __iter__(self) -> Iterator[Row]:
-        lines, separator, name = iter(self._next_line, ""), self._separator, self._name
+        lines, separator, name = self._lines(), self._separator, self._name
         padding = separator + " \t\n\x1a"
         for line in lines:
             self._number = number = self._number + 1
-            check_limit(name, number, MOST_ROWS, "lines")
+            if number > MOST_ROWS:
+                check_limit(name, number, MOST_ROWS, "lines")
             if not line.lstrip(padding) or (number == 1 and line.startswith("sep=")):
                 continue
             if line[-1] != "\n":
@@ -171,43 +188,44 @@ class _TextRows:
             if any(map(str.strip, cells)) or (rest or "").strip(padding):
                 yield Row(number, list(cells), rest)
 
-    def plain_rows(self, after: int, width: int, unusual: re.Pattern[str]) -> list[str]:
-        """See `Grid.plain_rows`."""
-        separator = self._separator
-        if self._put_back or after != self._number or separator == " ":
-            return []
-        lines = list(islice(self._unread, -(-_CELLS_AT_ONCE // width)))
-        text = "".join(lines)
-        if '"' not in text and not unusual.search(f"\n{text.casefold()}"):
-            # Each line's end becomes a cell, whose place shows whether the line has its width.
-            *cells, end = text.replace("\n", f"{separator}\n{separator}").split(separator)
-            ends = slice(width, None, width + 1)
-            if not end and cells[ends] == ["\n"] * len(lines):
-                del cells[ends]
-                self._number += len(lines)
-                check_limit(self._name, self._number, MOST_ROWS, "lines")
-                self._recent += lines[-_FEWEST_ALIKE - 1 :]
-                return cells
-        self._put_back += lines
-        return []
+    def offer_run(self, after: int, take: Callable[[Run], bool], fewest: int) -> int:
+        """See `Grid.offer_run`. A refused run is offered again shorter, to isolate the cause."""
+        block, start = self._block, self._at
+        if after != self._number or start < self._next_run:
+            return after
+        while True:
+            end = block.rfind("\n", start, start + self._run_size) + 1
+            text = block[start:end].encode()
+            count = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            lines = range(after + 1, after + 1 + count)
+            if len(lines) < fewest:
+                self._next_run = end
+                break
+            check_limit(self._name, lines[-1], MOST_ROWS, "lines")
+            if take(Run(text, self._separator, lines)):
+                self._at, self._number, last = end, lines[-1], end - 1
+                for _ in range(min(len(lines), _FEWEST_ALIKE + 1)):
+                    last = max(block.rfind("\n", start, last), start - 1)
+                self._recent += [line + "\n" for line in block[last + 1 : end - 1].split("\n")]
+                break
+            self._run_size = (end - start) // 4
+        self._run_size = min(2 * self._run_size + 100, 2 * _BLOCK_CHARACTERS)
+        return self._number
 
 
-def text_grid(path: Path, options: TableOptions) -> Grid:
-    """Open a text file, to be read line by line."""
-    start = first_bytes(path)
+def text_grid(path: Path, start: bytes, options: TableOptions, brief: bool = False) -> Grid:
+    """Open a text file that begins with `start`, to be read line by line.
+
+    With `brief`, the head ends soon after the rows have become alike.
+    """
     for signature, kind in _DOCUMENT_STARTS.items():
         if start.startswith(signature):
             raise NoSpectraError(
                 f"{path} is {kind}, from which no numbers can be read. Export the data as CSV or "
                 "Excel, or copy its table into a spreadsheet."
             )
-    lines = _lines(path, options.encoding or _encoding(path))
-    sample, size = [], 0
-    for line in lines:
-        sample.append(line.lstrip("\ufeff"))
-        size += len(line)
-        if len(sample) >= _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
-            break
+    blocks = _blocks(path, options.encoding or encoding_of(path, start))
+    sample = _first_lines(first := next(blocks, "").lstrip("\ufeff"))
     stated = options.separator
     if not stated and sample and re.fullmatch(r"sep=.\n", sample[0]):
         stated = sample[0][4]
@@ -216,5 +234,10 @@ def text_grid(path: Path, options: TableOptions) -> Grid:
         raise DataError(
             f"'{stated}' is not a valid separator. Give one character, 'tab' or 'space'."
         )
-    rows = _TextRows(chain(sample, lines), separator, str(path))
-    return Grid(str(path), iter(rows), separator, rows.plain_rows)
+    rows = _TextRows(chain([first], blocks), separator, str(path))
+    if separator == " " or not separator.isascii():
+        return Grid(str(path), iter(rows), separator)
+    head_rows = HEAD_ROWS
+    if brief and len(sample) > FEWEST_HEAD_ROWS:
+        head_rows = min(2 * _rows_that_differ(sample, separator), HEAD_ROWS)
+    return Grid(str(path), iter(rows), separator, rows.offer_run, head_rows)

@@ -166,11 +166,15 @@ def _entries(header: Path) -> dict[str, str]:
     return entries
 
 
+def _is_library(entries: Mapping[str, str]) -> bool:
+    return "spectral library" in entries.get("file type", "").lower()
+
+
 def _layout(header: Path, entries: Mapping[str, str]) -> tuple[tuple[int, int, int], str]:
     """Return the lines, pixels and channels, and how they are interleaved."""
     lines, pixels, channels = (int(entries[name]) for name in ("lines", "samples", "bands"))
     interleave = entries["interleave"].lower()
-    if "spectral library" in entries.get("file type", "").lower():
+    if _is_library(entries):
         pixels, channels, interleave = 1, pixels, "bip"
     check_limit(str(header), channels, MOST_CHANNELS, "channels")
     if min(lines, pixels, channels) < 1 or interleave not in ("bsq", "bil", "bip"):
@@ -270,7 +274,7 @@ def _measured_channels(cube: Cube, missing: Mask, library: bool) -> Indices:
 def cube_parts(cube: Cube, size: int | None) -> Iterator[Part]:
     """Yield a cube's pixels line by line, about `size` at a time, without those that lack data."""
     lines, pixels, channels = cube.shape
-    library = "spectral library" in cube.header.get("file type", "").lower()
+    library = _is_library(cube.header)
     step = max(size // pixels, 1) if size and not library else lines
     kept, stem = None, readable(cube.path.stem)
 

@@ -15,7 +15,9 @@ from calibrant.io.computed import summaries_at_end
 from calibrant.io.conversion import spectra_from
 from calibrant.io.envi_names import header_beside
 from calibrant.io.folders import FileList, is_note, is_numbered
+from calibrant.io.grid import Grid
 from calibrant.io.layout import find_layout, holds_spectra
+from calibrant.io.long_form import long_form, spectra_in_long_form
 from calibrant.io.options import ReadingOptions, beyond_memory
 from calibrant.io.own_predictions import with_predictions_named
 from calibrant.io.part import Part
@@ -33,6 +35,10 @@ def _small_content(path: Path) -> bytes:
         return path.read_bytes() if small else b""
 
 
+def _holds_spectra(grid: Grid) -> bool:
+    return holds_spectra(grid) or long_form(grid, ReadingOptions()) is not None
+
+
 class _Files:
     """Reads one file after another."""
 
@@ -42,12 +48,13 @@ class _Files:
         self.stems = Counter(path.stem for path in files.paths)
         self.template: template.Template | None = None
 
-    def _table_parts(self, path: Path) -> Iterator[Part]:
-        grid = open_grid(path, self.options, holds_spectra)
+    def _table_parts(self, path: Path, start: bytes) -> Iterator[Part]:
+        grid = open_grid(path, start, self.options, _holds_spectra)
         if not self.alone and path not in self.files.named and self.files.are_listed_in(grid):
             raise NoSpectraError(f"{path} lists the samples, and holds no spectra.")
-        layout = find_layout(grid, self.options)
-        if layout.by_rows:
+        if form := long_form(grid, self.options):
+            yield spectra_in_long_form(grid, form, self.options)
+        elif (layout := find_layout(grid, self.options)).by_rows:
             yield from spectra_by_rows(grid, layout.start, self.options, self.size)
         else:
             from calibrant.io.by_columns import spectra_by_columns
@@ -68,7 +75,7 @@ class _Files:
             from calibrant.io.frames import parquet_parts
 
             return parquet_parts(path, self.options, self.size), path
-        return self._table_parts(path), path
+        return self._table_parts(path, start), path
 
     def pieces(self, path: Path) -> Iterator[Spectra]:
         """Yield a file's spectra, by the template of the one before if that fits."""
@@ -98,10 +105,11 @@ class _Files:
             numbers = range(done + 1, done + len(part.values) + 1)
             if part.ids is None:
                 ids = [stem] if single else [f"{prefix}{n}" for n in numbers]
+            elif all(part.ids):
+                ids = list(part.ids)
             else:
                 ids = [own or f"{stem}#{n}" for own, n in zip(part.ids, numbers, strict=True)]
-                if not all(part.ids):
-                    warn(f"{path}: spectra without an id are named by their place, as {stem}#N.")
+                warn(f"{path}: spectra without an id are named by their place, as {stem}#N.")
             if summaries:
                 names = listing(f"'{name}'" for name in ids[-summaries:])
                 warn(f"{path}: not read, as they summarise the other spectra: {names}.")

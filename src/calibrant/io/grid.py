@@ -11,8 +11,9 @@ from calibrant.errors import DataError, counted
 from calibrant.io import headers
 from calibrant.io.cells import Cell, is_blank, is_number
 from calibrant.io.options import MOST_CHANNELS, check_limit
+from calibrant.io.runs import Run
 
-_HEAD_ROWS, _HEAD_CELLS, _FEWEST_HEAD_ROWS = 200, 3000, 12
+HEAD_ROWS, _HEAD_CELLS, FEWEST_HEAD_ROWS = 200, 3000, 12
 _SETTING = re.compile(r"\s*(?:>>>|\*\*\*|/\*|#?[^\W\d][^:=]{0,60}(?:=|(?<!\d):|:(?!\d)))")
 
 
@@ -24,16 +25,22 @@ class Row(NamedTuple):
     rest: str | None = None
 
 
-@dataclass(eq=False)
 class SplitRow:
     """A row split into all its cells."""
 
-    number: int
-    cells: list[Cell]
+    def __init__(self, number: int, cells: list[Cell]) -> None:
+        self.number, self.cells = number, cells
+        try:
+            self.filled = len(cells) - [*map(str.strip, cells)].count("")  # type: ignore[arg-type]
+        except TypeError:  # A worksheet has numbers too.
+            self.filled = len([cell for cell in cells if type(cell) is not str or cell.strip()])
+        self._has_number: bool | None = None
 
-    @cached_property
-    def filled(self) -> int:
-        return len([cell for cell in self.cells if type(cell) is not str or cell.strip()])
+    @property
+    def has_number(self) -> bool:
+        if self._has_number is None:
+            self._has_number = any(map(is_number, reversed(self.cells)))
+        return self._has_number
 
     @cached_property
     def channels(self) -> dict[int, float]:
@@ -61,12 +68,13 @@ class Grid:
     name: str
     rows: Iterator[Row]
     separator: str | None = None
-    plain_rows: Callable[[int, int, re.Pattern[str]], list[str]] | None = None
-    """Takes many rows at once out of `rows`, and returns their cells end to end.
+    offer_run: Callable[[int, Callable[[Run], bool], int], int] | None = None
+    """Offers the lines after the one that was read last, to be taken out of `rows` at once.
 
-    It is given the line that was read last, the width that each row must have, and a pattern that
-    their case-folded text must not hold. It takes none if a row differs or has quotation marks.
+    It is given that line, a function that takes a run or refuses it, and the fewest lines that are
+    worth a run. It returns the line that is then the last.
     """
+    head_rows: int = HEAD_ROWS
 
     def __post_init__(self) -> None:
         # The first rows show the layout, so they are read ahead.
@@ -79,8 +87,8 @@ class Grid:
             self.head.append(self.split(row))
             size += width
             if width > 2 * widest:  # The table itself may start here, below many settings.
-                widest, enough = width, len(taken) + _FEWEST_HEAD_ROWS - 1
-            if len(taken) >= (enough if size > _HEAD_CELLS else max(enough, _HEAD_ROWS)):
+                widest, enough = width, len(taken) + FEWEST_HEAD_ROWS - 1
+            if len(taken) >= (enough if size > _HEAD_CELLS else max(enough, self.head_rows)):
                 break
         if not taken:
             raise DataError(f"{self.name} is empty. Check that it is the file you meant.")

@@ -30,7 +30,9 @@ _CHANNEL = re.compile(
 _BARE = re.compile(r"[0-9]{1,9}(?:\.[0-9]+)?").fullmatch
 _NUMBERED = re.compile(r"[^(\[]*\d").match
 _HAS_WORD_OR_UNIT = re.compile(r"[^\W\d_]{2}|[%/]").search
-_THOUSANDS = re.compile(r"(?<=\d)(?:[ '\u202f](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
+_THOUSANDS = re.compile(
+    r"[ '\u202f](?<=\d.)(?=\d{3}\b)|,(?<=\d.)(?=\d{3}\.\d)|\.(?<=\d.)(?=\d{3},\d)"
+)
 _CHANNEL_WORDS = {"x", "nm", "wl", "wn", "λ", "lambda", "wavelength", "wavenumber"}
 
 _SIGNALS = {
@@ -62,9 +64,8 @@ _MEASURE = re.compile(
 
 
 def _named(text: str, patterns: dict[str, str]) -> str | None:
-    if not _HAS_WORD_OR_UNIT(
-        text
-    ):  # Most texts are ids or empty, and the patterns are slow to compile.
+    # Most texts are ids or empty, and the patterns are slow to compile.
+    if not _HAS_WORD_OR_UNIT(text):
         return None
     for name, pattern in patterns.items():
         if re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", text, re.IGNORECASE):
@@ -140,6 +141,8 @@ def _series(cells: Sequence[Cell]) -> tuple[dict[str, dict[int, float]], dict[st
     for column, cell in enumerate(cells):
         if isinstance(cell, str) and _BARE(cell):
             plain[column] = float(cell)
+        elif isinstance(cell, float) and 1e-4 < cell < 1e15:
+            plain[column] = cell
         elif found := _CHANNEL.fullmatch(_THOUSANDS.sub("", tidy(as_text(cell)))):
             prefix = (found["prefix"] or "").casefold().rstrip(" _.")
             position = float(found["number"].replace(",", ".")) + float(found["start"] or 0)

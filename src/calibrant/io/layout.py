@@ -131,7 +131,8 @@ def find_layout(grid: Grid, options: ReadingOptions) -> Layout:
     raise NoSpectraError(
         f"{grid.name} holds no spectra that can be recognised: no header with channels such as "
         "1100 or 1100 nm, and no first column of them. Add the wavelengths, or say where they are "
-        "with `layout`, `header_row` or `separator`."
+        "with `layout`, `header_row` or `separator`. If each row is one channel of one sample, "
+        "head the columns sample, wavelength and value."
     )
 
 

@@ -1,16 +1,24 @@
 """Long rows of plain numbers. As JSON arrays they parse exactly, and faster than in NumPy."""
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
+from types import GenericAlias
+from typing import Any
 
 import msgspec
 
-_decode = msgspec.json.Decoder(tuple[float, ...]).decode
+
+@lru_cache(maxsize=8)
+def _parser(count: int) -> tuple[Callable[..., Any], Callable[..., bytes]]:
+    numbers = GenericAlias(tuple, (float,) * count)
+    return msgspec.json.Decoder(numbers).decode, struct.Struct(f"{count}d").pack
 
 
-def packed_numbers(text: str, count: int) -> bytes | None:
+def packed_numbers(text: str | bytes, count: int) -> bytes | None:
     """Return comma-separated numbers as float64, or None unless they are `count` finite ones."""
+    decode, pack = _parser(count)
     try:
-        # With no other argument, the tuple is passed on without a copy.
-        return struct.Struct(f"{count}d").pack(*_decode(f"[{text}]"))
-    except (msgspec.DecodeError, struct.error):
+        return pack(*decode(f"[{text}]" if isinstance(text, str) else b"[%b]" % text))
+    except (msgspec.DecodeError, UnicodeError):
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from calibrant.io.cells import (
     Cell,
     Notation,
     as_text,
+    as_texts,
     is_blank,
     is_missing,
     is_number,
@@ -71,29 +73,38 @@ class Part:
         for index, (heading, name, cells) in enumerate(zip(headings, names, columns, strict=True)):
             if ids == (index, True) or (is_blank(heading) and all(map(is_blank, cells))):
                 continue
-            texts = tuple(map(as_text, cells))
+            texts = as_texts(cells)
             if (key := folded(name)) in stated:
                 stated[key] = _one_kind({*texts, stated[key] or ""}, name, where)
                 continue
             labels[name] = texts
-            numbers, others = numbers_in(cells, notation, f"{where}, column '{name}'")
-            if not others:
-                references[name] = numbers
-            elif are_unmeasured(others.values()):
-                labels[name] = with_plain_bounds(texts, others, notation.within(cells))
-                if not np.isnan(numbers).all():
-                    references[name] = numbers
-            elif len({cell for cell in cells if not is_blank(cell)}) > len(set(texts) - {""}):
+            if not _begins_with_word(texts):
+                numbers, others = numbers_in(cells, notation, f"{where}, column '{name}'")
+                if are_unmeasured(others.values()):
+                    if others:
+                        labels[name] = with_plain_bounds(texts, others, notation.within(cells))
+                    if not (others and np.isnan(numbers).all()):
+                        references[name] = numbers
+                    continue
+            if texts != tuple(cells) and len(set(filterfalse(is_blank, cells))) > len(
+                {*texts} - {""}
+            ):
                 warn(f"{where}: entries of '{name}' that differ only in outer spaces count as one.")
         return replace(
             self,
             unit=stated[UNIT_COLUMN],
             signal=stated[SIGNAL_COLUMN],
-            ids=None if ids is None else tuple(map(as_text, columns[ids[0]])),
+            ids=None if ids is None else as_texts(columns[ids[0]]),
             id_heading=None if ids is None else names[ids[0]],
             labels=labels,
             references=references,
         )
+
+
+def _begins_with_word(texts: Sequence[str]) -> bool:
+    """Return whether a column's first entry already shows that it holds no reference values."""
+    first = next(filterfalse(is_missing, texts), "0")
+    return not (is_number(first.removesuffix("%")) or are_unmeasured([first]))
 
 
 def numbers_in(

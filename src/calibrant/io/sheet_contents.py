@@ -12,13 +12,14 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from calibrant.errors import DataError, listing, warn
+from calibrant.io import percentages
 from calibrant.io.options import MOST_SHEET_CELLS, check_limit
 
 MOST_EMPTY_CELLS = 2_000_000
 """Besides one for each byte of the sheet."""
 UNCOMPUTED = "#UNCOMPUTED!"
 _BLOCK_BYTES, _MOST_ROW_BYTES = 1 << 22, 1 << 25
-_SHEET = re.compile(r"(?i).*worksheets/[^/]*\.(?:xml|bin)|content\.xml").fullmatch
+_SHEET = re.compile(r"(?i).*worksheets/(?!binaryIndex)[^/]*\.(?:xml|bin)|content\.xml").fullmatch
 _PREFIX = re.compile(rb"(</?)\w+:(?=(?:c|v|f|is|row)\b)")
 _PLACE = re.compile(rb""" r=["']([A-Z]{0,3})(\d+)""")
 _FORMULA = re.compile(rb"<c\b([^>]*)><f\b[^>/]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>")
@@ -38,10 +39,9 @@ def _pieces(archive: ZipFile, name: str) -> Iterator[bytes]:
     """Yield a sheet in pieces of whole rows. Reading to the end verifies its checksum."""
     rest, prefixed = b"", None
     with archive.open(name) as file:
+        if name.endswith(".bin"):
+            yield file.read()
         while block := file.read(_BLOCK_BYTES):
-            if name.endswith(".bin"):
-                yield block
-                continue
             prefixed = (
                 bool(re.search(rb"<\w+:worksheet", block[:500])) if prefixed is None else prefixed
             )
@@ -101,28 +101,17 @@ def _small_member(archive: ZipFile, name: str) -> bytes:
         return file.read(_MOST_ROW_BYTES)
 
 
-def _percentage_styles(styles: bytes) -> list[bytes]:
-    """Return the numbers of the cell styles that show a number times 100, with a % sign."""
-    formats = {b"9", b"10"}
-    for tag in re.findall(rb"<(?:\w+:)?numFmt [^>]*", styles):
-        code, number = re.search(rb'formatCode="([^"]*)', tag), re.search(rb'Id="(\d+)', tag)
-        # A quoted or escaped sign is only text.
-        if code and number and b"%" in re.sub(rb"&quot;.*?&quot;|[\\_*].|\[.*?\]", b"", code[1]):
-            formats.add(number[1])
-    listed = styles.partition(b"cellXfs")[2].partition(b"cellXfs")[0]
-    used = (re.search(rb'numFmtId="(\d+)', tag) for tag in re.findall(rb"[<:]xf\b[^>]*", listed))
-    return [b"%d" % place for place, found in enumerate(used) if found and found[1] in formats]
-
-
 def _times_100(cell: re.Match[bytes]) -> bytes:
-    return b"%s%.15g" % (cell[1], float(cell[2]) * 100)
+    return b"%s%r" % (cell[1], percentages.as_shown(float(cell[2])))
 
 
 class _Corrector:
     """Rewrites a sheet's cells to hold what a spreadsheet shows."""
 
     def __init__(self, archive: ZipFile) -> None:
-        self._styles = _percentage_styles(_small_member(archive, "xl/styles.xml"))
+        styles = percentages.xlsx_styles(_small_member(archive, "xl/styles.xml"))
+        self._styles = [b"%d" % style for style in styles]
+        self._binary_styles = set(percentages.xlsb_styles(_small_member(archive, "xl/styles.bin")))
         self._percentage = re.compile(_STYLED % b"|".join(self._styles))
         # Programs that cannot compute write 0, and ask the spreadsheet to compute on opening.
         asked = re.search(
@@ -146,7 +135,8 @@ class _Corrector:
                 rb'office:string-value="\2"\1\2', _ODS_PERCENTAGE.sub(_times_100, xml)
             )
         if name.endswith(".bin"):
-            return xml
+            styles = self._binary_styles
+            return percentages.xlsb_as_shown(xml, styles) if styles else xml
         if b"<f" in xml:
             xml = _FORMULA.sub(self._formula, xml)
         if any(b' s="%s"' % style in xml for style in self._styles):

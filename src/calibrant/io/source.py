@@ -4,7 +4,7 @@ import hashlib
 import stat
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from calibrant.errors import DataError
@@ -12,7 +12,9 @@ from calibrant.inputs import note_input
 from calibrant.io.options import MOST_FILE_BYTES, check_limit
 from calibrant.spectra import Source
 
-_BLOCK_BYTES = 1 << 23
+FIRST_BYTES = 1024
+_WORTH_A_THREAD = 1 << 20
+_BLOCK_BYTES = 1 << 22
 """Large, because after each block the hashing thread must wait for the interpreter's lock."""
 
 
@@ -41,7 +43,7 @@ def first_bytes(path: Path) -> bytes:
             raise DataError(f"{path} is a folder or a stream. Give the name of a saved file.")
         check_limit(str(path), status.st_size, MOST_FILE_BYTES, "bytes")
         with path.open("rb") as file:
-            return file.read(1024)
+            return file.read(FIRST_BYTES)
 
 
 def source_of(path: Path, stop: threading.Event | None = None) -> Source:
@@ -57,17 +59,25 @@ def source_of(path: Path, stop: threading.Event | None = None) -> Source:
 @contextmanager
 def hashing(path: Path) -> Iterator[Callable[[], Source]]:
     """Give a way to get `source_of`, which for a large file is worked out meanwhile."""
-    if path.stat().st_size < _BLOCK_BYTES:
+    if path.stat().st_size < _WORTH_A_THREAD:
         yield lambda: source_of(path)
         return
-    from concurrent.futures import ThreadPoolExecutor
+    stop, found = threading.Event(), list[Source]()
 
-    stop = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            yield pool.submit(source_of, path, stop).result
-        finally:
-            stop.set()
+    def work() -> None:
+        with suppress(DataError):  # `result` then meets the same error.
+            found.append(source_of(path, stop))
+
+    def result() -> Source:
+        thread.join()
+        return found[0] if found else source_of(path)
+
+    (thread := threading.Thread(target=work)).start()
+    try:
+        yield result
+    finally:
+        stop.set()
+        thread.join()
 
 
 @contextmanager

@@ -14,12 +14,13 @@ import numpy as np
 from calibrant.errors import DataError, counted, listing, warn
 from calibrant.frozen import Array
 from calibrant.io import headers
-from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_text, cell_of
+from calibrant.io.cells import AmbiguousNumber, Cell, Notation, as_texts, cell_of, shows_notation
 from calibrant.io.delimited import text_grid
-from calibrant.io.grid import Grid
+from calibrant.io.grid import FEWEST_HEAD_ROWS, Grid
 from calibrant.io.layout import holds_spectra
 from calibrant.io.options import TableOptions
-from calibrant.io.source import first_bytes, source_of
+from calibrant.io.runs import TableColumns
+from calibrant.io.source import first_bytes, hashing
 from calibrant.io.table_files import PARQUET_START, WORKBOOK_STARTS, open_grid
 from calibrant.io.table_layout import contents, holds_table
 from calibrant.options import option, takes
@@ -131,7 +132,7 @@ class Table:
 
     def text(self, column: str) -> tuple[str, ...]:
         """Return a column as written; "" is an empty cell."""
-        return tuple(map(as_text, self.cells[self.column_name(column)]))
+        return as_texts(self.cells[self.column_name(column)])
 
     def numbers(self, column: str) -> Array:
         """Return a column's numbers, with NaN where one is missing. Text is refused."""
@@ -146,6 +147,10 @@ class Table:
     def numbers_and_text(self, column: str) -> tuple[Array, dict[int, str]]:
         """Return a column's numbers, NaN in the other cells, and by row the text, like "n.d."."""
         column = self.column_name(column)
+        if isinstance(self.cells, TableColumns):
+            numbers = self.cells.plain_numbers(column, self.notation)
+            if numbers is not None:
+                return numbers, {}
         try:
             return self.notation.column(self.cells[column])
         except AmbiguousNumber as error:
@@ -156,9 +161,19 @@ class Table:
     @cached_property
     def notation(self) -> Notation:
         ids = headers.id_column(self.header)
-        columns = (cells for place, cells in enumerate(self.cells.values()) if place != ids)
-        cells = (cell for column in columns for cell in column[:_NOTATION_ROWS])
-        return Notation.of(cells, self.separator, self.decimal)
+        names = [name for place, name in enumerate(self.cells) if place != ids]
+
+        def shown(rows: int) -> list[Cell]:
+            if isinstance(self.cells, TableColumns):
+                return [cell for name in names for cell in self.cells.first(name, rows)]
+            return [cell for name in names for cell in self.cells[name][:rows]]
+
+        if isinstance(self.cells, TableColumns):
+            # Where the file has one kind of mark only, more rows cannot contradict the first.
+            marks = [mark for mark in ".," if self.cells.may_hold(mark)]
+            if len(marks) < 2 and shows_notation(cells := shown(FEWEST_HEAD_ROWS)):
+                return Notation.of(cells, self.separator, self.decimal)
+        return Notation.of(shown(_NOTATION_ROWS), self.separator, self.decimal)
 
 
 def column_cells(column: Any) -> list[Cell]:
@@ -214,42 +229,53 @@ def table_in(
     path: Path, options: TableOptions, suits: Callable[[Grid], bool] = holds_table
 ) -> Table:
     """Read a table; of several sheets, the one that `suits`. By default, exports are reshaped."""
-    if first_bytes(path).startswith(PARQUET_START):
-        from calibrant.io.parquet import parquet_columns
+    start = first_bytes(path)
+    with hashing(path) as source:
+        if start.startswith(PARQUET_START):
+            from calibrant.io.parquet import parquet_columns
 
-        return from_columns(parquet_columns(path), source_of(path), options.decimal)
-    if options.header_row or suits is not holds_table:
-        return _plain_table(path, open_grid(path, options, suits), options)
+            return from_columns(parquet_columns(path), source(), options.decimal)
+        if options.header_row or suits is not holds_table:
+            return plain_table(open_grid(path, start, options, suits), options, source)
+        return _table_or_export(path, start, options, source)
+
+
+def _table_or_export(
+    path: Path, start: bytes, options: TableOptions, source: Callable[[], Source]
+) -> Table:
     from calibrant.io.assays.forms import levels_sheet, reshaped
 
-    if first_bytes(path).startswith(WORKBOOK_STARTS):
+    if start.startswith(WORKBOOK_STARTS):
         from calibrant.io.workbook import sheet_grids
 
         grids = sheet_grids(path, options)
     else:
-        grids = {"": text_grid(path, options)}
+        grids = {"": text_grid(path, start, options, brief=True)}
     levels = None
     if title := levels_sheet(grids):
-        levels = _plain_table(path, grids.pop(title), options)
+        levels = plain_table(grids.pop(title), options, source)
         warn(f"{path}: the sheet '{title}' was taken for the levels of the standards.")
     found = reshaped(name := readable(str(path)), grids)
     if not isinstance(found, Mapping):
         separator = next(iter(grids.values())).separator
         notation: dict[str, Any] = {"separator": separator, "decimal": options.decimal}
-        return Table(name=name, source=source_of(path), levels=levels, **vars(found), **notation)
+        return Table(name=name, source=source(), levels=levels, **vars(found), **notation)
     grid = next(iter(found.values()))
     if len(found) > 1:
         from calibrant.io.workbook import only_suitable
 
         grid = only_suitable(path, found, holds_table)
-    return replace(_plain_table(path, grid, options), levels=levels)
+    return plain_table(grid, options, source, levels)
 
 
-def _plain_table(path: Path, grid: Grid, options: TableOptions) -> Table:
+def plain_table(
+    grid: Grid, options: TableOptions, source: Callable[[], Source], levels: Table | None = None
+) -> Table:
     cells, units, lines, blocks = contents(grid, options.header_row)
     return Table(
         name=readable(grid.name),
-        source=source_of(path),
+        source=source(),
+        levels=levels,
         cells=cells,
         lines=lines,
         units=units,

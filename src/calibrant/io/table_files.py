@@ -6,16 +6,17 @@ from pathlib import Path
 from calibrant.io.delimited import text_grid
 from calibrant.io.grid import Grid
 from calibrant.io.options import TableOptions
-from calibrant.io.source import first_bytes
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1"
 
 
-def open_grid(path: Path, options: TableOptions, suits: Callable[[Grid], bool]) -> Grid:
+def open_grid(
+    path: Path, start: bytes, options: TableOptions, suits: Callable[[Grid], bool]
+) -> Grid:
     """Open a text file, or the sheet of a workbook that `suits`."""
-    if not first_bytes(path).startswith(WORKBOOK_STARTS):
-        return text_grid(path, options)
+    if not start.startswith(WORKBOOK_STARTS):
+        return text_grid(path, start, options)
     from calibrant.io.workbook import only_suitable, sheet_grids
 
     return only_suitable(path, sheet_grids(path, options), suits)

@@ -1,23 +1,25 @@
 """Where a table without spectra has its header, its units and its rows."""
 
+import re
 from bisect import bisect
-from itertools import chain
+from collections.abc import Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from calibrant.errors import DataError, listing, warn
 from calibrant.io import headers
 from calibrant.io.cells import Cell, as_text, is_blank, is_number
-from calibrant.io.data_rows import cell_key, data_rows, unusual_rows
+from calibrant.io.data_rows import cell_key, data_rows
 from calibrant.io.grid import Grid, SplitRow, with_row_names
 from calibrant.io.options import MOST_SHEET_CELLS, check_limit
+from calibrant.io.runs import ParsedRun, Run, TableColumns
+
+_DECIMAL_COMMA = re.compile(rb',\d+"?[;\t|\n]').search
 
 
 class Contents(NamedTuple):
     """A table's cells and units by column, and each row's line in the file."""
 
-    cells: dict[str, list[Cell]]
+    cells: Mapping[str, list[Cell]]
     units: dict[str, str]
     lines: list[int]
     blocks: dict[int, str]
@@ -25,22 +27,21 @@ class Contents(NamedTuple):
 
 def holds_table(grid: Grid) -> bool:
     """Return whether a sheet looks like a table of numbers, and not like notes."""
-    numeric = [line for line in grid.head if line.filled > 1 and any(map(is_number, line.cells))]
+    numeric = [line for line in grid.head if line.filled > 1 and line.has_number]
     return len(numeric) > 1 and 2 * len(numeric) >= len(grid.head) - 3
 
 
 def _header_index(head: list[SplitRow]) -> int | None:
     """Return which line names the columns, passing over titles; None if there is no such line."""
-    widths = [line.filled for line in head if any(map(is_number, line.cells))]
-    usual = int(np.median(widths or [line.filled for line in head]))
+    widths = sorted([line.filled for line in head if line.has_number] or [e.filled for e in head])
+    usual = (widths[len(widths) // 2] + widths[(len(widths) - 1) // 2]) // 2
     best, data_seen = None, False
     for index, line in enumerate(head):
-        numbers = sum(map(is_number, line.cells))
         if line.is_remark or (2 * line.filled <= usual and line.filled + 1 < usual):
             continue
         if line.filled == 1 < usual and not is_blank(line.cells[0]):
             continue
-        if numbers and not (best is None and headers.usual_names(line.cells)):
+        if line.has_number and not (best is None and headers.usual_names(line.cells)):
             data_seen = True
         elif best is None or _is_better_header(line, head[best], head[index - 1], data_seen):
             best, data_seen = index, False
@@ -67,77 +68,89 @@ def _is_better_header(
     return wider or usual > usual_earlier or set_apart
 
 
-class _Body(NamedTuple):
-    cells: list[Cell]
-    """One flat list: a list for each row would keep the garbage collector busy."""
-    lines: list[int]
-    short: dict[int, int]
-    """By line, the number of cells in each row that has too few."""
-    repeats: list[int]
-    """The lines that repeat the header."""
+class _Body:
+    """The rows under the header, checked to lie in its columns."""
 
+    fewest_rows = 16
 
-def _body(grid: Grid, start: int, header: list[Cell]) -> _Body:
-    """Return the rows under the header, checked to lie in its columns."""
-    width, headings, repeats = _width(header), list(map(cell_key, header)), list[int]()
-    body, lines, short, size = list[Cell](), list[int](), dict[int, int](), len(header)
+    def __init__(self, grid: Grid, start: int, header: list[Cell]) -> None:
+        self._name, self._headings = grid.name, list(map(cell_key, header))
+        self._size, self._width = len(header), _width(header)
+        self._cells: list[Cell] = []
+        """One flat list: a list for each row would keep the garbage collector busy."""
+        self.columns = TableColumns(self._size, pieces=[self._cells])
+        self.lines: list[int] = []
+        self.short: dict[int, int] = {}
+        """By line, the number of cells in each row that has too few."""
+        self.repeats: list[int] = []
+        """The lines that repeat the header."""
+        is_heading, size = {self._headings[0]}.__contains__, self._size
+        for row in data_rows(
+            grid, start, self._is_note, self._is_skipped, is_heading, True, taker=self
+        ):
+            cells = grid.cells(row)
+            if len(cells) != size:
+                if not all(map(is_blank, cells[size:])):
+                    raise grid.long_row(row.line, len(cells), size)
+                if len(cells) < self._width:
+                    self.short[row.line] = len(cells)
+                cells = cells[:size] + [""] * (size - len(cells))
+            self.lines.append(row.line)
+            self._cells += cells
+            check_limit(self._name, len(self.lines) * size, MOST_SHEET_CELLS, "cells")
 
-    def is_note(line: SplitRow) -> bool:
+    def _is_note(self, line: SplitRow) -> bool:
         first = line.cells[0]
-        return line.filled == 1 < width and not is_blank(first) and not is_number(first)
+        return line.filled == 1 < self._width and not is_blank(first) and not is_number(first)
 
-    def is_skipped(line: SplitRow) -> bool:
-        if list(map(cell_key, (line.cells + [""] * size)[:size])) == headings:
-            repeats.append(line.number)
+    def _is_skipped(self, line: SplitRow) -> bool:
+        if list(map(cell_key, (line.cells + [""] * self._size)[: self._size])) == self._headings:
+            self.repeats.append(line.number)
             return True
-        return line.is_remark and len(line.cells) != size
+        return line.is_remark and len(line.cells) != self._size
 
-    unusual = unusual_rows(grid.separator or ",", SplitRow(0, header).first_filled)
+    def _may_repeat_header(self, run: Run) -> bool:
+        text = run.text.decode().casefold()
+        words = [word for heading in self._headings for word in heading.split('"') if word]
+        if not all(word in text for word in sorted(words, key=len, reverse=True)):
+            return False
+        between = f'[ \ufeff"{re.escape(run.separator)}]+'
+        return bool(re.search(between.join(map(re.escape, words)), text))
 
-    def read_on(last: int) -> int:
-        while grid.plain_rows and (cells := grid.plain_rows(last, size, unusual)):
-            body.extend(cells)
-            check_limit(grid.name, len(body), MOST_SHEET_CELLS, "cells")
-            lines.extend(range(last + 1, last + 1 + len(cells) // size))
-            last = lines[-1]
-        return last
-
-    is_heading = {cell_key(header[0])}.__contains__
-    for row in data_rows(
-        grid, start, is_note, is_skipped, is_heading, notes_may_be_data=True, read_on=read_on
-    ):
-        cells = grid.cells(row)
-        if len(cells) != size:
-            if not all(map(is_blank, cells[size:])):
-                raise grid.long_row(row.line, len(cells), size)
-            if len(cells) < width:
-                short[row.line] = len(cells)
-            cells = cells[:size] + [""] * (size - len(cells))
-        lines.append(row.line)
-        body += cells
-        if len(body) > MOST_SHEET_CELLS:
-            break
-    check_limit(grid.name, len(body), MOST_SHEET_CELLS, "cells")
-    return _Body(body, lines, short, repeats)
+    def take(self, run: Run) -> bool:
+        """Keep a run that has no empty row, no end mark and no repeat of the header."""
+        if run.has_empty_row() or run.has_end_mark() or self._may_repeat_header(run):
+            return False
+        decimal = "," if run.separator != "," and _DECIMAL_COMMA(run.text, 0, 5000) else "."
+        if (batches := run.batches(self._size, decimal)) is None:
+            return False
+        self._cells = []
+        self.columns.pieces += [ParsedRun(run, batches, decimal), self._cells]
+        self.lines += run.lines
+        check_limit(self._name, len(self.lines) * self._size, MOST_SHEET_CELLS, "cells")
+        return True
 
 
 def _width(header: list[Cell]) -> int:
     return max((c + 1 for c, cell in enumerate(header) if not is_blank(cell)), default=0)
 
 
-def _blocks(body: _Body, size: int, above: list[SplitRow]) -> dict[int, str]:
+def _blocks(body: _Body, above: list[SplitRow]) -> dict[int, str]:
     """Take the titles of repeated blocks out of `body`, and return each by its block's first row.
 
     Titles are recognised by the lines `above` the first header. Of a title's several lines, the
     first that differs between the blocks is returned.
     """
+    if not body.repeats:
+        return {}
+    columns = [body.columns.at(place) for place in range(body.columns.width)]
     openings = {cell_key(line.first_filled) for line in above}
     titles = [[_filled(line.cells) for line in above]]
     starts, dropped = [0], list[int]()
     for line in body.repeats:
         end, title = bisect(body.lines, line), list[list[Cell]]()
         for row in range(end - 1, max(end - 1 - len(above), starts[-1] + len(dropped)), -1):
-            cells = _filled(body.cells[row * size : (row + 1) * size])
+            cells = _filled([column[row] for column in columns])
             if not cells or is_number(cells[0]):
                 break
             if len(cells) > 1 and cell_key(cells[0]) not in openings:
@@ -148,7 +161,8 @@ def _blocks(body: _Body, size: int, above: list[SplitRow]) -> dict[int, str]:
         starts.append(end - len(dropped))
     for row in reversed(dropped):
         body.short.pop(body.lines.pop(row), None)
-        del body.cells[row * size : (row + 1) * size]
+        for column in columns:
+            del column[row]
     depth = min(map(len, titles))
     texts = ([" ".join(map(as_text, title[at])) for title in titles] for at in range(-depth, 0))
     names = next((each for each in texts if len(set(each)) > 1), [""] * len(titles))
@@ -188,17 +202,22 @@ def contents(grid: Grid, header_row: int | None) -> Contents:
         if any(is_number(line.cells[column]) for line in below[1:] if column < len(line.cells))
     )
     unit_row = below[0].cells if below and headers.is_unit_row(below[0].cells, numeric) else []
-    body = _body(grid, at + 1 + bool(unit_row), header)
-    blocks = _blocks(body, len(header), grid.head[:at])
+    body = _Body(grid, at + 1 + bool(unit_row), header)
+    blocks = _blocks(body, grid.head[:at])
     _check_short_rows(grid, body, _width(header))
     if not body.lines:
         raise DataError(f"{grid.name} has a header but no rows. Check that the export is complete.")
-    columns = [body.cells[c :: len(header)] for c in range(len(header))]
-    used = [c for c, name in enumerate(header) if not all(map(is_blank, chain([name], columns[c])))]
+    columns = body.columns
+    used = [
+        c
+        for c, name in enumerate(header)
+        if not is_blank(name) or not all(map(is_blank, columns.at(c)))
+    ]
     names = dict(zip(used, headers.distinct_names(header, used), strict=True))
     units = {names[c]: headers.bare_unit(unit_row[c]) for c in used if c < len(unit_row)}
+    columns.places = {name: c for c, name in names.items()}
     return Contents(
-        {name: columns[c] for c, name in names.items()},
+        columns if len(columns.pieces) > 1 and not body.repeats else dict(columns),
         {name: unit for name, unit in units.items() if unit.strip("-")},
         body.lines,
         blocks,

@@ -91,7 +91,7 @@ class Template:
         reordered = self.width > 2 and titles[-1:] != self.titles[-1:]
         if retitled or reordered or body.count(b"\n") + 1 != axis.size:
             return None
-        text = body.translate(self.to_json).decode("latin-1")
+        text = body.translate(self.to_json)
         numbers = np.frombuffer(packed_numbers(text, self.width * axis.size) or b"")
         if (own := numbers[:: self.width]).tobytes() != axis.tobytes():
             if not (own.size and _shifted(own, axis)):

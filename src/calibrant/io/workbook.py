@@ -9,12 +9,13 @@ from typing import TypeAlias
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from calibrant.errors import DataError, listing, warn
+from calibrant.io import percentages
 from calibrant.io.archives import opened_zip
 from calibrant.io.cells import Cell, cell_of, is_blank
 from calibrant.io.grid import Grid, Row
 from calibrant.io.options import MOST_UNPACKED_BYTES, TableOptions, check_limit
 from calibrant.io.sheet_contents import check_old_workbook, checked_workbook
-from calibrant.io.source import NoSpectraError, library_errors
+from calibrant.io.source import NoSpectraError, first_bytes, library_errors
 from calibrant.spectra import folded
 
 _Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
@@ -37,7 +38,9 @@ def _cell(value: object) -> Cell:
     return value.value if isinstance(value, CellError) else cell_of(value)
 
 
-def _rows(sheet: CalamineSheet, merges: Sequence[_Merge], path: Path) -> Iterator[Row]:
+def _rows(
+    sheet: CalamineSheet, merges: Sequence[_Merge], shares: Mapping[int, list[int]], path: Path
+) -> Iterator[Row]:
     if not sheet.start:
         return
     # A cell merged down over a sample's replicates belongs to each of them.
@@ -50,6 +53,8 @@ def _rows(sheet: CalamineSheet, merges: Sequence[_Merge], path: Path) -> Iterato
         for index, values in enumerate(rows):
             cells = [value if type(value) is float else _cell(value) for value in values]
             cells[:0] = [""] * sheet.start[1]
+            for column in shares.get(index, ()):
+                cells[column] = percentages.as_shown(float(cells[column]))
             merged = [each for each in merged if index <= each[1]]
             if not all(map(is_blank, cells)):
                 for left, _, cell in merged:
@@ -61,7 +66,9 @@ def _rows(sheet: CalamineSheet, merges: Sequence[_Merge], path: Path) -> Iterato
 def _sheet_rows(book: CalamineWorkbook, name: str, path: Path) -> Iterator[Row]:
     merges = path.suffix.lower() != ".ods"  # The library cannot read them there.
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-    return _rows(sheet, sheet.merged_cell_ranges if merges else (), path)
+    # The cells of other formats are corrected before the library reads them.
+    shares = {} if first_bytes(path).startswith(b"PK") else percentages.xls_cells(path, name)
+    return _rows(sheet, sheet.merged_cell_ranges if merges else (), shares, path)
 
 
 def _chosen(names: list[str], wanted: str | int, path: Path) -> str:

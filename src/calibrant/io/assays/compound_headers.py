@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from unicodedata import normalize
 
 from calibrant.io.assays.sheets import Reshaped, Sheet, cell_at, texts_of
-from calibrant.io.cells import Cell, as_text, is_number
+from calibrant.io.cells import Cell, as_text
 from calibrant.io.grid import SplitRow
 from calibrant.io.table_layout import contents
 from calibrant.io.words import means, words_of
@@ -36,7 +35,7 @@ def _is_measured(heading: str) -> bool:
 def upper_header(head: Sequence[SplitRow]) -> int | None:
     """Return which line names the compounds, if one does."""
     for at, (upper, lower) in enumerate(pairwise(head[:_LINES_TRIED])):
-        if lower.filled < 3 or any(map(is_number, (*upper.cells, *lower.cells))):
+        if lower.filled < 3 or lower.has_number or upper.has_number:
             continue
         if all(as_text(cell_at(upper, column)) == "" for column in range(1, len(lower.cells))):
             continue
@@ -58,7 +57,7 @@ def by_compound(sheet: Sheet, at: int) -> Reshaped:
     """
     upper, lower = sheet.lines[at : at + 2]
     numbered: list[Cell] = [f"c{column}" for column in range(len(lower.cells))]
-    grid = sheet.grid([replace(lower, cells=numbered), *sheet.lines[at + 2 :]])
+    grid = sheet.grid([SplitRow(lower.number, numbered), *sheet.lines[at + 2 :]])
     read, table = contents(grid, lower.number), Reshaped("two header rows")
     shared: dict[str, list[Cell]] = {}
     compounds: dict[str, dict[str, list[Cell]]] = {}

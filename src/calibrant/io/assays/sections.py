@@ -20,6 +20,8 @@ def is_cq(heading: str) -> bool:
 
 
 def is_results_header(line: SplitRow) -> bool:
+    if "c" not in str(line.cells).casefold():  # Most rows of data.
+        return False
     texts = texts_of(line)
     return any(map(is_cq, texts)) and any("position" in words_of(text) for text in texts)
 

@@ -59,7 +59,8 @@ def instrument_parts(path: Path, known: FileType, options: ReadingOptions) -> li
     with library_errors(path, known.title):
         check_limit(str(path), path.stat().st_size, MOST_UNPACKED_BYTES, "bytes")
         # Only in a MATLAB file can the spectra run either way.
-        blocks = reader.blocks(path, *[options.layout] * (known.module == "matlab"))
+        layout = [options.layout] if known.module == "matlab" else []
+        blocks = reader.blocks(path, *layout)
         usual = [place for place, block in enumerate(blocks) if block.usual]
         chosen = chosen_blocks([block.name for block in blocks], usual, options.block, path)
         return [blocks[place].read() for place in chosen]

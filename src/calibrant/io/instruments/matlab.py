@@ -62,7 +62,11 @@ def _variables(content: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
 def _numbers(value: Any) -> Array | None:
     value = value.get("data") if isinstance(value, dict) else value
     usable = isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.ndim in (1, 2)
-    return np.asarray(value, dtype=float) if usable and value.size else None
+    if not (usable and value.size):
+        return None
+    numbers = np.asarray(value, dtype=float)
+    missing = (numbers < _UNSCRAMBLER_MISSING) & (numbers > 1.1 * _UNSCRAMBLER_MISSING)
+    return np.where(missing, np.nan, numbers) if missing.any() else numbers
 
 
 def _texts(value: Any, count: int) -> tuple[str, ...] | None:
@@ -143,9 +147,7 @@ def _named_columns(part: Part, labels: tuple[str, ...]) -> Part:
     if len(channels) < max(len(labels) - _MOST_REFERENCES, 2):
         return part
     others = sorted(set(range(len(labels))) - set(channels))
-    columns = np.where(
-        part.values[:, others] < _UNSCRAMBLER_MISSING, np.nan, part.values[:, others]
-    )
+    columns = part.values[:, others]
     named = dict(zip(headers.distinct_names(labels, others), columns.T, strict=True))
     axis = np.array([*positions.values()] or range(len(channels)), dtype=float)
     return replace(

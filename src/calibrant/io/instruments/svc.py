@@ -10,12 +10,13 @@ from calibrant.io.delimited import text_grid
 from calibrant.io.instruments import Block
 from calibrant.io.options import MOST_CHANNELS, TableOptions, check_limit
 from calibrant.io.part import Part
+from calibrant.io.source import first_bytes
 
 _COLUMNS = {"reference": None, "target": None, "reflectance": "%reflectance"}
 
 
 def blocks(path: Path) -> list[Block]:
-    grid = text_grid(path, TableOptions(separator="space"))
+    grid = text_grid(path, first_bytes(path), TableOptions(separator="space"))
     if not any(str(grid.cells(row)[0]).lower().startswith("data=") for row in grid.rows):
         raise ValueError("it has no line 'data='")
     rows = []

@@ -1,0 +1,192 @@
+"""Many lines of delimited text at once, parsed into columns by compiled code.
+
+Whoever is offered a run takes it only if no row in it needs a closer look. Otherwise its rows are
+read one by one, and that is where every fault is named.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calibrant.frozen import Array
+from calibrant.io.cells import Cell, Notation
+
+_QUOTE = ord('"')
+_PADDING = b' \t\x1a"'
+_EXAMINED = 100
+_BATCH_ROWS, _BATCH_CELLS = 1000, 60_000
+_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Whole lines in UTF-8, and their numbers in the file."""
+
+    text: bytes
+    separator: str
+    lines: range
+
+    def has_empty_row(self) -> bool:
+        text = np.frombuffer(
+            self.text.translate(None, _PADDING + self.separator.encode()), np.uint8
+        )
+        ends = text == ord("\n")
+        return bool(ends[0] or (ends[1:] & ends[:-1]).any())
+
+    def has_end_mark(self) -> bool:
+        return any(mark[0] in self.text and mark in self.text for mark in (b">>", b"***"))
+
+    def _quotes_are_regular(self) -> bool:
+        """Return whether quotation marks only enclose whole cells. Arrow lets others pass."""
+        if b'"' not in self.text:
+            return True
+        text = np.frombuffer(self.text, np.uint8)
+        quotes = np.flatnonzero(text == _QUOTE)
+        # Before the first byte, index -1 finds the last line's end.
+        outside = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]]).tobytes()
+        return not quotes.size % 2 and not outside.translate(None, b'"\n' + self.separator.encode())
+
+    def batches(self, width: int, decimal: str, numeric: Collection[int] = ()) -> list[Any] | None:
+        """Return Arrow's record batches, or None unless each line is a row of `width` cells.
+
+        With a decimal comma, points and commas have changed places in their texts.
+        """
+        from arro3.core import DataType, Field, Schema
+        from arro3.io import read_csv
+
+        if not self._quotes_are_regular():
+            return None
+        text, separator = self.text, self.separator.encode()
+        if decimal == ",":
+            text, separator = text.translate(_SWAPPED_MARKS), separator.translate(_SWAPPED_MARKS)
+        kinds = Field("", DataType.string()), Field("", DataType.float64())
+        schema = Schema([kinds[column in numeric] for column in range(width)])
+        rows = min(len(self.lines), max(_BATCH_ROWS, _BATCH_CELLS // width))
+        try:
+            found = list(
+                read_csv(
+                    text, schema, has_header=False, batch_size=rows, delimiter=separator.decode()
+                )
+            )
+        except Exception:  # The library raises nothing more specific.
+            return None
+        return found if sum(batch.num_rows for batch in found) == len(self.lines) else None
+
+
+def cells_of(column: Any, decimal: str = ".") -> list[Cell]:
+    """Return a column of text from `Run.batches` as it was written."""
+    from arro3.core import DataType, dictionary_dictionary, dictionary_indices
+
+    long = len(column) > 10 * _EXAMINED and not column.null_count
+    if long and 2 * len(set(column.slice(0, _EXAMINED).to_numpy())) < _EXAMINED:
+        # Names that repeat are made once, which saves time and memory.
+        coded = column.cast(DataType.dictionary(DataType.int32(), DataType.string()))
+        names = _texts(dictionary_dictionary(coded), decimal)
+        return list(np.array(names, object)[dictionary_indices(coded).to_numpy()].tolist())
+    return _texts(column, decimal)
+
+
+def _texts(column: Any, decimal: str) -> list[Any]:
+    if column.null_count:
+        cells = [cell or "" for cell in column.to_pylist()]
+    else:
+        cells = column.to_numpy().tolist()
+    if decimal == "," and ("." in (joined := "\n".join(cells)) or "," in joined):
+        return joined.encode().translate(_SWAPPED_MARKS).decode().split("\n")
+    return cells
+
+
+def finite_numbers(column: Any) -> Array | None:
+    """Return a column's numbers, with NaN in empty cells; None if a cell holds anything else."""
+    from arro3.core import DataType
+
+    numbers = column.cast(DataType.float64())
+    if numbers.null_count > column.null_count:
+        return None
+    if not numbers.null_count:
+        values: Array = numbers.to_numpy()
+    else:
+        values = np.array(numbers.to_pylist(), float)
+    return values if np.isfinite(values).sum() + numbers.null_count == len(values) else None
+
+
+class ParsedRun(NamedTuple):
+    """`batches` is what `run.batches` gave with this `decimal`."""
+
+    run: Run
+    batches: list[Any]
+    decimal: str
+
+
+@dataclass(eq=False)
+class TableColumns(Mapping[str, list[Cell]]):
+    """A table's cells by column. Those of runs become Python's texts only if they are asked for."""
+
+    width: int
+    places: dict[str, int] = field(default_factory=dict)
+    pieces: list[list[Cell] | ParsedRun] = field(default_factory=lambda: [[]])
+    """Runs, and between them the cells of the other rows, end to end."""
+    _made: dict[int, list[Cell]] = field(default_factory=dict)
+
+    def _by_piece(self, place: int, most: int | None = None) -> Iterator[Sequence[Cell]]:
+        for piece in self.pieces:
+            if isinstance(piece, list):
+                yield piece[place : most and most * self.width : self.width]
+            else:
+                for column in (batch.column(place) for batch in piece.batches):
+                    some = column.slice(0, min(most, len(column))) if most else column
+                    yield cells_of(some, piece.decimal)
+
+    def at(self, place: int) -> list[Cell]:
+        if place not in self._made:
+            cells = self._made[place] = []
+            for more in self._by_piece(place):
+                cells += more
+        return self._made[place]
+
+    def first(self, name: str, count: int) -> list[Cell]:
+        """Return a column's first cells."""
+        cells, pieces = list[Cell](), self._by_piece(self.places[name], count)
+        while len(cells) < count and (more := next(pieces, None)) is not None:
+            cells += more
+        return cells[:count]
+
+    def may_hold(self, mark: str) -> bool:
+        """Return False if no cell has this character."""
+        for piece in self.pieces:
+            if isinstance(piece, list):
+                if mark in "".join(map(str, piece)):
+                    return True
+            elif (b'"' if mark == piece.run.separator else mark.encode()) in piece.run.text:
+                return True
+        return False
+
+    def plain_numbers(self, name: str, notation: Notation) -> Array | None:
+        """Return a column's numbers, if each cell is empty or plainly a number."""
+        place, found = self.places[name], list[Array | None]()
+        for piece in self.pieces:
+            if isinstance(piece, list):
+                found.append(notation.plain_or_empty(piece[place :: self.width]))
+            elif notation.decimal == {piece.decimal}:
+                found += [finite_numbers(batch.column(place)) for batch in piece.batches]
+            else:
+                return None
+        numbers = [each for each in found if each is not None]
+        return np.concatenate(numbers) if len(numbers) == len(found) else None
+
+    def __getitem__(self, name: str) -> list[Cell]:
+        return self.at(self.places[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # Arrow's arrays cannot be copied to another process.
