@@ -1,6 +1,7 @@
 """Reading and writing simulated spectra, beside pandas and NumPy.
 
-`python -m benchmarks.reading [text] [formats] [folders] [tables] [writing] [commands] [memory]`
+`python -m benchmarks.reading [SECTION ...]`, of text, formats, folders, tables, instruments,
+writing, commands and memory.
 """
 
 import csv
@@ -14,6 +15,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
+import openreadout
 import pandas as pd
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
@@ -157,6 +159,28 @@ def tables(folder):
         compare(f"{rows}, {dialect}", partial(columns, path), theirs, rows < 200_000)
 
 
+def instruments(folder):
+    from scipy.io import loadmat, savemat
+
+    def by_openreadout(path):
+        return np.array([openreadout.File(str(file)).read_trace(0) for file in path.iterdir()])
+
+    print_header("Instrument files, beside openreadout and scipy.io.loadmat", *FIGURES)
+    head = "##TITLE=s\n##JCAMP-DX=4.24\n##XUNITS=1/CM\n##YUNITS=ABSORBANCE\n##XFACTOR=1\n"
+    head += "##YFACTOR=1\n##FIRSTX=1000\n##LASTX=1699\n##NPOINTS=700\n##XYDATA=(X++(Y..Y))\n"
+    for count in (20, 200):
+        (path := folder / str(count)).mkdir()
+        for number, values in enumerate(mixtures(count, 700)[0].round(5)):
+            rows = np.column_stack([range(1000, 1700, 7), values.reshape(-1, 7)])
+            with (path / f"s{number}.jdx").open("w") as file:
+                np.savetxt(file, rows, "%.5f", header=head[:-1], footer="##END=", comments="")
+        theirs = partial(by_openreadout, path)
+        compare(f"{count} JCAMP-DX files", partial(calibrant.read, path), theirs, False)
+    for n, p in SIZES[1:]:
+        savemat(path := folder / "a.mat", {"X": mixtures(n, p)[0], "nm": 1100.0 + np.arange(p)})
+        compare(f"MATLAB, {n} x {p}", partial(calibrant.read, path), partial(loadmat, path))
+
+
 def writing(folder):
     print_header("Writing, beside pandas", *FIGURES)
     for ending, sizes in (("csv", SIZES), ("xlsx", SIZES[:2])):
@@ -208,7 +232,7 @@ def memory(folder):
 
 
 if __name__ == "__main__":
-    for section in (text, formats, folders, tables, writing, commands, memory):
+    for section in (text, formats, folders, tables, instruments, writing, commands, memory):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 section(Path(scratch))

@@ -77,7 +77,7 @@ def _typed(cell):
 @given(dialect=DIALECTS)
 def test_every_example_however_saved(tmp_path_factory, examples, dialect):
     for path in sorted(examples.glob("*/*.csv")):
-        if path.name == "plate.csv":  # Grids of wells, which are no table.
+        if path.stem.startswith("plate"):  # Grids of wells, which are no table.
             continue
         with path.open(encoding="utf-8", newline="") as file:
             header, *body = list(csv.reader(file))[:13]
