@@ -8,7 +8,7 @@ from calibrant.kernels.distributions import normal_quantile
 from calibrant.kernels.robust import robust_sd
 from calibrant.tasks.explore.outliers import ALPHA
 from calibrant.tasks.monitor import control_charts
-from calibrant.tasks.monitor.target_charts import chart_errors
+from calibrant.tasks.monitor.error_charts import chart_errors
 
 RUNS = 1000
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import calibrant
 from benchmarks.timing import SHARED, print_header, print_row
-from calibrant.tasks.monitor.target_charts import chart_errors
+from calibrant.tasks.monitor.error_charts import chart_errors
 
 
 def alarms():

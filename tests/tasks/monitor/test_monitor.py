@@ -12,7 +12,8 @@ import calibrant
 from calibrant import DataError, DataWarning
 from calibrant.tasks.example.instruments import FIRST
 from calibrant.tasks.monitor.control_charts import WEIGHT, short_term_sd, smooth, smoothed_variance
-from calibrant.tasks.monitor.target_charts import FALSE_ALARMS, chart_errors
+from calibrant.tasks.monitor.error_charts import chart_errors
+from calibrant.tasks.monitor.target_charts import FALSE_ALARMS
 from tests.tasks.lab import checks, fresh_grain, model, training
 
 MOVED = replace(FIRST, shift=3, baseline=0.02)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import calibrant
-from calibrant.tasks.monitor.target_charts import FALSE_ALARMS, pool_errors
+from calibrant.tasks.monitor.error_charts import pool_errors
+from calibrant.tasks.monitor.target_charts import FALSE_ALARMS
 from tests.tasks import lab
 
 

@@ -15,7 +15,9 @@ import pytest
 
 import calibrant
 from calibrant import DataError
+from calibrant.io.read import Reader, SpectraOptions
 from calibrant.tasks.predict import arrivals
+from calibrant.tasks.predict.command import COMMAND
 from tests.large_sets import spectra, write_csv
 
 NEW = spectra(30, seed=6)
@@ -129,6 +131,23 @@ def test_a_bad_file_is_logged_once_and_passed_over(model, folder, monkeypatch):
     save(folder, 1)
     assert next(calibrant.watch(model, folder, log)).ids == ("s1",)
     assert list(table(log.with_name("log-passed-over.csv"))["file"]) == ["cut.csv", "noise.spc"]
+
+
+def test_the_log_of_bad_files_names_options_as_its_user_does(model_file, folder, monkeypatch):
+    monkeypatch.setattr(arrivals, "PATIENCE", 0)
+    (folder / "other.csv").write_text("".join(text(1).splitlines(True)[::2]), encoding="utf-8")
+    save(folder, 0)
+    os.utime(folder / "other.csv", (0, 0))
+    runs = {
+        "`resample=True`": lambda log: calibrant.watch(model_file, folder, log),
+        "--resample ": lambda log: COMMAND.run(
+            Reader(SpectraOptions()), model_file, watch=folder, out=log
+        ),
+    }
+    for place, (words, run) in enumerate(runs.items()):
+        with pytest.warns(calibrant.DataWarning, match="is passed over"):
+            next(run(folder.parent / f"{place}.csv"))
+        assert words in table(folder.parent / f"{place}-passed-over.csv")["reason"][0]
 
 
 def test_another_file_is_not_taken_for_the_log(model, folder):

@@ -15,6 +15,10 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Mask
 
+FEWEST = 5
+"""Checks needed for a chart, and distinct samples needed for a correction."""
+RECENT = 20
+"""The latest checks, on which the scatter and the spectra are judged."""
 WEIGHT = 0.2
 """The newest point's share in the exponentially weighted moving average (EWMA)."""
 WIDTH = 2.7

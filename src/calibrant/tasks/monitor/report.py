@@ -19,14 +19,9 @@ from calibrant.report.chart import (
     titled,
 )
 from calibrant.report.page import Block, Facts, ReportTable, Section
-from calibrant.tasks.monitor.control_charts import ACTION, WEIGHT, WIDTH
-from calibrant.tasks.monitor.target_charts import (
-    FALSE_ALARMS,
-    RECENT,
-    ErrorCharts,
-    TargetCharts,
-    Timeline,
-)
+from calibrant.tasks.monitor.control_charts import ACTION, RECENT, WEIGHT, WIDTH
+from calibrant.tasks.monitor.error_charts import ErrorCharts
+from calibrant.tasks.monitor.target_charts import FALSE_ALARMS, TargetCharts, Timeline
 from calibrant.wording import percent
 
 

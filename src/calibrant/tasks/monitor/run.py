@@ -17,13 +17,10 @@ from calibrant.options import takes
 from calibrant.spectra import Spectra
 from calibrant.tasks.columns import accounted, also_using
 from calibrant.tasks.model import Model, as_model
+from calibrant.tasks.monitor.control_charts import FEWEST
 from calibrant.tasks.monitor.options import MonitorOptions
 from calibrant.tasks.monitor.result import Monitoring
-from calibrant.tasks.monitor.target_charts import (
-    FEWEST,
-    Timeline,
-    chart_target,
-)
+from calibrant.tasks.monitor.target_charts import Timeline, chart_target
 from calibrant.tasks.monitor.times import times_of
 from calibrant.tasks.reference_columns import meanings_for, with_references_of
 from calibrant.tasks.shared_options import limits_by_target

@@ -6,15 +6,9 @@ import numpy as np
 
 from calibrant.errors import counted, listing
 from calibrant.report.page import Mark, ReportTable, Status, Verdict, number
-from calibrant.tasks.monitor.control_charts import ACTION
-from calibrant.tasks.monitor.target_charts import (
-    ACTIONS,
-    FEWEST,
-    Action,
-    ErrorCharts,
-    TargetCharts,
-    Timeline,
-)
+from calibrant.tasks.monitor.control_charts import ACTION, FEWEST
+from calibrant.tasks.monitor.error_charts import ErrorCharts
+from calibrant.tasks.monitor.target_charts import ACTIONS, Action, TargetCharts, Timeline
 from calibrant.wording import percent
 
 _STATUS: dict[Action, Status] = {"leave": "pass", "undecided": "doubt"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import calibrant
 from calibrant.errors import DataError
 from calibrant.io.options import ReadingOptions
-from calibrant.options import option
+from calibrant.options import option, options_of, with_flags
 from calibrant.tasks.declaration import TECATOR, Command, Example, TaskForm
 from calibrant.tasks.predict.options import PredictOptions, RoutineOptions
 from calibrant.tasks.shared_options import scheduler_option, spectra_option
@@ -49,12 +49,21 @@ def _resampled(reader: "Reader", data: Sequence[Path], model: "Model") -> "Spect
     return reader.joined(replace(s, values=model.values_of(s, True), **like) for s in parts)
 
 
+def _watched(
+    reader: "Reader", model: Path, folder: Path, log: Path | None, given: dict[str, Any]
+) -> Iterator["Rows"]:
+    from calibrant.tasks.predict.other_options import WatchOptions
+    from calibrant.tasks.predict.run_watch import watching
+
+    if extra := given.keys() - {each.name for each in fields(RoutineOptions)}:
+        raise DataError(f"`{min(extra)}` does not go with `watch`. Leave one out.")
+    options = WatchOptions(model, folder, log, **(_reading(reader) | given))
+    return watching(options, lambda fault: with_flags(fault, options_of(WatchOptions)))
+
+
 def _run(reader: "Reader", model: Path, **given: Any) -> "Outcome | Rows | Iterator[Any]":
     if folder := given.pop("watch", None):
-        log = given.pop("out", None)
-        if extra := given.keys() - {each.name for each in fields(RoutineOptions)}:
-            raise DataError(f"`{min(extra)}` does not go with `watch`. Leave one out.")
-        return calibrant.watch(model, folder, log, **(_reading(reader) | given))
+        return _watched(reader, model, folder, given.pop("out", None), given)
     data, scheduler = given.pop("data", ()), given.pop("scheduler", None)
     if not data:
         raise DataError("Give the spectra to predict after the model, or a folder with `watch`.")

@@ -50,10 +50,8 @@ def _used(calibration: Calibration, axis: Array) -> Mask:
 def _layers(calibration: Calibration, values: Array, axis: Array, valid: Mask) -> Layers:
     """Predict the `valid` rows. Those that cannot be treated, or overflow, have no data either."""
     rows = np.flatnonzero(valid)
-    ends, flags = (
-        np.full((valid.size, 3), np.nan, np.float32),
-        np.full(valid.size, NO_DATA, np.uint8),
-    )
+    ends = np.full((valid.size, 3), np.nan, np.float32)
+    flags = np.full(valid.size, NO_DATA, np.uint8)
     while rows.size:
         own = values if rows.size == valid.size else values[rows]
         try:

@@ -1,6 +1,6 @@
 """`calibrant.watch`."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 from calibrant.errors import DataError, warn
@@ -32,8 +32,15 @@ def watch(options: WatchOptions) -> Generator[RoutineResults]:
     >>> len(next(calibrant.watch("model.json", "scans", "log.csv")))
     43
     """
+    return watching(options)
+
+
+def watching(
+    options: WatchOptions, worded: Callable[[str], str] = str
+) -> Generator[RoutineResults]:
+    """Do the same for a front end, which has `worded` put its own names of options in the log."""
     judge = model_judge(as_model(options.model, classes=True), options)
-    folder, watcher = Path(options.folder), Watcher(judge, options)
+    folder, watcher = Path(options.folder), Watcher(judge, options, worded)
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Give the one that the instrument saves to.")
     path = None if options.log is None else Path(options.log)

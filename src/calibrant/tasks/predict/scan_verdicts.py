@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from calibrant.report.page import WORST_FIRST, Status
 from calibrant.specification import Specification, rounded
-
-if TYPE_CHECKING:
-    from calibrant.report.page import Status
 
 Row: TypeAlias = Mapping[str, Any]
 """By column. A number may be text, and is then empty where it is missing."""
@@ -25,7 +23,6 @@ FLAG_MEANINGS = {
     "unknown band": "has a band that the calibration's spectra lack",
     "shared departure": "differs from the calibration's as the others of its set do",
 }
-_WORST_FIRST = ("fail", "doubt", "pass")
 
 
 class ScanValue(NamedTuple):
@@ -37,14 +34,14 @@ class ScanValue(NamedTuple):
     """Its interval, its probability or its distance."""
     wanted: str
     """Its specification or its claim; empty if it has none."""
-    status: "Status"
+    status: Status
 
 
 @dataclass(frozen=True)
 class ScanVerdict:
     """What an operator is told of a scan, or of a file that could not be read."""
 
-    status: "Status"
+    status: Status
     sample: str
     date: str
     file: str
@@ -53,7 +50,7 @@ class ScanVerdict:
 
     @classmethod
     def of(cls, row: Row, values: Sequence[ScanValue], reasons: Iterable[str]) -> "ScanVerdict":
-        status = min((each.status for each in values), key=_WORST_FIRST.index)
+        status = min((each.status for each in values), key=WORST_FIRST.index)
         said = tuple(dict.fromkeys(reasons))
         return cls(status, row["sample"], row["date"], row["file"], said, values)
 
@@ -64,7 +61,7 @@ class ScanVerdict:
 
 def worst(verdicts: Sequence[ScanVerdict]) -> ScanVerdict:
     """Return the worst verdict; among equal ones, the last."""
-    return min(reversed(verdicts), key=lambda each: _WORST_FIRST.index(each.status))
+    return min(reversed(verdicts), key=lambda each: WORST_FIRST.index(each.status))
 
 
 def _number(cell: Any) -> float:
@@ -103,7 +100,7 @@ def of_numbers(
     return ScanVerdict.of(row, values, reasons + flagged)
 
 
-def class_status(found: str, flags: str, claimed: str) -> "Status":
+def class_status(found: str, flags: str, claimed: str) -> Status:
     if flags:
         return "doubt"
     return "pass" if claimed in ("", found) else "fail"

@@ -1,7 +1,7 @@
 """From a file that has arrived to its results in a log, for `watch` and the routine screen."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -40,7 +40,10 @@ class FileOutcome:
 
 
 class Watcher:
-    def __init__(self, judge: ScanJudge, reading: ReadingOptions) -> None:
+    def __init__(
+        self, judge: ScanJudge, reading: ReadingOptions, worded: Callable[[str], str] = str
+    ) -> None:
+        self._worded = worded
         self.judge, content = judge, judge.content
         given = {each.name: getattr(reading, each.name) for each in fields(ReadingOptions)}
         self._reading = SpectraOptions(**given)
@@ -91,7 +94,7 @@ class Watcher:
             if arrival.changed or not arrival.overdue:
                 return None
             fault = str(error).replace(f"{arrival.path.parent}{os.sep}", "")
-            new = log.pass_over(date, fault, file.name, checksum)
+            new = log.pass_over(date, self._worded(fault), file.name, checksum)
             return replace(file, fault=fault, new=new, locked=isinstance(error.__cause__, OSError))
 
     def verdicts(self, file: FileOutcome) -> list[ScanVerdict]:

@@ -9,7 +9,6 @@ calibration's own sampling error, for uneven scatter and for heavy tails.
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from calibrant.kernels.distributions import (
 )
 from calibrant.kernels.polynomial import testable_degree
 from calibrant.models.calibration import Figures
+from calibrant.report.page import Status
 
 OVERALL_RATE = 0.05
 """A sound model fails at most this share of validations."""
@@ -51,7 +51,7 @@ class LimitCheck:
     """True if the failure limit is the laboratory's."""
 
     @property
-    def status(self) -> Literal["pass", "doubt", "fail"]:
+    def status(self) -> Status:
         sign = -1 if self.at_least else 1
         if self.failure_limit is not None and sign * abs(self.figure) > sign * self.failure_limit:
             return "fail"

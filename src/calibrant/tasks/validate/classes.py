@@ -10,7 +10,16 @@ from calibrant.io.account import Account
 from calibrant.io.arguments import as_labels, as_names
 from calibrant.models.classification import Classification
 from calibrant.report.classes import class_blocks, class_table, with_interval
-from calibrant.report.page import Mark, Note, Page, ReportTable, Section, Status, Verdict
+from calibrant.report.page import (
+    WORST_FIRST,
+    Mark,
+    Note,
+    Page,
+    ReportTable,
+    Section,
+    Status,
+    Verdict,
+)
 from calibrant.spectra import Source, Spectra
 from calibrant.tasks.class_labels import ClassTest, label_column, tested_classes, with_labels
 from calibrant.tasks.class_verdict import judged, tested_summary
@@ -23,7 +32,6 @@ from calibrant.tasks.validate.columns import COLUMN_OPTIONS, parted
 from calibrant.tasks.validate.options import LIMITS, ValidateOptions
 from calibrant.wording import percent
 
-_WORST_FIRST: tuple[Status, ...] = ("fail", "doubt", "pass")
 _SAID = {"pass": "passes", "doubt": "passes with doubts", "fail": "fails"}
 
 
@@ -71,7 +79,7 @@ class ClassValidationResult(Outcome):
 
     def verdict(self) -> Verdict:
         first, statuses = self.trials[0], [each.status for each in self.trials]
-        status = min(statuses, key=_WORST_FIRST.index)
+        status = min(statuses, key=WORST_FIRST.index)
         if len(self.trials) == 1:
             headline = (
                 f"The model of {first.model.target} {_SAID[status]}: "

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from calibrant.crossval.statistics import Validation
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
 from calibrant.models.calibration import Calibration, Estimate
+from calibrant.report.page import Status
 from calibrant.tasks.validate.checks import LimitCheck, model_checks, range_share, textbook_limits
 from calibrant.tasks.validate.own_limits import with_own_limits
 from calibrant.tasks.validate.precision import Repeatability
@@ -194,7 +194,7 @@ class ValidationTrial(Frozen):
         return enough and all(check.status != "fail" for check in self._checks_on(rest))
 
     @property
-    def status(self) -> Literal["pass", "doubt", "fail"]:
+    def status(self) -> Status:
         found = {check.status for check in (*self.checks, *self.set_checks)}
         if not self.independent or ("fail" in found and not self.fails_only_on_flagged):
             return "fail"
