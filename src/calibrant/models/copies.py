@@ -98,7 +98,7 @@ def spectrum_keys(values: Array) -> Keys:
 def fixed_directions(channels: int) -> Array:
     """Return the random directions (channels, 64) along which residuals are compared."""
     random = hashlib.shake_128(b"calibrant").digest(channels * _SIGNS)
-    return np.frombuffer(random, np.uint8).reshape(-1, _SIGNS).astype(float) - 127.5
+    return np.asarray(np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - 127.5, dtype=float)
 
 
 def residual_keys(along: Array, sizes: Array) -> Keys:
