@@ -22,6 +22,8 @@ _MOST_ROWS = 4000
 """Of a larger calibration, evenly spaced rows stand for the rest."""
 
 _IN_CACHE = 100_000
+_MOST_BY_CHANCE = 0.4
+"""So that a set which consists of near copies always stands out."""
 _NEAR = 0.05
 """In format 1: the share of the samples' usual spacing within which a spectrum is a near copy."""
 
@@ -60,6 +62,8 @@ class Domain(Record, frozen=True, kw_only=True):
     """The number of spectra. None in format 1, whose `scores` are the spectra's own."""
     residuals_seen: BloomFilter | None = None
     """Of the spectra's residuals, to notice near copies."""
+    alike_by_chance: float = 0.0
+    """The share of new samples that pass for near copies, as when residuals vary in few ways."""
 
     @classmethod
     def of(cls, steps: Chain, fit: LatentFit, samples: Indices | None) -> Self:
@@ -132,6 +136,13 @@ class Domain(Record, frozen=True, kw_only=True):
         return np.asarray(distances[2] < _NEAR**2 * spacing)
 
 
+def _alike_by_chance(keys: Keys, samples: Indices) -> float:
+    """Return twice the share of the spectra that pass for one of the other half of the samples."""
+    half = np.unique(samples, return_inverse=True)[1] % 2 == 0
+    found = [BloomFilter.of(keys[0, own]).holds(keys[:, ~own]).any(axis=0) for own in (half, ~half)]
+    return min(2 * float(np.concatenate(found).mean()), _MOST_BY_CHANCE)
+
+
 def fit_domain(
     steps: Chain,
     recipe: Latent,
@@ -158,7 +169,8 @@ def fit_domain(
     limits[1] = max(limits[1], rounding)
     domain = Domain.of(steps, recipe.latent(treated, axis, y[:, None]), samples)
     if samples is not None and np.median(left_out[1]) > rounding:
-        some = treated[:: -(-len(y) // _MOST_ROWS)]
-        own_keys = domain.residual_keys(some, domain.distances(some))[0]
-        domain = replace(domain, residuals_seen=BloomFilter.of(own_keys))
+        rows = slice(None, None, -(-len(y) // _MOST_ROWS))
+        keys = domain.residual_keys(treated[rows], domain.distances(treated[rows]))
+        chance = _alike_by_chance(keys, samples[rows])
+        domain = replace(domain, residuals_seen=BloomFilter.of(keys[0]), alike_by_chance=chance)
     return replace(domain, limits=limits), left_out

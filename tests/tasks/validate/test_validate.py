@@ -312,6 +312,19 @@ def test_a_rounded_export_of_the_calibration_raises_a_doubt(model):
     assert {verdicts(each)["near copies"] for each in fresh} == {"pass"}
 
 
+def test_samples_with_alike_residuals_are_not_taken_for_near_copies():
+    rng, axis = np.random.default_rng(0), np.linspace(0, 1, 80)
+    bands = np.exp(-0.5 * ((axis - rng.random((4, 1))) / 0.1) ** 2)
+    amounts = rng.random((700, 4))
+    x, y = amounts @ bands + rng.normal(0, 1e-4, (700, 80)), amounts[:, 0]
+    options = {"fixed_factors": 2, "preprocess": "raw", "keep_outliers": True}
+    built = calibrant.build(x[:200], y[:200], **options).model
+    new = calibrant.validate(built, x[200:], y[200:])
+    assert new.trials[0].near_copies.mean() > 0.15
+    assert verdicts(new)["near copies"] == "pass"
+    assert verdicts(calibrant.validate(built, x[:200].round(5), y[:200]))["near copies"] == "doubt"
+
+
 def test_models_are_named_by_what_tells_their_paths_apart(model, tmp_path):
     paths = [tmp_path / run / "results/model.json" for run in ("may", "june")]
     for path in paths:

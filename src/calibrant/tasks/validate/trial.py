@@ -166,6 +166,7 @@ class ValidationTrial(Frozen):
         reference = self.samples.reference
         spread = Spread(values=np.sort(reference))
         variety = self.estimate.distances[0, self.used].mean() / domain.mean_leverage
+        by_chance = 2 + int(len(self.spectra) * (0.1 + 1.5 * domain.alike_by_chance))
         fewest = max(20, 4 * self.factors + 1)
         return (
             LimitCheck("samples", reference.size, fewest, at_least=True),
@@ -173,8 +174,7 @@ class ValidationTrial(Frozen):
             LimitCheck("unevenness", spread.unevenness, spread.unevenness_limit),
             LimitCheck("spectral variety", float(variety), 0.5, at_least=True),
             LimitCheck("extrapolation", int(self.extrapolated.sum()), 0),
-            # With one or two factors, a few are that close by chance.
-            LimitCheck("near copies", int(self.near_copies.sum()), 2 + len(self.spectra) // 10),
+            LimitCheck("near copies", int(self.near_copies.sum()), by_chance),
             LimitCheck("overlap", self.copies.size, 0),
         )
 
