@@ -105,7 +105,7 @@ def test_many_classes_in_few_dimensions_do_not_hide_each_other(family):
         values[:150], classes[:150], classes=True, families=family, preprocess="raw"
     )
     assert np.mean(np.array(result.model.predict(values[150:])["y"], int) == classes[150:]) > 0.9
-    assert "missed most" in result.page().html()
+    assert "most at risk" in result.page().html()
 
 
 def test_labels_as_users_type_them(sets, tmp_path):
