@@ -13,7 +13,8 @@ from calibrant.crossval.folds import link
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pca import fit_pcr
 from calibrant.kernels.pls import fit_pls
-from calibrant.kernels.pls_folds import cross_validate_pls, quickest_route
+from calibrant.kernels.pls_costs import quickest_route
+from calibrant.kernels.pls_folds import cross_validate_pls
 from tests.crossval import plain
 
 ROUTES = ["rows", "gram", "fold_products", "total_products", "principal_axes"]
@@ -34,7 +35,7 @@ def assert_exact(predicted, expected, y):
 
 def by_route(route, x, y, labels, count, **options):
     y = y.reshape(len(y), -1)
-    return cross_validate_pls(x, y, x.mean(0), Partition(labels), count, route=route, **options)
+    return cross_validate_pls(x, y, Partition(labels), count, route=route, **options)
 
 
 def awkward(case):

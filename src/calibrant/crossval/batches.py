@@ -111,7 +111,7 @@ class _QuickModel:
         for form in self._forms:
             x = form[rows]
             count = max(1, min(_FACTORS, partition.fewest_training - 2, x.shape[1]))
-            own = cross_validate_pls(x, y[:, None], x.mean(axis=0), partition, count)[0][..., 0]
+            own = cross_validate_pls(x, y[:, None], partition, count)[0][..., 0]
             predicted.append(own[np.minimum(np.arange(_FACTORS), count - 1)])
         return np.asarray((np.concatenate(predicted) - y) ** 2)
 

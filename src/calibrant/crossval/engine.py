@@ -12,7 +12,7 @@ from calibrant.kernels.partition import Partition
 from calibrant.kernels.pca import cross_validate_pcr, fit_pcr
 from calibrant.kernels.pls import LatentFit, fit_pls
 from calibrant.kernels.pls_folds import cross_validate_pls
-from calibrant.kernels.products import column_means, project
+from calibrant.kernels.products import column_means, finite_means, project
 from calibrant.kernels.ridge import cross_validate_ridge, principal_scores, ridge_coefficients
 from calibrant.preprocess.chain import Chain, apply_chain, fit_chain, split_learning
 from calibrant.preprocess.channels import Scale
@@ -36,23 +36,16 @@ class LinearMethod:
             raise DataError(f"There is no method '{self.name}'. Use one of {', '.join(METHODS)}.")
 
     def all_folds(self, x: Array, y: Array, folds: Partition, scale: bool) -> FoldPredictions:
-        mean = column_means(x)
-        if not np.isfinite(mean).all():
-            row, channel = np.argwhere(~np.isfinite(x))[0]
-            raise DataError(
-                f"X has no finite value in row {row + 1}, column {channel + 1}. "
-                "Correct the value or remove the row."
-            )
         if self.penalties is not None:
-            scores, _ = principal_scores(x, mean, self.penalties.min())
+            scores, _ = principal_scores(x, finite_means(x), self.penalties.min())
             return cross_validate_ridge(scores, y, self.penalties, folds), self.count
         count = min(self.count, len(x) - 1 - int(folds.sizes.min()), x.shape[1])
         if self.name == "pcr":
-            predicted, supported = cross_validate_pcr(x, y, mean, folds, count)
+            predicted, supported = cross_validate_pcr(x, y, finite_means(x), folds, count)
         else:
             route = "best_channels" if self.name == "stepwise" else None
             predicted, supported = cross_validate_pls(
-                x, y, mean, folds, count, scale=scale, route=route, device=self.device
+                x, y, folds, count, scale=scale, route=route, device=self.device
             )
         return self._repeated(predicted), supported
 

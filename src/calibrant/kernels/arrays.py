@@ -48,6 +48,6 @@ def all_to_numpy(result: Result) -> Result:
     """Return a dataclass of arrays, or of more such dataclasses, with each in the main memory."""
     own: Any = result
     if not is_dataclass(result):
-        return cast("Result", to_numpy(result))
+        return result if isinstance(result, float) else cast("Result", to_numpy(result))
     parts = {field.name: all_to_numpy(getattr(own, field.name)) for field in fields(own)}
     return cast("Result", replace(own, **parts))

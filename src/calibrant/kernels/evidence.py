@@ -7,15 +7,17 @@ Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, MIT Pres
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Concatenate, ParamSpec
 
 import numpy as np
 
 from calibrant.frozen import Array, Indices
-from calibrant.kernels.arrays import Mover, Tensor, namespace, on_device_of, to_numpy
+from calibrant.kernels.arrays import Mover, Result, Tensor, namespace, on_device_of, to_numpy
 from calibrant.kernels.curvature import curvature, leading_components, matern_with_slope
+from calibrant.kernels.devices import reserved
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.landmarks import synthetic_landmarks
 from calibrant.kernels.parallel import pieces
@@ -38,6 +40,8 @@ _MOST_LINEAR = 200
 """Past `MOST_EXACT` rows, the line keeps this many principal components of the weighted spectra."""
 
 _IN_CACHE = 400
+
+Rest = ParamSpec("Rest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +99,20 @@ class Solution:
     """The effective number of parameters, beside the intercept."""
 
 
+def _on_device(
+    work: Callable[Concatenate[Observations, Rest], Result],
+) -> Callable[Concatenate[Observations, Rest], Result]:
+    """Run `work` with the device of its observations `reserved`."""
+
+    @wraps(work)
+    def run(data: Observations, /, *args: Rest.args, **keywords: Rest.kwargs) -> Result:
+        with reserved(data.move):
+            return work(data, *args, **keywords)
+
+    return run
+
+
+@_on_device
 def tuned_priors(
     data: Observations,
     subsets: Sequence[Indices],
@@ -209,11 +227,13 @@ def _by_features(data: Observations, prior: Prior, folds: Sequence[Indices]) -> 
     return predicted
 
 
+@_on_device
 def held_out(data: Observations, prior: Prior, folds: Sequence[Indices]) -> list[Array]:
     """Return the predictions of each fold's rows, from all the other rows."""
     return (_by_covariance if len(data.y) <= MOST_EXACT else _by_features)(data, prior, folds)
 
 
+@_on_device
 def fitted(data: Observations, prior: Prior) -> Solution:
     """Fit all rows. The curvature stands on synthetic landmarks, never on the samples."""
     features, noise = _Features(data, prior), data.move(data.row_noise)

@@ -3,9 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from calibrant.frozen import Array
 from calibrant.progress import JOB_THREADS, track
@@ -16,9 +17,12 @@ Result = TypeVar("Result")
 _cores_taken = threading.Lock()
 
 
-def pieces(length: int, most: int) -> list[slice]:
-    """Cut `range(length)` into near-equal slices of at most `most`."""
-    count = max(1, -(-length // max(1, most)))
+def pieces(length: int, most: int, multiple: int = 1) -> list[slice]:
+    """Cut `range(length)` into near-equal slices of at most `most`.
+
+    Their number is a `multiple` where `length` allows, so that as many cores finish together.
+    """
+    count = max(1, min(length, multiple * -(-length // (multiple * max(1, most)))))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
@@ -36,7 +40,7 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _cores() -> int:
+def cores() -> int:
     """Return how many cores BLAS may use."""
     if threads := [library.num_threads for library in _blas().lib_controllers]:
         return int(max(threads))
@@ -45,27 +49,50 @@ def _cores() -> int:
     return (int(limit) if limit.isdecimal() else 0) or os.cpu_count() or 1
 
 
-def spread(work: Callable[[Item], Result], items: Sequence[Item], label: str = "") -> list[Result]:
-    """Return `work` of each item, in order, reporting progress if there is a `label`.
+def spreads_evenly(count: int) -> bool:
+    """Say whether `count` equal items would keep nearly all cores busy."""
+    available = cores()
+    return count >= 0.8 * available * -(-count // available)
 
-    BLAS threads speed up only large products. Here each of the cores that BLAS may use takes
-    whole items, with BLAS held to one thread. That is quicker when an item's array operations take
-    upwards of 0.1 ms each. A nested call stays on its own core.
+
+class Each(Protocol):
+    """Returns `work` of each item, in order, reporting progress if there is a `label`."""
+
+    def __call__(
+        self, work: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+    ) -> list[Result]: ...
+
+
+def _in_turn(
+    work: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+) -> list[Result]:
+    return [work(item) for item in (track(items, label) if label else items)]
+
+
+@contextmanager
+def shared_cores(wanted: bool = True) -> Iterator[Each]:
+    """Give whole items to each of the cores that BLAS may use, with BLAS held to one thread.
+
+    BLAS threads speed up only large products. This is quicker when an item's array operations
+    take upwards of 0.1 ms each. A nested use stays on its own core.
     """
-
-    def counted(things: Sequence[Any]) -> Iterator[Any]:
-        return track(things, label) if label else iter(things)
-
-    if len(items) < 2 or not _cores_taken.acquire(blocking=False):
-        return [work(item) for item in counted(items)]
+    if not wanted or not _cores_taken.acquire(blocking=False):
+        yield _in_turn
+        return
     try:
         from concurrent.futures import ThreadPoolExecutor  # It loads `logging`, which is slow.
 
-        pool, interrupted = ThreadPoolExecutor(_cores(), JOB_THREADS), False
+        pool, interrupted = ThreadPoolExecutor(cores(), JOB_THREADS), False
+
+        def each(
+            work: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+        ) -> list[Result]:
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
+            return _in_turn(lambda future: future.result(), futures, label)
+
         with _blas().limit(limits=1):
             try:
-                futures = [pool.submit(copy_context().run, work, item) for item in items]
-                return [future.result() for future in counted(futures)]
+                yield each
             except KeyboardInterrupt:
                 interrupted = True
                 raise
@@ -73,3 +100,9 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], label: str = "
                 pool.shutdown(wait=not interrupted, cancel_futures=True)
     finally:
         _cores_taken.release()
+
+
+def spread(work: Callable[[Item], Result], items: Sequence[Item], label: str = "") -> list[Result]:
+    """Return `work` of each item, in order, on `shared_cores`."""
+    with shared_cores(len(items) > 1) as each:
+        return each(work, items, label)

@@ -41,8 +41,9 @@ class Partition:
     def held_view(self, fold: int) -> Indices | slice:
         """Return a fold's rows as a slice if they are evenly spaced, which saves copying them."""
         rows = self.held_out(fold)
-        steps = np.unique(np.diff(rows))
-        return slice(rows[0], rows[-1] + 1, steps[0]) if steps.size == 1 else rows
+        steps = rows[1:] - rows[:-1]
+        even = steps.size and (steps == steps[0]).all()
+        return slice(rows[0], rows[-1] + 1, steps[0]) if even else rows
 
     def splits(self) -> Iterator[tuple[Indices, Indices]]:
         """Yield each fold's training rows and held-out rows."""
@@ -54,14 +55,17 @@ class Partition:
         chosen = np.arange(len(self)) if folds is None else folds
         return np.array(self.codes != chosen[:, None], dtype=float)
 
-    def batches(self, most_folds: int, most_rows: int) -> Iterator[Indices]:
-        """Yield the held-out rows of similarly large folds as (folds, size), padded with -1."""
+    def batches(self, most_folds: int, most_rows: int, multiple: int = 1) -> Iterator[Indices]:
+        """Yield the held-out rows of similarly large folds as (folds, size), padded with -1.
+
+        See `pieces` for `multiple`.
+        """
         by_size = np.argsort(self.sizes, kind="stable")
         while by_size.size:
             sizes = self.sizes[by_size]
             similar = int(np.searchsorted(sizes, 1.25 * sizes[0], side="right"))
             within = np.arange(sizes[similar - 1])
-            for part in pieces(similar, min(most_folds, most_rows // within.size)):
+            for part in pieces(similar, min(most_folds, most_rows // within.size), multiple):
                 rows = self._order.take(self._starts[by_size[part], None] + within, mode="clip")
                 yield np.where(within < sizes[part, None], rows, -1)
             by_size = by_size[similar:]

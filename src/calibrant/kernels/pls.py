@@ -3,18 +3,19 @@
 Each factor maps the current residual to a direction (`lift`), makes it orthogonal to the earlier
 directions in the fold's own metric, and deflates the residual. The two spaces it runs in:
 
-=========  =============  ===============  =======================
-space      residual       lift             metric
-=========  =============  ===============  =======================
-channels   X'y            scaling, if any  the fold's X'X
-samples    the fold's y   XX'              the fold's training mask
-=========  =============  ===============  =======================
+=========  ============  ==============================  ==============
+space      residual      lift                            metric
+=========  ============  ==============================  ==============
+channels   X'y           scaling, if any                 the fold's X'X
+samples    the fold's y  XX', for the fold's own rows    none
+=========  ============  ==============================  ==============
 
 References
 ----------
 Dayal and MacGregor (1997), J. Chemometrics 11, 73; Rännar et al. (1994), J. Chemometrics 8, 111.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,12 +34,20 @@ from calibrant.kernels.arrays import (
     on_device_of,
     to_numpy,
 )
+from calibrant.kernels.devices import reserved
+from calibrant.kernels.parallel import pieces
 from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
 
 _SMALLEST_ON_GRAM = 5e-11
 """Below this share of trace(XX') |r|³ / |y|, the Gram matrix gives |X'r|² too few digits."""
+
+_HELD_OUT = 2.0**-100
+"""The weight of a held-out row in sample space: it adds nothing to a sum, yet keeps its digits."""
+
+_LONGEST, _MANY = 210, 32
+"""OpenBLAS takes a lock for each product with a longer vector, and many of them stall threads."""
 
 _MOST_COLLINEAR = 1e-9
 """Stepwise MLR passes over a channel once the chosen ones leave less than this share of it."""
@@ -50,8 +59,8 @@ class Factors:
 
     directions: Tensor
     """(..., factors, dimension): rotations in channel space, scores in sample space."""
-    loadings: Tensor
-    """(..., factors, dimension): the metric of each direction, over its sum of squares."""
+    images: Tensor
+    """(..., factors, dimension): the metric of each direction."""
     squares: Tensor
     """(..., factors): the sum of squared training scores."""
     covariances: Tensor
@@ -68,7 +77,12 @@ class Factors:
     @cached_property
     def lengths(self) -> Tensor:
         """Return |X'r|² for the residual r that each factor started from: its covariance."""
-        return namespace(self.squares).linalg.vector_norm(self.covariances, axis=-1)
+        xp = namespace(self.squares)
+        return xp.sqrt(xp.vecdot(self.covariances, self.covariances))
+
+    @property
+    def loadings(self) -> Tensor:
+        return self.images / self.squares[..., None]
 
     def regress(self, real: Tensor, precise: Tensor = None) -> "Gains":
         """Keep factors up to the first that is not `real`; mark fits that have imprecise ones."""
@@ -76,7 +90,7 @@ class Factors:
         kept = xp.cumulative_sum(xp.astype(~real, xp.float64), axis=-1) == 0
         slopes = self.covariances / (self.squares[..., None] + TINY)
         return Gains(
-            xp.where(kept[..., None], slopes, xp.zeros_like(slopes)),
+            xp.where(kept[..., None], slopes, 0.0),
             xp.sum(xp.astype(kept, xp.float64), axis=-1),
             xp.any(kept & ~(real if precise is None else precise), axis=-1),
         )
@@ -94,52 +108,69 @@ class Gains:
     """(...): True where the route has lost too many digits."""
 
 
+def _projection(direction: Tensor, earlier: Tensor, images: Tensor, squares: Tensor) -> Tensor:
+    """Return the part of `direction` that lies along the `earlier` ones."""
+    return (direction @ images.mT / squares) @ earlier
+
+
+def _projection_in_pieces(direction: Array, earlier: Array, images: Array, squares: Array) -> Array:
+    overlap, found = np.vecdot(direction, images)[..., None, :] / squares, np.empty(direction.shape)
+    for part in pieces(found.shape[-1], _LONGEST):
+        np.matmul(overlap, earlier[..., part], out=found[..., part])
+    return found
+
+
 def extract_factors(
     residual: Tensor,
     count: int,
-    metric: Operator,
+    metric: Operator | None = None,
     lift: Operator | None = None,
     first: Tensor = None,
-    cheap_metric: bool = False,
     passes: int = 1,
 ) -> Factors:
     """Extract `count` factors from `residual` (..., responses, dimension), which is overwritten.
 
-    `first` (..., 1, dimension) is a direction to remove before any factor: the constant. With
-    `cheap_metric` the metric is applied twice and no loadings are kept, which halves the memory
-    that each factor reads. A second of `passes` restores orthogonality where one direction
+    Where there is no `metric`, `first` (..., m, dimension) may hold orthogonal directions to
+    remove before any factor. A second of `passes` restores orthogonality where one direction
     is far larger than the rest. Factors past the rank are noise or NaN; see `Factors.regress`.
     """
     xp = namespace(residual)
     *stack, responses, dimension = residual.shape
-    skip = int(first is not None)
-    shape, kind = (*stack, skip + count), {"dtype": xp.float64, "device": residual.device}
-    directions = xp.empty((*shape, dimension), **kind)
-    loadings = None if cheap_metric else xp.empty((*shape, dimension), **kind)
+    skip = 0 if first is None else first.shape[-2]
+    kind = {"dtype": xp.float64, "device": residual.device}
+    # Each factor's vectors lie together in memory, which makes them quicker to store and to read.
+    store = xp.empty((2 if metric else 1, skip + count, *stack, dimension), **kind)
+    store = xp.permute_dims(store, (0, *range(2, store.ndim - 1), 1, store.ndim - 1))
+    directions, images = store[0, ...], store[-1, ...]
     squares = xp.empty((*stack, 1, skip + count), **kind)
-    covariances = []
-    for a in range(skip + count):
-        direction = first if a < skip else lift(residual) if lift else residual
-        if responses > 1 and a >= skip:
+    if skip:
+        directions[..., :skip, :] = first
+        squares[..., :skip] = xp.vecdot(first, first)[..., None, :]
+        residual -= (residual @ first.mT / squares[..., :skip]) @ first
+    many_long = xp is np and dimension > _LONGEST and math.prod(stack) >= _MANY
+    projection, covariances = _projection_in_pieces if many_long else _projection, []
+    for a in range(skip, skip + count):
+        direction = lift(residual) if lift else residual
+        if responses > 1:
             shared = residual @ direction.mT
-            shared = xp.where(xp.isfinite(shared), shared, xp.zeros_like(shared))
+            shared = xp.where(xp.isfinite(shared), shared, 0.0)
             direction = xp.linalg.eigh(shared)[1][..., -1:].mT @ direction
         for _ in range(passes if a else 0):
-            earlier = directions[..., :a, :]
-            if loadings is None:
-                overlap = metric(direction) @ earlier.mT / squares[..., :a]
-            else:
-                overlap = direction @ loadings[..., :a, :].mT
-            direction = direction - overlap @ earlier
-        directions[..., a : a + 1, :] = direction
-        image = metric(direction)
-        squares[..., a : a + 1] = size = image @ direction.mT
-        covariances.append(residual @ direction.mT)
-        if loadings is not None:
-            loadings[..., a : a + 1, :] = image / size
+            earlier = directions[..., :a, :], images[..., :a, :], squares[..., :a]
+            direction = direction - projection(direction, *earlier)
+        directions[..., a : a + 1, :] = image = direction
+        if metric:
+            images[..., a : a + 1, :] = image = metric(direction)
+        column = direction.mT
+        squares[..., a : a + 1] = size = image @ column
+        covariances.append(residual @ column)
         residual -= (covariances[-1] / size) * image
-    covariance = xp.concat(covariances[skip:], axis=-1).mT
-    return Factors(directions[..., skip:, :], loadings, squares[..., 0, skip:], covariance)
+    return Factors(
+        directions[..., skip:, :],
+        images[..., skip:, :],
+        squares[..., 0, skip:],
+        xp.concat(covariances, axis=-1).mT,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +183,8 @@ class FoldFits:
     means: Tensor
     """(folds, responses)"""
     factors: Factors
+    held_weight: float = 1.0
+    """What the scores of held-out rows are multiplied by."""
 
     def held_out(self, position: Indices, rows: Indices) -> Array:
         """Return (..., factors, rows, responses) for `rows`, each from its fold at `position`."""
@@ -162,8 +195,9 @@ class FoldFits:
             *stack, folds, count, n = self.scores.shape
             flat = xp.reshape(self.scores.mT, (*stack, folds * n, count))
             scores = to_numpy(xp.take(flat, on_device_of(position * n + rows, flat), axis=-2))
-        parts = steps(scores[..., None], to_numpy(self.gains.slopes)[..., position, :, :])
-        predicted: Array = np.cumsum(parts.swapaxes(-2, -3), axis=-3)
+        slopes = to_numpy(self.gains.slopes) / self.held_weight
+        parts = steps(scores[..., None], slopes.take(position, axis=-3))
+        predicted: Array = parts.cumsum(axis=-2).swapaxes(-2, -3)
         predicted += to_numpy(self.means)[position]
         return predicted
 
@@ -173,6 +207,17 @@ def steps(scores: Array, slopes: Array) -> Array:
     return np.where(slopes == 0, 0, scores * slopes)
 
 
+def times_symmetric(matrices: Tensor) -> Operator:
+    """Return the product of all folds' vectors with symmetric `matrices` (..., m, m), as one."""
+    xp, size = namespace(matrices), matrices.shape[-1]
+    flat = (*matrices.shape[:-2], -1, size)
+    # Transposed, a matrix that exceeds the cache is read in the order of its memory.
+    matrices = matrices.mT if size > 700 else matrices
+    if xp is np:  # Its function `reshape` takes as long as a small product.
+        return lambda vectors: (vectors.reshape(flat) @ matrices).reshape(vectors.shape)
+    return lambda vectors: xp.reshape(xp.reshape(vectors, flat) @ matrices, vectors.shape)
+
+
 def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     means = (mask @ y) / namespace(y).sum(mask, axis=-1, keepdims=True)
     return (y.mT - means[..., None]) * mask[:, None, :], means
@@ -180,12 +225,9 @@ def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 def on_gram(gram: Tensor, y: Tensor, mask: Tensor, count: int, floor: float = 0.0) -> FoldFits:
     """Fit in sample space, from Gram matrices (..., n, n) of roughly centred spectra."""
-    xp, flat = namespace(gram), (*gram.shape[:-2], -1, gram.shape[-1])
-
-    def lift(vectors: Tensor) -> Tensor:
-        return xp.reshape(xp.reshape(vectors, flat) @ gram, vectors.shape)
-
-    return on_samples(lift, xp.linalg.trace(gram), y, mask, count, floor)
+    return on_samples(
+        times_symmetric(gram), namespace(gram).linalg.trace(gram), y, mask, count, floor
+    )
 
 
 def on_samples(
@@ -198,17 +240,16 @@ def on_samples(
     """
     xp = namespace(mask)
     start, means = _masked_responses(y, mask)
-    residual = xp.asarray(xp.broadcast_to(start, (*trace.shape, *start.shape)), copy=True)
-    trace, weights = trace[..., None, None], mask[:, None, :]
-    constant = xp.ones_like(residual[..., :1, :])
-    factors = extract_factors(residual, count, weights.__mul__, lift, constant, cheap_metric=True)
+    trace, weights = trace[..., None, None], mask[:, None, :] + _HELD_OUT
+    residual = start * xp.ones_like(trace[..., None])
+    factors = extract_factors(residual, count, None, lambda r: lift(r) * weights, weights)
     y_squares = xp.sum(start**2, axis=(-2, -1))[:, None] + TINY
     explained = factors.lengths**2 / (factors.squares * y_squares)
     left = xp.abs(1 + explained - xp.cumulative_sum(explained, axis=-1))
     smallest = ((_SMALLEST_ON_GRAM * xp.sqrt(left) + 100 * EPSILON) * trace + floor) * left
     real = factors.informative(ROUNDING * trace + floor, y_squares)
     gains = factors.regress(real, factors.lengths > smallest * y_squares)
-    return FoldFits(factors.directions, gains, means, factors)
+    return FoldFits(factors.directions, gains, means, factors, _HELD_OUT)
 
 
 def inverse_variances(squares: Tensor, total: Tensor, offsets: Tensor) -> Tensor:
@@ -218,7 +259,7 @@ def inverse_variances(squares: Tensor, total: Tensor, offsets: Tensor) -> Tensor
     """
     xp = namespace(squares)
     varies = squares > 100 * EPSILON * total + ROUNDING * offsets
-    return xp.where(varies, 1 / (xp.abs(squares) + TINY), xp.zeros_like(squares))
+    return xp.where(varies, 1 / (xp.abs(squares) + TINY), 0.0)
 
 
 def on_rows(
@@ -231,7 +272,7 @@ def on_rows(
     stepwise: bool = False,
     emphasis: Tensor = None,
 ) -> FoldFits:
-    """Fit in channel space by two thin products with `x` (n, p), already centred on `mean`.
+    """Fit in channel space by two thin products with `x` (n, p), from which `mean` was taken.
 
     This route never forms a cross-product, so it is the accurate one. With `stepwise`, each
     factor is the one channel that explains most of what is left, which makes it step-up MLR.
@@ -285,10 +326,10 @@ def emphasised(
 ) -> FoldFits:
     """Fit one response `y` (n,) on centred rows, with each fold's own emphasis of the channels."""
     move, mean = device or np.asarray, np.zeros(x.shape[1])
-    weights = None if emphasis is None else move(emphasis)
-    with np.errstate(all="ignore"):
+    with reserved(device), np.errstate(all="ignore"):
+        weights = None if emphasis is None else move(emphasis)
         fits = on_rows(move(x), move(y[:, None]), move(mask), count, mean, emphasis=weights)
-    return all_to_numpy(fits) if device else fits
+        return all_to_numpy(fits) if device else fits
 
 
 @dataclass(frozen=True, eq=False)

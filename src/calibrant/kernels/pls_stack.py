@@ -12,6 +12,7 @@ import numpy as np
 from calibrant.frozen import Array
 from calibrant.kernels import pls
 from calibrant.kernels.arrays import Mover, Tensor, namespace, to_numpy
+from calibrant.kernels.devices import reserved
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.products import column_means
 
@@ -55,6 +56,17 @@ def cross_validate_stack(
     A variant whose factors are too small for a Gram matrix gets None. `treatments` must have
     equally many variants; they are functions, so that only one at a time need be in memory.
     """
+    with reserved(move):
+        return _cross_validated(treatments, y, folds, count, move)
+
+
+def _cross_validated(
+    treatments: Sequence[Callable[[], Variants]],
+    y: Array,
+    folds: Partition,
+    count: int,
+    move: Mover,
+) -> list[tuple[Array, int] | None]:
     n, moved = len(y), move(y[:, None])
     xp, parts = namespace(moved), []
     for treat in treatments:

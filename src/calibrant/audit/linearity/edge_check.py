@@ -124,7 +124,7 @@ def held_out_pls(values: Array, y: Array, groups: Indices, seed: int = 0) -> tup
     """Return cross-validated PLS predictions (n,) with the best factor count, and that count."""
     folds = make_folds(renumbered(groups), "random", seed)
     count = max(1, min(MOST_FACTORS, folds.fewest_training - 1, values.shape[1]))
-    held_out = cross_validate_pls(values, y[:, None], column_means(values), folds, count)[0]
+    held_out = cross_validate_pls(values, y[:, None], folds, count)[0]
     predicted = held_out[..., 0]
     best = int(np.argmin(np.sum((predicted - y) ** 2, axis=1)))
     return predicted[best], best + 1
