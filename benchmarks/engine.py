@@ -1,4 +1,7 @@
-"""Cross-validation beside its peers: `python -m benchmarks.engine [design|between|other|memory]`.
+"""Cross-validation beside its peers: `python -m benchmarks.engine [SECTION ...] [SEED]`.
+
+The sections are `design` (the default), `between`, `other` and `memory`. The first two draw each
+dimension within 35 % of a usual shape's, from the seed.
 
 Every tool gets the same float64 data and folds, fits 1 to 20 centred factors, and must reach the
 same RMSECV. A peer's time is that of its fastest setting.
@@ -32,6 +35,14 @@ BETWEEN = [
     (40, 250, 5), (150, 1500, 5), (1000, 200, 10), (1000, 1000, 20), (1200, 3000, 10),
     (6000, 150, 5), (5000, 700, 50), (150, 2000, None), (900, 400, None),
 ]  # fmt: skip
+
+
+def drawn(shapes, seed):
+    rng = np.random.default_rng(seed)
+    return [
+        (*np.rint(rng.uniform(0.65, 1.35, 2) * (n, p)).astype(int).tolist(), folds)
+        for n, p, folds in shapes
+    ]
 
 
 def problem(n, p, folds, responses=1):
@@ -89,10 +100,15 @@ def sklearn_ridge(penalties, x, y, new):
 
 def fastest(calls, data, expected):
     """Time a peer's fastest setting, and check that it does the same job."""
-    times = {call: best_time(partial(call, *data), 0.2, 1) for call in calls}
-    call, answers = min(times, key=times.get), []
-    again = best_time(lambda: answers.append(call(*data)), 0.3, 1)
-    np.testing.assert_allclose(answers[0][:10], expected[:10], rtol=1e-3)
+    answers = {}
+
+    def run(call):
+        answers[call] = call(*data)
+
+    times = {call: best_time(partial(run, call), 0.2, 1) for call in calls}
+    call = min(times, key=times.get)
+    again = best_time(partial(run, call), 0.3, 1)
+    np.testing.assert_allclose(answers[call][:10], expected[:10], rtol=1e-3)
     return 1e3 * min(times[call], again)
 
 
@@ -109,7 +125,16 @@ def ikpls_settings(n, p, scale=False):
 
 
 def compare_pls(shapes):
-    print_header("Shape, folds", "Calibrant, ms", "ikpls", "nirs4all", "scikit-learn", "Ratio")
+    print_header(
+        "Shape, folds",
+        "Calibrant, ms",
+        "ikpls",
+        "nirs4all",
+        "scikit-learn",
+        "Ratio",
+        "One cross-product, ms",
+        "Calibrant over that",
+    )
     ratios = []
     for n, p, folds in shapes:
         data = problem(n, p, folds)
@@ -123,7 +148,9 @@ def compare_pls(shapes):
         peers.append(fastest(plain, data, expected) if work < 3e7 else None)
         ratios.append(min(filter(None, peers)) / own)
         shape = f"{n} × {p}, {folds or 'leave-one-out'}"
-        print_row(shape, own, *(time or "–" for time in peers), ratios[-1])
+        tall = data[0] if n > p else data[0].T
+        floor = 1e3 * best_time(partial(np.matmul, tall.T, tall), 0.2)
+        print_row(shape, own, *(time or "–" for time in peers), ratios[-1], floor, own / floor)
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.1f}, lowest {min(ratios):.1f}")
 
 
@@ -163,11 +190,12 @@ def memory():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    seed = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
     sections = {
-        "design": partial(compare_pls, DESIGN),
-        "between": partial(compare_pls, BETWEEN),
+        "design": partial(compare_pls, drawn(DESIGN, seed)),
+        "between": partial(compare_pls, drawn(BETWEEN, seed)),
         "other": compare_other,
         "memory": memory,
     }
-    for name in sys.argv[1:] or sections:
+    for name in [word for word in sys.argv[1:] if not word.isdigit()] or ["design"]:
         sections[name]()

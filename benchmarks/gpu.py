@@ -18,7 +18,7 @@ from ikpls.jax import PLS
 
 import calibrant
 from benchmarks.engine import FACTORS, fastest, ours, problem, squared_errors
-from benchmarks.timing import best_time, print_header, print_row
+from benchmarks.timing import best_time, mixtures, print_header, print_row
 
 SHAPES = [(4000, 2000, 10), (500, 1000, None)]
 
@@ -60,8 +60,19 @@ def compare(shapes):
         print_row(f"{n} × {p}, {folds or 'leave-one-out'}", own, cpu, other, other / own, gap)
 
 
+def gaussian_process():
+    """Time the default family's build on both devices; it has no peer on a GPU."""
+    print_header("Shape", "GPU, s", "CPU", "Ratio")
+    for n, p in [(200, 700), (2000, 700)]:
+        x, amounts = mixtures(n, p)
+        build = partial(calibrant.build, x, np.tanh(2 * amounts[:, 0]), families="evidence")
+        card, cpu = (best_time(partial(build, device=device)) for device in ("cuda", "cpu"))
+        print_row(f"{n} × {p}", card, cpu, cpu / card)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     jax.config.update("jax_enable_x64", True)
     print("JAX runs on", jax.devices("gpu")[0].device_kind)
     compare(SHAPES)
+    gaussian_process()

@@ -227,6 +227,27 @@ def test_agrees_with_r_pls(name, shared):
             np.testing.assert_allclose(slopes, model["coefficients"], atol=1e-6 * abs(slopes).max())
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("order", "CF")
+def test_large_data_near_the_origin_is_exact_and_checked(route, order):
+    x, amounts = plain.bands(420, 250)
+    x, y = np.array(x - 1, order=order), amounts[:, :2]
+    labels = np.random.default_rng(0).permutation(420) % 4
+    expected = plain.fold_by_fold(plain.nipals, x, y, labels, 14)
+    assert_exact(by_route(route, x, y, labels, 14)[0], expected, y)
+    for value in (np.nan, np.inf):
+        x[7, 2] = value
+        with pytest.raises(calibrant.DataError, match="row 8, column 3"):
+            by_route(route, x, y, labels, 14)
+
+
+@pytest.mark.parametrize("rows", [229, 230, 231, 232, 300])
+def test_many_folds_of_nearly_square_data_agree_with_the_rows(rows):
+    (x, amounts), labels = plain.bands(rows, 230), np.arange(rows)
+    expected = by_route("rows", x, amounts[:, 0], labels, 8)[0]
+    assert_exact(by_route("principal_axes", x, amounts[:, 0], labels, 8)[0], expected, amounts)
+
+
 def test_routes_stay_lean_in_memory():
     assert quickest_route(50_000, 500, 50_000, 1, 20, False) == "principal_axes"
     assert quickest_route(100, 50_000, 10, 1, 20, False) == "gram"

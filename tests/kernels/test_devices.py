@@ -1,6 +1,8 @@
 """The kernels give NumPy's results on other array libraries."""
 
 import sys
+import threading
+import time
 from functools import partial
 from types import SimpleNamespace
 
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 
 import calibrant
+from calibrant.kernels import pls
 from calibrant.kernels.devices import mover
 from calibrant.search import sweep, trials
 from calibrant.search.families import evidence
@@ -71,11 +74,71 @@ def test_the_search(families, elsewhere):
     np.testing.assert_allclose(found.ranking.RMSECV, expected.ranking.RMSECV, atol=1e-8, rtol=0)
 
 
+class OutOfMemoryError(RuntimeError):
+    pass
+
+
+def stand_in(cards=0, cuda=True, tensor=None):
+    """The parts of PyTorch that a device is chosen and reserved by."""
+    return SimpleNamespace(
+        __version__="2.13.0+cpu",
+        backends=SimpleNamespace(cuda=SimpleNamespace(is_built=lambda: cuda)),
+        cuda=SimpleNamespace(device_count=lambda: cards),
+        OutOfMemoryError=OutOfMemoryError,
+        float64=None,
+        tensor=tensor,
+    )
+
+
+def test_the_stand_in_is_like_pytorch():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    assert torch.OutOfMemoryError is torch.cuda.OutOfMemoryError
+    assert issubclass(torch.OutOfMemoryError, RuntimeError)
+    if not torch.backends.cuda.is_built():
+        with pytest.raises(calibrant.DataError, match="built without CUDA"):
+            mover("cuda")
+
+
+@pytest.mark.parametrize("families", ["pls", "evidence"])
+def test_a_full_gpu_is_a_clear_error(families, monkeypatch, command, examples, tmp_path):
+    def tensor(*_, **__):
+        raise OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setitem(sys.modules, "torch", stand_in(1, tensor=tensor))
+    data, options = examples / "tecator" / "train.csv", ("--families", families, "--device", "cuda")
+    done = command("build", data, "--target", "fat", *options, "--out", tmp_path)
+    assert done.exit_code == 2
+    assert "GPU ran out of memory" in done.stderr
+
+
+def test_threads_take_turns_on_the_gpu(monkeypatch):
+    running, seen, extract = [], [], pls.extract_factors
+
+    def watched(*arguments):
+        running.append(None)
+        time.sleep(0.02)
+        seen.append(len(running))
+        running.pop()
+        return extract(*arguments)
+
+    monkeypatch.setitem(sys.modules, "torch", stand_in(1, tensor=lambda values, **_: values))
+    monkeypatch.setattr(pls, "extract_factors", watched)
+    x, amounts = bands(30, 40)
+    job = partial(calibrant.cross_validate, x, amounts[:, 0], max_components=3, device="cuda")
+    threads = [threading.Thread(target=job) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert seen == [1, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("torch", "message"),
     [
         (None, "needs PyTorch"),
-        (SimpleNamespace(cuda=SimpleNamespace(device_count=int)), "finds 0 CUDA"),
+        (stand_in(), "finds 0 CUDA"),
+        (stand_in(cuda=False), "built without CUDA"),
     ],
 )
 def test_a_missing_gpu_is_a_clear_error(torch, message, monkeypatch, command, examples, tmp_path):

@@ -7,12 +7,18 @@ from typing import TypeAlias
 import numpy as np
 
 from calibrant.frozen import Array
-from calibrant.kernels.arrays import EPSILON
+from calibrant.kernels.arrays import EPSILON, TINY
 from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.parallel import cached_rows, pieces, spread
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit, inverse_variances
-from calibrant.kernels.products import SAFE_SQUARED, column_means, principal_axes, project
+from calibrant.kernels.products import (
+    SAFE_SQUARED,
+    column_means,
+    principal_axes,
+    project,
+    smaller_products,
+)
 
 FoldModel: TypeAlias = Callable[[Array, Array, Array], Array]
 """From a fold's sums of squares (k,), its held-out scores (m, k) and its covariances with y
@@ -41,22 +47,28 @@ def fit_pcr(x: Array, y: Array, count: int, scale: bool = False) -> LatentFit:
 
 
 def each_fold(
-    scores: Array, y: Array, folds: Partition, predict: FoldModel, most: int | None = None
+    scores: Array,
+    y: Array,
+    folds: Partition,
+    predict: FoldModel,
+    most: int | None = None,
+    products: Array | None = None,
 ) -> Array:
     """Return held-out predictions (settings, n, responses) from each fold's own components.
 
     `scores` (n, rank) and `y` are those of all rows, centred. A fold gets the `most` largest.
+    `products` are the scores' cross-products, if the caller has them.
     """
-    products, covariances = scores.T @ scores, scores.T @ y
+    total, covariances = scores.T @ scores if products is None else products, scores.T @ y
 
     def fit(fold: int) -> Array:
         rows = folds.held_out(fold)
         held, training = scores[rows], len(scores) - rows.size
         shift = held.sum(axis=0) / training
         # The columns are graded in size, which lets the small components be resolved too.
-        own = products - held.T @ held - np.outer(training * shift, shift)
+        own = total - held.T @ held - np.outer(training * shift, shift)
         squares, vectors = eigenvectors(own, most)
-        real = np.flatnonzero(squares > 100 * EPSILON * (products.diagonal() @ vectors**2))
+        real = np.flatnonzero(squares > 100 * EPSILON * (total.diagonal() @ vectors**2))
         squares, vectors = squares[real[: training - 1]], vectors[:, real[: training - 1]]
         held += shift
         along = vectors.T @ (covariances - held.T @ y[rows])
@@ -90,7 +102,7 @@ def _gaps_after_removal(poles: Array, weights: Array, count: int) -> Array:
         # Keep the nearer pole exact and the rest linear; halve the bracket if that leaves it.
         level = rest - slope * distance
         root = np.sqrt(level**2 + 4 * slope * own) + np.abs(level)
-        step = np.where(level > 0, 2 * own / root, root / (2 * slope + 1e-300))
+        step = np.where(level > 0, 2 * own / root, root / (2 * slope + TINY))
         converged = np.abs(step - distance) <= 1e-8 * distance
         distance = np.where(
             converged | ((lower < step) & (step < upper)), step, (lower + upper) / 2
@@ -129,20 +141,23 @@ def cross_validate_pcr(
 ) -> tuple[Array, int]:
     """Return held-out predictions (count, n, responses), and the factors the data supports."""
     (n, p), y_mean = x.shape, y.mean(axis=0)
-    y, scores = y - y_mean, None
+    y, products, unrotated = y - y_mean, smaller_products(x, mean), False
     if n > max(p, len(folds)):
         # Tall data needs no rotation, unless the components that matter are small.
-        squares, _ = principal_axes(x, mean, count + 5, count + 5)
-        if squares.size == min(count + 5, p) and squares[-1] > 100 * SAFE_SQUARED * squares[0]:
-            scores = x - mean
-    if scores is None:
-        squares, axes = principal_axes(x, mean, count + 5)
+        squares, _ = principal_axes(x, mean, count + 5, count + 5, products)
+        enough = squares.size == min(count + 5, p)
+        unrotated = enough and squares[-1] > 100 * SAFE_SQUARED * squares[0]
+    if unrotated:
+        scores = x - mean
+    else:
+        squares, axes = principal_axes(x, mean, count + 5, None, products)
         scores = project(x, mean, axes)
     scores -= column_means(scores)
     rank = min(count, squares.size, folds.fewest_training - 1)
     distinct = np.all(squares[1 : rank + 2] < (1 - 1e-9) * squares[:-1][: rank + 1])
     if len(folds) < n or not (rank and distinct):
-        return each_fold(scores, y, folds, partial(_by_factors, count), count) + y_mean, rank
+        predict, known = partial(_by_factors, count), products if unrotated else None
+        return each_fold(scores, y, folds, predict, count, known) + y_mean, rank
     steps = np.zeros((count, *y.shape))
     steps[:rank] = np.concatenate(list(_leave_one_out(scores, y, squares, rank)), axis=1)
     return np.cumsum(steps, axis=0) - y / (n - 1) + y_mean, rank

@@ -115,7 +115,7 @@ def _projection(direction: Tensor, earlier: Tensor, images: Tensor, squares: Ten
 
 def _projection_in_pieces(direction: Array, earlier: Array, images: Array, squares: Array) -> Array:
     overlap, found = np.vecdot(direction, images)[..., None, :] / squares, np.empty(direction.shape)
-    for part in pieces(found.shape[-1], _LONGEST):
+    for part in pieces(earlier.shape[-1], _LONGEST):
         np.matmul(overlap, earlier[..., part], out=found[..., part])
     return found
 

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices
 from calibrant.kernels import pls
 from calibrant.kernels.arrays import EPSILON
-from calibrant.kernels.parallel import Each, cores, shared_cores
+from calibrant.kernels.parallel import Each, cores, shared_cores, spread
 from calibrant.kernels.pls_problem import BATCH, FoldProblem
 from calibrant.kernels.products import rounding_level, unit_scores
 
@@ -39,10 +39,13 @@ def _orthogonal(held: Array) -> tuple[Array, Array]:
 
 
 def on_principal_axes(problem: FoldProblem) -> None:
+    n, p = problem.x.shape
+    shares = cores() if len(problem.folds) * min(n, p) > BATCH else 1
+    if n <= p:
+        _fit_folds(problem, spread, shares)
+        return
     # The cores are taken from the start, since BLAS's threads stay busy long after a product.
-    several = len(problem.folds) * min(problem.x.shape) > BATCH
-    shares = cores() if several else 1
-    with shared_cores(several) as each:
+    with shared_cores(shares > 1) as each:
         _fit_folds(problem, each, shares)
 
 

@@ -37,7 +37,7 @@ def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale
         corrections = (n + folds) * p * count * 0.34
         times["total_products"] = squared + product(p * p, folds) + corrections + 1.2 * recursion(p)
     if not scale and (6 * p * p if n > p else 2 * n * p + 5 * n * n) < memory:
-        axes = squared * (3 if n > p else 1) + smaller**2 * (0.04 * smaller + 42)
+        axes = squared * (3 if n > p else 1) + 2 * n * p + smaller**2 * (0.04 * smaller + 42)
         held_out = n * ((smaller + size) * count * 0.55 + 60 * (size - 1))
         times["principal_axes"] = axes + held_out + recursion(smaller + size)
     return min(times, key=times.__getitem__)

@@ -62,11 +62,14 @@ def cross_validate_ridge(scores: Array, y: Array, penalties: Array, folds: Parti
     return np.asarray(each_fold(scores, y, folds, partial(_shrunk, penalties)) + y_mean)
 
 
-def principal_scores(x: Array, mean: Array, smallest_penalty: float) -> tuple[Array, Array]:
+def principal_scores(
+    x: Array, mean: Array, smallest_penalty: float, products: Array | None = None
+) -> tuple[Array, Array]:
     """Return all principal components' scores and axes, accurate enough for the penalty."""
-    squares, axes = principal_axes(x, mean, 1)
+    products = smaller_products(x, mean) if products is None else products
+    squares, axes = principal_axes(x, mean, 1, None, products)
     if squares.size and smallest_penalty < 1e-9 * squares[0] > squares[-1]:
-        _, axes = principal_axes(x, mean, min(x.shape))
+        _, axes = principal_axes(x, mean, min(x.shape), None, products)
     scores = project(x, mean, axes[: len(x) - 1])
     scores -= scores.mean(axis=0)
     return scores, axes[: len(x) - 1]
@@ -78,20 +81,22 @@ def penalised_solutions(matrix: Array, sides: Array, penalties: Array) -> Array:
     for penalty in penalties:
         np.fill_diagonal(matrix, diagonal + penalty)
         solved.append(np.linalg.solve(matrix, sides))
+    np.fill_diagonal(matrix, diagonal)
     return np.transpose(solved)
 
 
-def ridge_coefficients(x: Array, y: Array, mean: Array, penalties: Array) -> Array:
-    """Return the coefficients (penalties, p, responses)."""
-    y = y - y.mean(axis=0)
+def ridge_coefficients(
+    x: Array, y: Array, mean: Array, penalties: Array, products: Array | None = None
+) -> Array:
+    """Return the coefficients (penalties, p, responses), from the `smaller_products` if given."""
+    y, wide = y - y.mean(axis=0), len(x) < x.shape[1]
+    products = smaller_products(x, mean) if products is None else products
     # One penalty that keeps the cross-products well conditioned needs no eigenvectors.
-    if penalties.size == 1:
-        products, wide = smaller_products(x, mean), len(x) < x.shape[1]
-        if penalties[0] > SAFE_SQUARED * np.trace(products):
-            weights = penalised_solutions(products, y, penalties).T[0] if wide else y
-            combined = np.sum([weights[r].T @ (x[r] - mean) for r in cached_rows(x)], axis=0).T
-            return combined[None] if wide else penalised_solutions(products, combined, penalties).T
-    scores, axes = principal_scores(x, mean, penalties.min())
+    if penalties.size == 1 and penalties[0] > SAFE_SQUARED * np.trace(products):
+        weights = penalised_solutions(products, y, penalties).T[0] if wide else y
+        combined = np.sum([weights[r].T @ (x[r] - mean) for r in cached_rows(x)], axis=0).T
+        return combined[None] if wide else penalised_solutions(products, combined, penalties).T
+    scores, axes = principal_scores(x, mean, penalties.min(), products)
     return _shrunk(penalties, (scores**2).sum(axis=0), axes.T, scores.T @ y)
 
 

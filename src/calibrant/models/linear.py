@@ -130,8 +130,9 @@ class Ridge(Recipe, frozen=True, tag="ridge"):
 
     def fit(self, values: Array, axis: Array, y: Array) -> Equation:
         mean = column_means(values)
-        slopes = ridge_coefficients(values, y[:, None], mean, np.array([self.penalty]))[0, :, 0]
-        parameters = shrunken_shares(smaller_products(values, mean), self.penalty).sum()
+        products, penalties = smaller_products(values, mean), np.array([self.penalty])
+        slopes = ridge_coefficients(values, y[:, None], mean, penalties, products)[0, :, 0]
+        parameters = shrunken_shares(products, self.penalty).sum()
         return Equation(float(parameters), float(y.mean() - mean @ slopes), slopes)
 
     def __str__(self) -> str:
