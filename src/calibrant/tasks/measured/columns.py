@@ -101,7 +101,8 @@ def with_role(table: Table, account: Account) -> Account:
     """Find the column of roles, whatever its heading. "Type" may as well hold the matrix."""
     if account.heading("role"):
         return account
-    for heading in dict.fromkeys([*account.saying("role"), *account.unclaimed(harmless=True)]):
+    worded = (h for h in account.unclaimed(harmless=True) if not numbers_in(table, h).size)
+    for heading in dict.fromkeys([*account.saying("role"), *worded]):
         if len(set(table.cells[heading])) <= 12:
             roles = [role_of(text) for text in coded(table, heading)[0] if not is_missing(text)]
             headed = means(heading, "role") and (any(roles) or words_of(heading) == {"role"})

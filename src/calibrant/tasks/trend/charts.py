@@ -9,6 +9,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.distributions import chi2_tail, f_tail
+from calibrant.kernels.robust import median
 from calibrant.kernels.variance_components import variance_components
 from calibrant.tasks.curve.readings import grouped, means
 from calibrant.tasks.trend.limits import ControlLimits
@@ -73,7 +74,7 @@ class QcChart(Frozen):
         """Return the limit in SDs that allows for the baseline's own uncertainty."""
         assert self.limits
         own, of_means = self.limits, self.of_means if of_means is None else of_means
-        count = np.median(self.by_batch[1]) if of_means else 1.0
+        count = median(self.by_batch[1]) if of_means else 1.0
         share = own.mean_variance / float(own.sd_of_mean(np.array(count))) ** 2
         df = own.between_df if of_means else own.df
         return widened_limit(rule, float(f"{share:.2g}"), float(f"{df:.2g}"))
@@ -106,16 +107,17 @@ def _found(
 def _along(place: int, chart: QcChart, rules: Sequence[str], found: RuleFindings) -> None:
     """Apply the rules that follow one chart through time."""
     assert chart.limits
+    scores = {each: chart.scores(each) for each in {chart.of_means, chart.limits.between > 0}}
     for rule, (length, limit) in RUNS.items():
         if rule not in rules:
             continue
         # Replicates that share their batch's error are one piece of evidence in a run.
         of_means = chart.of_means or (length > 1 and chart.limits.between > 0)
-        batches, z = chart.scores(of_means)
+        batches, z = scores[of_means]
         later = batches > chart.baseline_end
         certain = completes_run(z, length, chart.limit(rule, of_means)) & later
         broken = completes_run(z, length, limit)
-        if length == 1:
+        if length == 1 and chart.gross.any():
             certain |= broken & np.isin(batches, chart.batches[: chart.gross.size][chart.gross])
         found.violations.extend(_found(place, rule, batches, z, broken, certain))
         np.add.at(found.chances, batches[length - 1 :], nominal_rate(rule) * later[length - 1 :])

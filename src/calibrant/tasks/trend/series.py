@@ -10,6 +10,7 @@ from calibrant.errors import DataError, counted, listing
 from calibrant.frozen import Array, Indices
 from calibrant.io.account import Account
 from calibrant.io.options import ColumnOptions
+from calibrant.kernels.robust import median
 from calibrant.spectra import folded
 from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.names import NO, YES
@@ -93,7 +94,8 @@ def qc_charts(
     stated = [found.table.numbers(h)[found.rows] for h in headings if h and headings[1]]
     for rows in rows_by(grouped(found.analyte.codes, levels.codes)[0]):
         rows, analyte = rows[np.argsort(batches[rows], kind="stable")], found.analyte.codes[rows[0]]
-        usual = float(np.median(np.unique(batches[rows], return_counts=True)[1]))
+        counts = np.bincount(batches[rows])
+        usual = float(median(counts[counts > 0].astype(float)))
         chart = QcChart(
             analyte=found.analyte.names[analyte],
             level=levels.names[levels.codes[rows[0]]],

@@ -35,8 +35,7 @@ def side(z: Array, limit: float) -> Array:
 
 def completes_run(z: Array, length: int, limit: float) -> Mask:
     """Return the points that end `length` in a row beyond the limit on one side."""
-    sums = np.cumsum(np.r_[np.zeros(length), side(z, limit)])
-    return np.asarray(np.abs(sums[length:] - sums[:-length]) == length)
+    return np.asarray(np.abs(np.convolve(side(z, limit), np.ones(length))[: z.size]) == length)
 
 
 @lru_cache(maxsize=1024)
