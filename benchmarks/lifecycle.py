@@ -34,7 +34,7 @@ from benchmarks.timing import (
 from calibrant.sklearn import KennardStone
 from calibrant.tasks.example.instruments import FIRST, SECOND, Grain
 from calibrant.tasks.select.options import METHODS
-from tests.web.client import Client, headline, held
+from tests.web.client import Client, held
 from tests.web.launch import serving
 
 SHAPES = ((60, 100), (600, 700), (6000, 700))
@@ -101,7 +101,7 @@ class Bench:
         form = held(self.client.fill(task, sent, **fields))
         time.sleep(1.2)  # As a person would, which lets the next worker start.
         start = time.perf_counter()
-        assert headline(self.client.run(task, **form))
+        assert 'class="downloads"' in self.client.run(task, **form).text
         seconds = time.perf_counter() - start
         time.sleep(1)  # The worker after that must not slow the next timing.
         return seconds
