@@ -244,3 +244,16 @@ def test_a_file_managers_hidden_file_changes_no_upload(client, work):
     assert listed(client.get("/things"))["seen in Finder.csv"] == key.replace(" ", "%20")
     client.post(f"/delete/{key}").raise_for_status()
     assert not (work / key).parent.exists()
+
+
+def test_several_files_for_a_list_are_each_a_data_set(client):
+    files = [(f"day {n}.csv", f"sample,concentration\nQC,{n}\n".encode()) for n in (1, 2)]
+    assert len(held(client.fill("trend", {"results": files}))["results"]) == 2
+
+
+def test_own_spectra_displace_both_sets_of_update_s_example(client):
+    form = held(client.fill("update", example="Fat in meat (NIR)"))
+    assert len(form["data"]) == 2
+    files = {"data": [("own.csv", spectra_table().encode())]}
+    (own,) = held(client.fill("update", files, **form, **{"shown:data": form["data"]}))["data"]
+    assert own.endswith("own.csv")

@@ -74,6 +74,7 @@ class Site:
             Route("/runs/{run}/cancel", self._cancel, methods=["POST"]),
             Route("/runs/{run}/delete", self._delete, methods=["GET", "POST"]),
             Route("/runs/{run}/files/{name}", self._download),
+            Route("/runs/{run}/rows/{name}", self._show_rows),
             *ThingPages(self._pages).routes,
             *routine.routes,
             Route("/static/style.css", self._style),
@@ -226,6 +227,14 @@ class Site:
             "back": f"/runs/{run.id}",
         }
         return self._page("delete.html", here="runs", catalogue=catalogue, **context)
+
+    def _show_rows(self, request: Request) -> Response:
+        run, name = self._run(request), request.path_params["name"]
+        task = self._task(run.task)
+        if not (long := View(run, task, self._pages.catalogue()).long_tables.get(name)):
+            raise HTTPException(404)
+        long = long.as_asked(request.query_params)
+        return self._page("rows.html", here=task.name, run=run, task=task, long=long)
 
     def _download(self, request: Request) -> Response:
         run, name = self._run(request), request.path_params["name"]

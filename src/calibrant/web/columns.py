@@ -1,8 +1,6 @@
 """The account of the columns, as far as it can be given before the run."""
 
-import warnings
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 from calibrant.io.account import Account, spelled_as
@@ -13,7 +11,7 @@ from calibrant.spectra import Spectra
 from calibrant.tasks.columns import account_of, also_using, meaning_of
 from calibrant.tasks.declaration import command_of
 from calibrant.web.fields import Task
-from calibrant.web.preview import ONE_READER
+from calibrant.web.preview import reading_quietly
 
 
 def foreseen_account(task: Task, data: Spectra | Table, given: Mapping[str, Any]) -> Account:
@@ -32,8 +30,6 @@ def foreseen_account(task: Task, data: Spectra | Table, given: Mapping[str, Any]
     account = also_using(account, named)
     if not (finder := command_of(task.command).finds_columns):
         return account
-    module, _, function = f"calibrant.tasks.{task.command}.{finder}".rpartition(".")
-    with ONE_READER, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The run will give them.
-        found: Account = getattr(import_module(module), function)(data, account, given)
+    with reading_quietly():
+        found: Account = task.part(finder)(data, account, given)
     return found

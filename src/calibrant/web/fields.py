@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import groupby
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import click
 
@@ -102,6 +103,11 @@ class Task(TaskForm):
     def data(self) -> Field | None:
         """The input whose columns the other fields name."""
         return next((field for field in self.fields if field.kind in ("spectra", "table")), None)
+
+    def part(self, place: str) -> Any:
+        """Return what its command names as "module.NAME", in the task's own folder."""
+        module, _, name = f"calibrant.tasks.{self.command}.{place}".rpartition(".")
+        return getattr(import_module(module), name)
 
     def follows_method(self, field: Field) -> bool:
         """Say whether a method decides a field. Tasks other than `curve` have their own rules."""

@@ -58,8 +58,8 @@ def _example_values(task: Task, example: Example, catalogue: Catalogue) -> Value
     items, source = [], [example_key("spectra", f"{example.name}/train.csv")]
     for each in task.fields:
         if text := example.values.get(each.name):
-            text = example_key(each.kind, text) if each.is_file else text
-            items += [(each.name, line) for line in text.splitlines()]
+            for line in text.splitlines():
+                items.append((each.name, example_key(each.kind, line) if each.is_file else line))
         elif each.required and each.kind in ("model", "library"):
             built = (
                 thing.key
@@ -99,8 +99,8 @@ class Filling:
 
     def _take_example(self, example: Example) -> None:
         for each in self.task.fields:
-            if each.is_file and each.name in example.values:
-                self.store.write_example(each.kind, example.values[each.name])
+            for file in example.values.get(each.name, "").splitlines() if each.is_file else ():
+                self.store.write_example(each.kind, file)
         self._values = _example_values(self.task, example, self._catalogue())
         for each in self.task.fields:
             if each.required and each.is_file and each.name not in self._values:
@@ -111,7 +111,11 @@ class Filling:
     def _upload(self, own: Field, files: list[Upload]) -> None:
         """Keep files. If they cannot serve the field, it keeps what it had."""
         if len(files) > 1 and own.kind != "spectra":
-            raise DataError(f"This takes one file, but {len(files)} were given.")
+            if not own.many:
+                raise DataError(f"This takes one file, but {len(files)} were given.")
+            for file in files:
+                self._upload(own, [file])
+            return
         key = self.store.add(own.kind, files)
         try:
             contents(own.kind, self.store.root / key)
@@ -133,17 +137,16 @@ class Filling:
         items = ((n, moved.get(text, text)) for n, texts in self._values.items() for text in texts)
         self._values = entered(self.task, items)
 
-    def _correct(self, own: Field, earlier: str, cells: str) -> str:
+    def _correct(self, own: Field, cells: str) -> None:
         """Put corrected cells in the place of the pasted ones. They are still the same data."""
         upload = as_upload(cells.replace("\r\n", "\n"))
         # Pressing the run button sends a correction twice: as the cell is left, and with the run.
         with _ONE_CORRECTION:
-            key = self.store.successors.get(earlier, "")
-            if not (key and has_content(self.store.root / key, upload)):
+            earlier = key = _latest(self.store, self._values[own.name][-1])
+            if not has_content(self.store.root / earlier, upload):
                 catalogue = self._catalogue()
                 catalogue.supersede(earlier, key := self.store.add(own.kind, [upload]))
         self._values[own.name][-1] = key
-        return self._values[own.name][0]
 
     def _paint(self, painted: str, name: str) -> None:
         """Keep the map that was painted, as the form's levels."""
@@ -168,13 +171,13 @@ class Filling:
                 del self._values[each.name]
                 self._cleared.setdefault(cause.name, []).append(each.label)
 
-    def _drop_example(self, changed: Field, earlier: str) -> None:
+    def _drop_example(self, changed: Field, earlier: list[str]) -> None:
         """Clear what an example put in, unless the new data are that example's too."""
-        if self._is_of_same_example(changed, earlier):
+        if self._is_of_same_example(changed, earlier[0]):
             return
         for example in self.task.examples:
             values = _example_values(self.task, example, self._catalogue())
-            if values.get(changed.name) != [earlier]:
+            if set(values.get(changed.name, ())) != set(earlier):
                 continue
             for each in self.task.fields:
                 own = self._values.get(each.name, [])
@@ -200,16 +203,18 @@ class Filling:
             ),
         )
 
-    def form(self) -> Form:
-        shown = {
-            each.name: self._texts.get(f"shown:{each.name}", self._values.get(each.name, [""])[0])
-            for each in self.task.fields
-            if each.is_file
-        }
+    def _shown(self, own: Field) -> list[str]:
+        """Return the files that a field held when the form was drawn."""
+        sent = [key for name, key in self.posted.texts if name == f"shown:{own.name}"]
+        return list(filter(None, sent or self._values.get(own.name, ())))
+
+    def _apply_edits(self, shown: Values) -> None:
+        """Keep corrected cells, a painted map and a column's meaning. None makes the data new."""
         for each in self.task.fields:
             cells, chosen = self._texts.get(f"corrected:{each.name}"), self._values.get(each.name)
-            if cells and chosen and each.kind in DATA_KINDS and shown[each.name] == chosen[0]:
-                shown[each.name] = self._correct(each, chosen[-1], cells)
+            if cells and chosen and each.kind in DATA_KINDS and {*shown[each.name]} == {*chosen}:
+                self._correct(each, cells)
+                shown[each.name] = list(chosen)
         if "levels" in self._values:  # A request may have crossed the saving of a map.
             self._values["levels"] = [_latest(self.store, self._values["levels"][0])]
         if (painted := self._texts.get("painted:wells")) and self.task.command == "curve":
@@ -220,6 +225,10 @@ class Filling:
         if heading := self._texts.get("meaning:heading"):
             meaning = self._texts.get("meaning:chosen", "")
             self._values = with_meaning(self.task, self._values, heading, meaning)
+
+    def form(self) -> Form:
+        shown = {each.name: self._shown(each) for each in self.task.fields if each.is_file}
+        self._apply_edits(shown)
         for example in self.task.examples:
             if self._texts.get("example") == example.label:
                 self._take_example(example)
@@ -245,18 +254,18 @@ class Filling:
             form.notes[name] = f"Cleared: {listing(f'“{label}”' for label in labels)}. {why}."
         return form
 
-    def _displace(self, shown: dict[str, str]) -> bool:
+    def _displace(self, shown: Values) -> bool:
         """Clear what belonged to the files that the form had `shown`. Say if its data are new."""
         new_data = False
         for each in self.task.fields:
             earlier, now = shown.get(each.name), self._values.get(each.name, [])
-            if earlier is None or now == [earlier]:
+            if earlier is None or set(now) == set(earlier):
                 continue
             if each.is_method and now:
                 self._clear(each, filter(self.task.follows_method, self.task.fields))
             elif earlier and each.required and each.kind in DATA_KINDS:
                 self._drop_example(each, earlier)
-                if each is self.task.data and earlier not in now:
+                if each is self.task.data and not set(earlier) & set(now):
                     self._drop_settings_of_data(each)
                     new_data = True
         return new_data

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 
 from calibrant.io.account import NOT_USED
 from calibrant.tasks.columns import meaning_of
@@ -31,8 +30,7 @@ def offered_meanings(task: Task) -> dict[str, str]:
     """Return what a column of the task's data can be said to mean, with labels."""
     meanings: Sequence[str] = ["sample"]
     if (place := command_of(task.command).meanings) and task.data and task.data.kind == "table":
-        module, _, name = f"calibrant.tasks.{task.command}.{place}".rpartition(".")
-        meanings = getattr(import_module(module), name)
+        meanings = task.part(place)
     labels = {meaning: meaning.replace("_", " ").capitalize() for meaning in meanings}
     labels |= {meaning: field.label for meaning, field in _fields(task).items()}
     labels.pop(IGNORE, None)

@@ -24,8 +24,9 @@ def cells_in(path: Path) -> list[list[str]]:
     if path.name != _NAME or path.stat().st_size > 100 * _MOST_CELLS:
         return []
     try:
-        rows = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()]
+        text = path.read_text(encoding="utf-8")
     except UnicodeError:  # An uploaded file of the same name.
         return []
+    rows = [line.split("\t") for line in text.removesuffix("\n").split("\n")]
     width = max(map(len, rows), default=0)
     return [row + [""] * (width - len(row)) for row in rows if width * len(rows) <= _MOST_CELLS]

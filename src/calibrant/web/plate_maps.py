@@ -1,10 +1,9 @@
 """The plate that the form of a curve shows, and the map file that painting it makes."""
 
 import io
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -22,7 +21,7 @@ from calibrant.tasks.curve.plate_map import Maps, Plates, map_table, plates_in
 from calibrant.tasks.curve.run import table_meanings
 from calibrant.web.catalogue import Catalogue, Thing
 from calibrant.web.pasted import has_content
-from calibrant.web.preview import ONE_READER
+from calibrant.web.preview import reading_quietly
 from calibrant.web.uploads import Upload
 
 _NOUNS = {"standard": "standard", "blank": "blank", "qc": "QC", "unknown": "sample"}
@@ -48,19 +47,12 @@ class PlateView:
         return self.is_grid or self.plates.maps != self.own or not self.plates.has_standards
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    with ONE_READER, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The run will give them.
-        yield
-
-
 def plate_view(table: Table | None, options: Mapping[str, Any]) -> PlateView | None:
     """Return a table's plates as `curve` reads them with these options; None if it has none."""
     if table is None and "levels" not in options:
         return None
     given = QuantifyOptions(table or {}, **with_axes(**options))
-    with _quietly():
+    with reading_quietly():
         kept, levels = table_meanings(given, load_method(given.method, None)), given.levels
         own = plates_in(table, None, given, kept)
         view = PlateView(own, own.maps, table.form == PLATES) if own and table else None

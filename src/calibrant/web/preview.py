@@ -2,7 +2,8 @@
 
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -45,6 +46,13 @@ class Preview:
     """For the account of the columns: the table, or the spectra with only a few channels."""
     warnings: Sequence[str] = ()
     error: str = ""
+
+
+@contextmanager
+def reading_quietly() -> Iterator[None]:
+    with ONE_READER, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The run will give them.
+        yield
 
 
 def as_html(blocks: Sequence[Block]) -> Markup:

@@ -17,7 +17,7 @@ _TEXT_COLUMNS = ("sample", "group", "identity", "closest", "claimed")
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})")
 _NUMBER = re.compile(rf"{_WHOLE.pattern}(?:e-\d+|e\+?\d\d+)?|-?\d+\.\d+(?:e[-+]?\d+)?|-?inf")
 """As Calibrant spells numbers. Labels such as 007, 1E5 or a long bar code are text."""
-_MARKS = Mark("pass", "Pass"), Mark("doubt", "Doubt")
+_LEAST_CHARTED = 6
 
 
 def _typed(cells: Sequence[str], text: bool) -> list[Any]:
@@ -44,39 +44,31 @@ def whole_table(table: dict[str, list[Any]]) -> ReportTable:
     return ReportTable(header, list(zip(*table.values(), strict=True)))
 
 
-def _class_section(table: dict[str, list[Any]], target: str) -> Section:
-    names = "sample", target, f"{target}_probability", f"{target}_flags"
-    rows = [
-        [*cells, _MARKS[bool(flags)], flags or ""]
-        for *cells, flags in zip(*(table[name] for name in names), strict=True)
-    ]
-    return Section(target, [ReportTable(["Sample", "Class", "Probability", "Mark", "Why"], rows)])
+def _marks(table: dict[str, list[Any]], target: str) -> list[Any]:
+    flagged = ["doubt" if flags else "pass" for flags in table[f"{target}_flags"]]
+    return table.get(f"{target}_spec", flagged)
 
 
-def _target_section(table: dict[str, list[Any]], target: str, label: str) -> Section:
-    if f"{target}_lower" not in table:
-        return _class_section(table, target)
-    ids, flags = table["sample"], table[f"{target}_flags"]
-    value, lower, upper = (
-        np.array(table[target + end], dtype=float) for end in ("", "_lower", "_upper")
+def _listed(table: dict[str, list[Any]], target: str, label: str) -> ReportTable:
+    labels = {"": "Class", "_probability": "Probability"}
+    if f"{target}_lower" in table:
+        labels = {"": label, "_lower": "Lower 95 %", "_upper": "Upper 95 %"}
+    columns = (
+        table["sample"],
+        *(table[target + ending] for ending in labels),
+        [Mark(mark, mark.capitalize()) for mark in _marks(table, target)],
+        [flags or "" for flags in table[f"{target}_flags"]],
     )
-    marks: list[Any] = table.get(f"{target}_spec") or ["doubt" if f else "pass" for f in flags]
-    doubt, place = np.array(marks) != "pass", np.arange(1, len(ids) + 1)
-    header = ["Sample", label, "Lower 95 %", "Upper 95 %", "Mark", "Why"]
+    header = ["Sample", *labels.values(), "Mark", "Why"]
+    return ReportTable(header, list(zip(*columns, strict=True)))
 
-    def listed(rows: Sequence[int], caption: str = "") -> ReportTable:
-        cells = [
-            [
-                ids[i],
-                value[i],
-                lower[i],
-                upper[i],
-                Mark(marks[i], marks[i].capitalize()),
-                flags[i] or "",
-            ]
-            for i in rows
-        ]
-        return ReportTable(header, cells, caption=caption)
+
+def _chart(table: dict[str, list[Any]], target: str, label: str) -> Chart:
+    ids, marks = table["sample"], _marks(table, target)
+    value, lower, upper = (
+        np.array(table[target + ending], dtype=float) for ending in ("", "_lower", "_upper")
+    )
+    doubt, place = np.array(marks) != "pass", np.arange(1, len(ids) + 1)
 
     def points(rows: Any, **style: Any) -> list[Points]:
         names = [ids[row] for row in np.flatnonzero(rows)]
@@ -89,18 +81,19 @@ def _target_section(table: dict[str, list[Any]], target: str, label: str) -> Sec
         *points(~doubt, label="Pass", colour=BLUE),
         *points(doubt, label="Doubt or fail" if "fail" in marks else "Doubt", colour=RED, shape=1),
     ]
-    blocks: list[Block] = []
-    if len(ids) > 5:
-        blocks.append(Chart("In the order given", "Spectrum", label, layers, wide=True))
-    if len(ids) > MOST_ROWS and doubt.any():
-        blocks.append(listed(np.flatnonzero(doubt).tolist(), "Those in doubt"))
-    return Section(target, [*blocks, listed(range(len(ids)))])
+    return Chart("In the order given", "Spectrum", label, layers, wide=True)
 
 
 def target_sections(table: dict[str, list[Any]], units: Mapping[str, str | None]) -> list[Section]:
-    """Return a section for each predicted target."""
-    targets = targets_in(table)
-    sections = [_target_section(table, name, titled(name, units.get(name))) for name in targets]
-    if len(table) > 1 + 4 * len(targets):
+    """Return a section for each predicted target. A long table's rows are shown apart."""
+    targets, size, sections = targets_in(table), len(table["sample"]), []
+    for target in targets:
+        label, blocks = titled(target, units.get(target)), list[Block]()
+        if f"{target}_lower" in table and size >= _LEAST_CHARTED:
+            blocks.append(_chart(table, target, label))
+        if size <= MOST_ROWS:
+            blocks.append(_listed(table, target, label))
+        sections += [Section(target, blocks)] * bool(blocks)
+    if size <= MOST_ROWS and len(table) > 1 + 4 * len(targets):
         sections.append(Section("All columns", [whole_table(table)], folded=True))
     return sections

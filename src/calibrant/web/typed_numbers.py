@@ -7,6 +7,8 @@ from calibrant.errors import DataError
 from calibrant.options import Option
 
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?)(%?)", re.ASCII)
+_SPACES = re.compile(r"(?<=[+-])\s+|\s+(?=%)|(?<=\d)\s(?=\d{3}(?!\d))")
+"""Those that a number may have. "2 5" is not 25."""
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _BELOW_ONE = ("level", "alpha", "beta", "share")
 """Probabilities and shares, where a number above 1 can only be a percentage."""
@@ -15,7 +17,7 @@ _FRACTIONS = ("k",)
 
 def plain_number(text: str, option: Option) -> str:
     """Return a number as the command takes it."""
-    if not (found := _NUMBER.fullmatch("".join(text.split()).replace("−", "-").lower())):
+    if not (found := _NUMBER.fullmatch(_SPACES.sub("", text.strip().replace("−", "-")).lower())):
         raise DataError(f"'{text}' is not a number. Write it as in 2.5 or 2,5, without a unit.")
     digits, percent = found.groups()
     if _THOUSANDS.fullmatch(digits):

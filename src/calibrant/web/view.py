@@ -18,6 +18,7 @@ from calibrant.web.catalogue import Catalogue
 from calibrant.web.exclusions import Exclusion, exclusions
 from calibrant.web.fields import Field, Task
 from calibrant.web.form import Form
+from calibrant.web.long_tables import LongTable, is_long
 from calibrant.web.names import Entry
 from calibrant.web.preview import Preview
 from calibrant.web.result_tables import target_sections, whole_table, written_table
@@ -122,11 +123,19 @@ class View:
         """What is known of the model that the run used, which may since have been deleted."""
         return self.catalogue.entry(self.run.values.get("model", [""])[0])
 
+    @cached_property
+    def long_tables(self) -> dict[str, LongTable]:
+        """The results that have too many rows for one page, by their files' names."""
+        paths = (self._folder / name for name in self.files)
+        return {path.name: LongTable(self.run.id, path) for path in paths if is_long(path)}
+
     @property
     def table(self) -> tuple[Verdict, list[Section]]:
         table = written_table(self._folder / self.task.table)
         verdict = _table_verdict(self._folder, self.task.command, table)
         if self.task.command != "predict":
+            if self.task.table in self.long_tables:
+                return verdict, []
             return verdict, [Section("In the order chosen", [whole_table(table)])]
         return verdict, target_sections(table, self.model.units if self.model else {})
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import calibrant
-from calibrant.tasks.declaration import Command, TaskForm
+from calibrant.tasks.declaration import TECATOR, Command, Example, TaskForm
 from calibrant.tasks.shared_options import reasons_by_id
 from calibrant.tasks.update.options import UpdateOptions
 
@@ -44,6 +44,7 @@ COMMAND = Command(
             button="Update",
             several=["data"],
             shown=["model", "data", "references", "validation"],
+            examples=[Example(TECATOR, {"data": "tecator/train.csv\ntecator/test.csv"})],
         )
     ],
 )
