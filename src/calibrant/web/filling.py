@@ -206,7 +206,7 @@ class Filling:
     def _shown(self, own: Field) -> list[str]:
         """Return the files that a field held when the form was drawn."""
         sent = [key for name, key in self.posted.texts if name == f"shown:{own.name}"]
-        return list(filter(None, sent or self._values.get(own.name, ())))
+        return list(filter(None, sent or self._values.get(own.name, [])))
 
     def _apply_edits(self, shown: Values) -> None:
         """Keep corrected cells, a painted map and a column's meaning. None makes the data new."""

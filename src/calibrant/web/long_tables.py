@@ -133,7 +133,7 @@ class LongTable:
 
     def address(self, **changes: Any) -> str:
         """Return the address of its first page, unless `wanted_page` is among the changes."""
-        new = replace(self, **{"wanted_page": 0} | changes)
+        new = replace(replace(self, wanted_page=0), **changes)
         query = {"sort": new.sort, "falling": "yes" * new.falling, "search": new.search}
         query["page"] = str(new.wanted_page or "")
         given = urlencode({name: text for name, text in query.items() if text})

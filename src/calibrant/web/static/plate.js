@@ -92,7 +92,7 @@ class PlateEditor {
     });
     within("change", "*", (control, event) => {
       event.stopPropagation(); // These are no settings of the form.
-      if (control === this.tool("name")) this.save((this.newName = control.value));
+      if (control === this.tool("name") && control.value.trim()) this.save((this.newName = control.value));
       if (control === this.tool("alike") && control.checked) this.change({}, "This map is now on every plate.");
     });
   }
