@@ -180,11 +180,7 @@ def test_an_accent_far_down_a_windows_file(saved):
     [
         *((name, "cp1252") for name in ("µg/L", "25 °C", "blå rød", "São João", "Umidità")),
         *((name, "cp1252") for name in ("cm³", "à 20 °C", "Hélène", "Ø 5", "ñ")),
-        ("단백질 시료", "cp949"),
-        ("小麦样品", "gb18030"),
-        *((name, "cp1251") for name in ("Пшеница озимая", "Зразок олії")),
-        *((name, "cp1250") for name in ("próbka żyto stężenie", "Pšenice ječmen", "Szőlő fűszer")),
-        ("Δείγμα σιταριού", "cp1253"),
+        *((name, "cp1252") for name in ("5 µL", "t½", "Müller", "lunedì", "Öl")),
         *(("µ", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
     ],
 )
@@ -203,6 +199,8 @@ def test_encodings(saved, name, encoding):
         ("próbka żyto stężenie", "cp1250"),
         ("Δείγμα", "cp1253"),
         ("サンプル", "cp932"),
+        ("단백질 시료", "cp949"),
+        ("小麦样品", "gb18030"),
     ],
 )
 def test_a_stated_encoding(saved, name, encoding):
@@ -218,9 +216,15 @@ def test_the_unscramblers_missing_value(saved):
     assert (spectra.labels["sex"], spectra.labels["kind"]) == (("m", "f"), ("m", "m"))
 
 
-def test_japanese_headings(saved):
-    text = "試料名,タンパク質,1100,1102\n小麦,11.5,1,2\n"
-    assert read(saved(text, encoding="cp932")).reference("タンパク質").tolist() == [11.5]
+@pytest.mark.parametrize(
+    ("unit", "encoding"),
+    [*(("μg/L", each) for each in ("cp1253", "cp932", "cp949", "gb18030")), ("мкг/л", "cp1251")],
+)
+def test_the_micro_of_another_alphabet_is_not_lost(saved, unit, encoding):
+    path = saved(f"id,Pb ({unit}),1100,1102\na,11.5,1,2\n", encoding=encoding)
+    with pytest.raises(DataError, match=r"data\.csv: '.*' is no unit.*`encoding`"):
+        read(path)
+    assert read(path, encoding=encoding).reference(f"Pb ({unit})").tolist() == [11.5]
 
 
 def test_an_accent_after_megabytes_of_ascii(saved):

@@ -16,6 +16,7 @@ from calibrant.io.grid import FEWEST_HEAD_ROWS, HEAD_ROWS, Grid, Row
 from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, TableOptions, check_limit
 from calibrant.io.runs import Run
 from calibrant.io.source import NoSpectraError, opening
+from calibrant.io.units import check_prefixes
 
 _DOCUMENT_STARTS = {
     b"%PDF-": "a PDF document",
@@ -50,6 +51,7 @@ def _blocks(path: Path, encoding: str) -> Iterator[str]:
                         f"{name} is damaged, or is neither a table nor a known instrument file. "
                         "Export it again, as CSV or JCAMP-DX."
                     )
+                check_prefixes(block, name)
                 yield block
     except (UnicodeError, LookupError) as error:
         raise DataError(
@@ -224,7 +226,7 @@ def text_grid(path: Path, start: bytes, options: TableOptions, brief: bool = Fal
                 f"{path} is {kind}, from which no numbers can be read. Export the data as CSV or "
                 "Excel, or copy its table into a spreadsheet."
             )
-    blocks = _blocks(path, options.encoding or encoding_of(path, start))
+    blocks = _blocks(path, options.encoding or encoding_of(path))
     sample = _first_lines(first := next(blocks, "").lstrip("\ufeff"))
     stated = options.separator
     if not stated and sample and re.fullmatch(r"sep=.\n", sample[0]):

@@ -12,7 +12,7 @@ from calibrant.inputs import note_input
 from calibrant.io.options import MOST_FILE_BYTES, check_limit
 from calibrant.spectra import Source
 
-FIRST_BYTES = 1024
+_FIRST_BYTES = 1024
 _WORTH_A_THREAD = 1 << 20
 _BLOCK_BYTES = 1 << 22
 """Large, because after each block the hashing thread must wait for the interpreter's lock."""
@@ -43,7 +43,7 @@ def first_bytes(path: Path) -> bytes:
             raise DataError(f"{path} is a folder or a stream. Give the name of a saved file.")
         check_limit(str(path), status.st_size, MOST_FILE_BYTES, "bytes")
         with path.open("rb") as file:
-            return file.read(FIRST_BYTES)
+            return file.read(_FIRST_BYTES)
 
 
 def source_of(path: Path, stop: threading.Event | None = None) -> Source:
