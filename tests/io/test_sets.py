@@ -124,6 +124,23 @@ def test_numbered_endings_are_samples_or_scans_as_the_references_say(saved):
     assert read(paths, references={"id": ["oil"], "y": [1]}).ids == ("oil", "oil")
 
 
+@pytest.mark.parametrize("marks", ["_a,_b", "-1,-2", "A,B", " (1), (2)", "_rep1,_rep2", ".01,.02"])
+def test_marked_scans_take_the_reference_row_of_their_sample(saved, marks):
+    names = [f"{sample}{mark}.csv" for sample in ("W1", "W11") for mark in marks.split(",")]
+    paths = [saved(scan([n, 2, 3, 4]), name) for n, name in enumerate(names)]
+    with pytest.warns(DataWarning, match="taken as a scan of 'W1'"):
+        spectra = read(paths, references={"id": ["W11", "W1"], "y": [2, 1]})
+    assert spectra.ids == ("W1", "W1", "W11", "W11")
+    np.testing.assert_array_equal(spectra.reference("y"), [1, 1, 2, 2])
+
+
+def test_a_marked_id_is_its_own_sample_where_the_table_knows_other_ids(saved):
+    paths = [saved(scan([n, 2, 3, 4]), f"{name}.csv") for n, name in enumerate(["W1", "W1-2"])]
+    with pytest.warns(DataWarning, match="no row for 1 sample: W1-2"):
+        spectra = read(paths, references={"id": ["W1"], "y": [1]})
+    np.testing.assert_array_equal(spectra.reference("y"), [1, np.nan])
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from calibrant.io.table import Table
 
 _ENDING = re.compile(r"\.(?:csv|txt|tsv|dpt|asc|j?dx|jcm|spc|spa|sp|wdf|asd|sed|sig|ttt|trt|tat)$")
+_SCAN_MARK = re.compile(
+    r"(?:[\s._-]+(?:(?:rep(?:licate)?|scan|r)[\s._-]?)?\d{1,3}|(?:[\s._-]+|(?<=\d))[a-z]|\s*\(\d+\))$"
+)
+"""What tells a sample's scans apart, as in W1_2, W1-rep2, W1_b, W1b and W1 (2)."""
 
 
 def loose_id(name: str) -> str:
@@ -50,6 +54,7 @@ class References:
                 self._labels[name] = with_plain_bounds(self._labels[name], others, notation)
         self._used: dict[str, str] = {}
         self._unmatched: dict[str, None] = {}
+        self._ids_name_scans = False
 
     def _row_of(self, name: str, present: set[str]) -> int:
         """Return the table's row for a sample, or -1."""
@@ -80,12 +85,35 @@ class References:
         known = {name: stem for name, stem in stems.items() if loose_id(stem) in self._alike}
         return replace(spectra, ids=tuple(known.get(name, name) for name in spectra.ids))
 
+    def _with_scan_marks_removed(self, spectra: Spectra) -> Spectra:
+        """Make replicates of W1_a and W1_b, if the table has a row W1 and no row for any scan.
+
+        A table that knows some of the ids may lack W1_b because it is another sample.
+        """
+        ids = {name: loose_id(name) for name in spectra.ids}
+        if not self._ids_name_scans and (self._used or self._alike.keys() & ids.values()):
+            return spectra
+        rows = {
+            name: self._alike.get(loose_id(_SCAN_MARK.sub("", loose)), [])
+            for name, loose in ids.items()
+            if loose not in self._alike
+        }
+        samples = {name: alike[0] for name, alike in rows.items() if len(alike) == 1}
+        if samples and not self._ids_name_scans:
+            self._ids_name_scans = True
+            scan, sample = next(iter(samples.items()))
+            warn(
+                f"The ids name scans, and {self.table.name} names their samples: '{scan}' is "
+                f"taken as a scan of '{sample}', and the others likewise."
+            )
+        return replace(spectra, ids=tuple(samples.get(name, name) for name in spectra.ids))
+
     def join(self, spectra: Spectra) -> Spectra:
         """Return the spectra with the table's columns; these are empty for an id it lacks."""
         if spectra.id_heading is None and spectra.has_column(self.id_column):
             heading = spectra.column_name(self.id_column)
             spectra = replace(spectra, ids=spectra.label(heading), id_heading=heading)
-        spectra = self._with_scans_merged(spectra)
+        spectra = self._with_scan_marks_removed(self._with_scans_merged(spectra))
         present = set(spectra.ids)
         rows = [self._row_of(name, present) for name in spectra.ids]
         labels, references = dict(spectra.labels), dict(spectra.references)
