@@ -36,4 +36,4 @@ def test_estimator_checks(kind):
 def test_without_scikit_learn_the_import_says_how_to_install_it():
     script = "import sys; sys.modules['sklearn'] = None; import calibrant; import calibrant.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert 'pip install ".[sklearn]"' in done.stderr.splitlines()[-1]
+    assert "pip install scikit-learn" in done.stderr.splitlines()[-1]

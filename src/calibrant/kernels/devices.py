@@ -25,8 +25,8 @@ def mover(device: str) -> Mover | None:
         torch = import_module("torch")
     except ImportError as error:
         raise DataError(
-            'Running on a GPU needs PyTorch. Install it with: pip install ".[gpu]" in '
-            "Calibrant's folder, or use the device cpu."
+            "Running on a GPU needs PyTorch. Use the device cpu, or install it with: "
+            "pip install torch"
         ) from error
     if not torch.backends.cuda.is_built():
         raise DataError(

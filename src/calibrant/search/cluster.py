@@ -26,8 +26,8 @@ try:
     import distributed
 except ImportError as error:
     raise DataError(
-        'Running on a cluster needs Dask. Install it with: pip install ".[cluster]" in '
-        "Calibrant's folder, or leave the scheduler out."
+        "Running on a cluster needs Dask. Leave the scheduler out, or install it with: "
+        'pip install "dask[distributed]"'
     ) from error
 
 Result = TypeVar("Result")

@@ -6,8 +6,7 @@ import lazy_loader
 
 if find_spec("sklearn") is None:
     raise ModuleNotFoundError(
-        "calibrant.sklearn needs scikit-learn. In a clone of Calibrant, run: "
-        'pip install ".[sklearn]"',
+        "calibrant.sklearn needs scikit-learn. Install it with: pip install scikit-learn",
         name="sklearn",
     )
 

@@ -16,7 +16,7 @@ try:
     from onnx import helper, numpy_helper, parser
 except ImportError as error:
     raise DataError(
-        'An ONNX export needs the package onnx. Install it with: pip install "calibrant[onnx]"'
+        "An ONNX export needs the package onnx. Install it with: pip install onnx"
     ) from error
 
 _INPUT, _DOMAIN = "spectra", "calibrant"
