@@ -76,3 +76,12 @@ def test_an_unknown_example_is_refused(command, tmp_path):
     done = command("example", "wheat", "--out", tmp_path)
     assert done.exit_code == 2
     assert "Choose from tecator" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["tecator", "methods"])
+def test_an_example_can_be_written_again_but_a_changed_file_stays(name, command, tmp_path):
+    assert [command("example", name, "--out", tmp_path).exit_code for _ in range(2)] == [0, 0]
+    changed = min(tmp_path.glob("*.csv"))
+    changed.write_text("my own data", "utf-8")
+    assert command("example", name, "--out", tmp_path).exit_code == 2
+    assert changed.read_text("utf-8") == "my own data"
