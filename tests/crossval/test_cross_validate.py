@@ -110,6 +110,16 @@ def test_every_route_is_exact_on_ill_conditioned_real_spectra(route, examples):
     assert_exact(by_route(route, x, y, labels, 20)[0], expected, y)
 
 
+@pytest.mark.parametrize("route", ["rows", "gram", "total_products"])
+@pytest.mark.parametrize("matrix_first", [False, True])
+def test_either_order_of_products_is_exact(route, matrix_first, monkeypatch):
+    monkeypatch.setattr("calibrant.kernels.pls._LARGE", 0)
+    monkeypatch.setattr("calibrant.kernels.pls.prefers_matrix_first", lambda: matrix_first)
+    (x, y), labels = plain.bands(40, 30), np.arange(40) % 5
+    expected = plain.fold_by_fold(plain.nipals, x, y, labels, 6)
+    assert_exact(by_route(route, x, y, labels, 6)[0], expected, y)
+
+
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("noise", [0, 1])
 def test_every_route_stops_at_the_rank(route, noise):

@@ -40,6 +40,15 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def prefers_matrix_first() -> bool:
+    """Say whether BLAS multiplies a large matrix by a few vectors quickest in that order.
+
+    OpenBLAS's routines for AVX2 take up to twice as long in the other; those for AVX-512 prefer it.
+    """
+    return any(each.get("architecture") in ("Haswell", "Zen") for each in _blas().info())
+
+
 def cores() -> int:
     """Return how many cores BLAS may use."""
     if threads := [library.num_threads for library in _blas().lib_controllers]:

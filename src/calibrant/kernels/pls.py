@@ -35,7 +35,7 @@ from calibrant.kernels.arrays import (
     to_numpy,
 )
 from calibrant.kernels.devices import reserved
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import pieces, prefers_matrix_first
 from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
@@ -48,6 +48,9 @@ _HELD_OUT = 2.0**-100
 
 _LONGEST, _MANY = 210, 32
 """OpenBLAS takes a lock for each product with a longer vector, and many of them stall threads."""
+
+_LARGE = 100_000
+"""The values of a matrix that does not stay in a core's own cache."""
 
 _MOST_COLLINEAR = 1e-9
 """Stepwise MLR passes over a channel once the chosen ones leave less than this share of it."""
@@ -207,15 +210,21 @@ def steps(scores: Array, slopes: Array) -> Array:
     return np.where(slopes == 0, 0, scores * slopes)
 
 
+def _times(vectors: Tensor, matrix: Tensor) -> Tensor:
+    """Return a few `vectors` times a `matrix`, in the order that BLAS finds quickest."""
+    if isinstance(matrix, np.ndarray) and matrix.size > _LARGE and prefers_matrix_first():
+        return np.ascontiguousarray((matrix.mT @ vectors.mT).mT)
+    return vectors @ matrix
+
+
 def times_symmetric(matrices: Tensor) -> Operator:
     """Return the product of all folds' vectors with symmetric `matrices` (..., m, m), as one."""
-    xp, size = namespace(matrices), matrices.shape[-1]
-    flat = (*matrices.shape[:-2], -1, size)
+    xp, flat = namespace(matrices), (*matrices.shape[:-2], -1, matrices.shape[-1])
+    # NumPy's function `reshape` takes as long as a small product.
+    reshape = np.ndarray.reshape if xp is np else xp.reshape
     # Transposed, a matrix that exceeds the cache is read in the order of its memory.
-    matrices = matrices.mT if size > 700 else matrices
-    if xp is np:  # Its function `reshape` takes as long as a small product.
-        return lambda vectors: (vectors.reshape(flat) @ matrices).reshape(vectors.shape)
-    return lambda vectors: xp.reshape(xp.reshape(vectors, flat) @ matrices, vectors.shape)
+    matrices = matrices.mT if flat[-1] > 700 else matrices
+    return lambda vectors: reshape(_times(reshape(vectors, flat), matrices), vectors.shape)
 
 
 def _masked_responses(y: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -282,7 +291,7 @@ def on_rows(
     (n, p), folds = x.shape, mask.shape[0]
     start, means = _masked_responses(y, mask)
     training = xp.sum(mask, axis=-1, keepdims=True)
-    residual = xp.reshape(xp.reshape(start, (-1, n)) @ x, (folds, -1, p))
+    residual = xp.reshape(_times(xp.reshape(start, (-1, n)), x), (folds, -1, p))
     scores, shares = [], mask / training
     if scale or stepwise:
         total, offsets = mask @ (x * x), training * on_device_of(mean**2, x)
@@ -300,11 +309,11 @@ def on_rows(
         return xp.astype(chosen, xp.float64) * free * weights * covariances
 
     def metric(directions: Tensor) -> Tensor:
-        projected = directions[:, 0, :] @ x.mT
+        projected = _times(directions[:, 0, :], x.mT)
         for _ in range(2):  # Twice, as an outlying held-out row puts the fold far from the mean.
             projected -= xp.vecdot(projected, shares)[:, None]
         scores.append(projected)
-        image = ((projected * mask) @ x)[:, None, :]
+        image = _times(projected * mask, x)[:, None, :]
         if stepwise:
             independent[...] -= weights * image**2 / (image @ directions.mT)
         return image

@@ -57,40 +57,32 @@ def cross_validate_stack(
     equally many variants; they are functions, so that only one at a time need be in memory.
     """
     with reserved(move):
-        return _cross_validated(treatments, y, folds, count, move)
+        n, moved = len(y), move(y[:, None])
+        xp, parts = namespace(moved), []
+        for treat in treatments:
+            variants = treat()
+            basis = move(variants.basis())
+            parts.append(
+                (basis @ basis.mT, move(variants.scales[:, None]), move(variants.amounts()))
+            )
+        grams, scales, amounts = (xp.stack(each) for each in zip(*parts, strict=True))
+        del parts, variants, basis
 
+        def lift(vectors: Tensor) -> Tensor:
+            own = vectors[..., 0, :]
+            on_basis = xp.concat([own * scales, own @ amounts], axis=-1)
+            flat = xp.reshape(on_basis, (len(treatments), -1, grams.shape[-1]))
+            lifted = xp.reshape(flat @ grams, on_basis.shape)
+            return (lifted[..., :n] * scales + lifted[..., n:] @ amounts.mT)[..., None, :]
 
-def _cross_validated(
-    treatments: Sequence[Callable[[], Variants]],
-    y: Array,
-    folds: Partition,
-    count: int,
-    move: Mover,
-) -> list[tuple[Array, int] | None]:
-    n, moved = len(y), move(y[:, None])
-    xp, parts = namespace(moved), []
-    for treat in treatments:
-        variants = treat()
-        basis = move(variants.basis())
-        parts.append((basis @ basis.mT, move(variants.scales[:, None]), move(variants.amounts())))
-    grams, scales, amounts = (xp.stack(each) for each in zip(*parts, strict=True))
-    del parts, variants, basis
-
-    def lift(vectors: Tensor) -> Tensor:
-        own = vectors[..., 0, :]
-        on_basis = xp.concat([own * scales, own @ amounts], axis=-1)
-        flat = xp.reshape(on_basis, (len(treatments), -1, grams.shape[-1]))
-        lifted = xp.reshape(flat @ grams, on_basis.shape)
-        return (lifted[..., :n] * scales + lifted[..., n:] @ amounts.mT)[..., None, :]
-
-    # The terms may cancel, so it is their own sizes that set the rounding.
-    sizes = xp.concat([scales**2, xp.sum(amounts**2, axis=-2, keepdims=True)], axis=-1)
-    trace = xp.vecdot(sizes[..., 0, :], xp.linalg.diagonal(grams)[:, None, :])
-    with np.errstate(all="ignore"):
-        fits = pls.on_samples(lift, trace, moved, move(folds.training_mask()), count)
-        predicted = fits.held_out(folds.codes, np.arange(n)).reshape(-1, count, n)
-    imprecise = to_numpy(fits.gains.imprecise).any(axis=-1).ravel()
-    supported = to_numpy(fits.gains.supported).max(axis=-1).ravel()
+        # The terms may cancel, so it is their own sizes that set the rounding.
+        sizes = xp.concat([scales**2, xp.sum(amounts**2, axis=-2, keepdims=True)], axis=-1)
+        trace = xp.vecdot(sizes[..., 0, :], xp.linalg.diagonal(grams)[:, None, :])
+        with np.errstate(all="ignore"):
+            fits = pls.on_samples(lift, trace, moved, move(folds.training_mask()), count)
+            predicted = fits.held_out(folds.codes, np.arange(n)).reshape(-1, count, n)
+        imprecise = to_numpy(fits.gains.imprecise).any(axis=-1).ravel()
+        supported = to_numpy(fits.gains.supported).max(axis=-1).ravel()
     return [
         None if lost else (own, int(most))
         for own, most, lost in zip(predicted, supported, imprecise, strict=True)
