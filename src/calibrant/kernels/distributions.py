@@ -47,7 +47,7 @@ def quick_t_tail(t: Any, df: Any) -> Any:
 
 def t_two_sided(t: Any, df: ArrayLike) -> Any:
     """Return the two-sided p-value of `t`."""
-    return 2 * t_cdf(-abs(t), df)
+    return 2.0 * t_cdf(-abs(t), df)
 
 
 def f_quantile(p: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:

@@ -1,7 +1,7 @@
 """Weighted least squares. One QR factorisation gives the fit on every leading set of columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -63,6 +63,12 @@ class LeastSquares:
         return np.asarray(self.effects * np.sign(self.diagonal) / sd)
 
 
+@cache
+def _later_columns(p: int) -> tuple[Array, Indices]:
+    """Return (p, fits), which is 1 where a fit lacks the column; and each fit's number of them."""
+    return np.tri(p, k=-1), np.arange(1, p + 1)
+
+
 def least_squares(
     design: Array, response: Array, weights: Array | None = None, size: Array | None = None
 ) -> LeastSquares:
@@ -84,25 +90,29 @@ def least_squares(
     basis, triangle = np.linalg.qr(design * scale[..., None])
     diagonal = triangle.diagonal(axis1=-2, axis2=-1)
     lengths = np.sqrt(np.vecdot(triangle.mT, triangle.mT))
-    kept = np.logical_and.accumulate(np.abs(diagonal) > lengths * ROUNDING * n**0.5, axis=-1)
-    if not kept.all():
-        columns = kept[..., None, :]
-        basis, triangle = basis * columns, np.where(columns, triangle, np.eye(p))
-        diagonal = np.where(kept, diagonal, np.nan)
-    root = np.linalg.inv(triangle) * kept[..., None, :]
+    kept = np.abs(diagonal) > lengths * (ROUNDING * n**0.5)
+    later, fitted = _later_columns(p)
+    if np.count_nonzero(kept) == kept.size:
+        root = np.linalg.inv(triangle)
+    else:
+        kept = np.logical_and.accumulate(kept, axis=-1)
+        columns, fitted = kept[..., None, :], kept.cumsum(axis=-1)
+        basis, diagonal = basis * columns, np.where(kept, diagonal, np.nan)
+        root = np.linalg.inv(np.where(columns, triangle, np.eye(p))) * columns
 
-    remainder, effects = scale * response, np.zeros(p)
-    for _ in range(2):  # The first pass leaves rounding that grows with n.
-        along = np.vecmat(remainder, basis)
-        remainder, effects = remainder - np.matvec(basis, along), effects + along
-    later = np.arange(p)[:, None] > np.arange(p)
-    rss = np.vecdot(remainder, remainder)[..., None] + effects**2 @ later
-    df = (scale > 0).sum(axis=-1, keepdims=True) - kept.cumsum(axis=-1)
+    weighted = scale * response
+    effects = np.vecmat(weighted, basis)
+    remainder = weighted - np.matvec(basis, effects)
+    missed = np.vecmat(remainder, basis)  # One pass leaves rounding that grows with n.
+    remainder -= np.matvec(basis, missed)
+    effects += missed
+    rss = np.vecdot(remainder, remainder)[..., None] + (effects * effects) @ later
+    df = (scale > 0.0).sum(axis=-1, keepdims=True) - fitted
     coefficients = (root * effects[..., None, :]).cumsum(axis=-1)
     # Terms that cancel, as where x lies far from zero, are rounded at their own size.
     terms = np.vecmat(lengths, np.abs(coefficients)) / n**0.5
-    size = np.abs(response) if size is None else size
-    rounding = ROUNDING * np.maximum((scale * size).max(axis=-1, keepdims=True), terms) + _TINY
+    largest = (np.abs(weighted) if size is None else scale * size).max(axis=-1, keepdims=True)
+    rounding = ROUNDING * np.maximum(largest, terms) + _TINY
     return LeastSquares(
         basis=basis,
         diagonal=diagonal,
@@ -111,7 +121,7 @@ def least_squares(
         remainder=remainder,
         coefficients=coefficients,
         rss=rss,
-        df=df,
+        df=df if df.shape == diagonal.shape else np.broadcast_to(df, diagonal.shape),
         rounding=rounding,
         sd=np.maximum(np.sqrt(rss / np.where(df > 0, df, np.nan)), rounding),
     )

@@ -13,6 +13,7 @@ _TOLERANCE = 1e-12
 """A problem has converged when a full step would gain less than this share of its sum."""
 _VALLEY_STEPS, _VALLEY_GAIN = 20, 1e-5
 """So has one whose sum gains less than this share in so many steps: its minimum is a valley."""
+_LEAST_DAMPING = 1e-10
 _STALLED = 1e10
 """The damping at which no step, however short, lowers the sum: its minimum, within rounding."""
 
@@ -24,10 +25,12 @@ class Minimum(NamedTuple):
 
 
 def _steps(normal: Array, gradient: Array, damping: Array) -> Array:
-    """Solve (J'J + damping diag(J'J)) step = -J'r, for each row of `damping`."""
-    diagonal = normal.diagonal(axis1=-2, axis2=-1)
-    added = damping[..., None] * (diagonal + 1e-9 * diagonal.max(axis=-1, keepdims=True)) + 1e-200
-    damped = normal + added[..., None] * np.eye(gradient.shape[-1])
+    """Solve (J'J + λ diag(J'J)) step = -J'r, with the least λ and with `damping`: (2, ..., k)."""
+    k, diagonal = gradient.shape[-1], normal.diagonal(axis1=-2, axis2=-1)
+    scale = diagonal + 1e-9 * diagonal.max(axis=-1, keepdims=True)
+    damped = np.array([normal, normal])
+    added = np.array([_LEAST_DAMPING * scale, damping[:, None] * scale]) + 1e-200
+    damped.reshape(2, -1, k * k)[..., :: k + 1] += added
     return np.asarray(-np.linalg.solve(damped, gradient[..., None])[..., 0])
 
 
@@ -51,42 +54,49 @@ def marquardt(
     size, k = start.shape
     offsets = _DIFFERENCE * np.eye(k + 1, k, -1)[:, None]
 
-    def linearised(which: Indices, at: Array) -> tuple[Array, Array, Array]:
+    def linearised(which: Indices, at: Array) -> Array:
+        """Return the products of the residuals r and their derivatives J: [r'r, r'J; J'r, J'J]."""
         values = residuals(which, at + offsets)
-        jacobian = np.nan_to_num((values[1:] - values[0]).swapaxes(0, 1) / _DIFFERENCE)
-        total = np.vecdot(values[0], values[0])
-        return total, np.matvec(jacobian, values[0]), jacobian @ jacobian.mT
+        differences = (values[1:] - values[0]) / _DIFFERENCE
+        rows = np.concatenate([values[:1], np.where(np.isfinite(differences), differences, 0.0)])
+        rows = rows.swapaxes(0, 1)
+        return np.asarray(rows @ rows.mT)
 
     parameters, converged = np.clip(start, lower, upper), np.zeros(size, bool)
-    totals, gradients, normals = linearised(np.arange(size), parameters)
-    which = np.flatnonzero(np.isfinite(totals))
-    damping = np.full(which.size, 1e-3)
-    earlier = np.full(size, np.inf)
-    for count in range(MOST_STEPS):
-        at, total, gradient = parameters[which], totals[which], gradients[which]
-        least, most = lower[which], upper[which]
-        free = ~((at <= least) & (gradient > 0) | (at >= most) & (gradient < 0))
-        gradient, normal = gradient * free, normals[which] * free[:, None] * free[..., None]
-        full, step = _steps(normal, gradient, np.array([np.full(which.size, 1e-10), damping]))
-        done = (-np.vecdot(full, gradient) <= _TOLERANCE * total) | (damping > _STALLED)
+    products = linearised(np.arange(size), parameters)
+    totals = products[:, 0, 0].copy()
+    # From here on, the arrays hold only the problems that are still being solved.
+    (which,) = np.isfinite(totals).nonzero()
+    at, products, least, most = (each[which] for each in (parameters, products, lower, upper))
+    damping, earlier = np.full(which.size, 1e-3), np.full(which.size, np.inf)
+    for count in range(MOST_STEPS + 1):
+        total, gradient, normal = products[:, 0, 0], products[:, 0, 1:], products[:, 1:, 1:]
+        if np.count_nonzero((at <= least) | (at >= most)):
+            free = ~((at <= least) & (gradient > 0) | (at >= most) & (gradient < 0))
+            gradient, normal = gradient * free, normal * free[:, None] * free[..., None]
+        steps = _steps(normal, gradient, damping)
+        step, done = steps[1], -np.vecdot(steps[0], gradient) <= _TOLERANCE * total
+        done |= damping > _STALLED
         if not count % _VALLEY_STEPS:
-            done |= earlier[which] - total < _VALLEY_GAIN * total
-            earlier[which] = total
-        converged[which[done]] = True
-        if done.all():
+            done |= earlier - total < _VALLEY_GAIN * total
+            earlier = total
+        parameters[which], totals[which], converged[which] = at, total, done
+        if (finished := np.count_nonzero(done)) == done.size or count == MOST_STEPS:
             break
         # Far from the minimum a linear model says little, so no parameter moves by more than 1.
-        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-        trial = np.clip(at + step, least, most)
+        step /= np.abs(step).max(axis=1, keepdims=True, initial=1.0)
+        trial = np.minimum(np.maximum(at + step, least), most)
         step = trial - at
-        expected = -np.vecdot(step, 2 * gradient + np.matvec(normal, step))
+        expected = -np.vecdot(step, 2.0 * gradient + np.matvec(normal, step))
         found = linearised(which, trial)
-        better = (found[0] < total) & ~done
-        for stored, new in zip(
-            (parameters, totals, gradients, normals), (trial, *found), strict=True
-        ):
-            stored[which[better]] = new[better]
-        gain = np.clip((total - found[0]) / np.maximum(expected, 1e-300), 0, 1)
-        damping *= np.where(better, np.maximum(1 - (2 * gain - 1) ** 3, 0.2), 8)
-        which, damping = which[~done], np.maximum(damping[~done], 1e-10)
+        gained = total - found[:, 0, 0]
+        better, gain = gained > 0.0, np.minimum(gained / np.maximum(expected, 1e-300), 1.0)
+        at = np.where(better[:, None], trial, at)
+        products = np.where(better[:, None, None], found, products)
+        change = np.where(better, np.maximum(1.0 - (2.0 * gain - 1.0) ** 3, 0.2), 8.0)
+        damping = np.maximum(damping * change, _LEAST_DAMPING)
+        if finished:
+            which, at, products, least, most, damping, earlier = (
+                each[~done] for each in (which, at, products, least, most, damping, earlier)
+            )
     return Minimum(parameters, totals, converged)

@@ -30,8 +30,9 @@ def at_most(value: Any, limit: Any) -> Any:
 
 def validated_range(readings: Readings, analytes: Indices, method: Method) -> Array:
     """Return the concentrations beyond which each curve's standards are anchors, (2, curves)."""
-    ends = np.array([[method.lloq or -np.inf], [method.uloq or np.inf]]).repeat(analytes.size, 1)
-    if (anchors := readings.has_kind(ANCHOR)).any():
+    ends = np.empty((2, analytes.size))
+    ends[0], ends[1] = method.lloq or -np.inf, method.uloq or np.inf
+    if readings.kind is not None and (anchors := readings.has_kind(ANCHOR)).any():
         rows = (readings.role == STANDARD) & ~anchors & (readings.x > 0)
         (low, high), (first, last) = (readings.extremes(readings.x, at) for at in (rows, anchors))
         ends[0] = np.fmax(ends[0], np.where(first < low, low, np.nan)[analytes])
@@ -130,7 +131,7 @@ def reporting_range(fits: CurveFits, offered: Standards, ends: Array) -> tuple[A
     method, points = fits.method, fits.standards
     low, high = fits.shape.span(concentration(fits, points.low), concentration(fits, points.high))
     by_rule = bool(method.rules and method.rules.lowest_standard_is_lloq)
-    if not (by_rule or np.isfinite(ends).any()):
+    if not (by_rule or np.count_nonzero(np.isfinite(ends))):
         return np.array([low, high]), np.full(len(fits), np.nan)
     counted = replace(offered, used=judged(offered, method, ends))
     kept = replace(counted, used=counted.used & points.used)
@@ -143,14 +144,14 @@ def reporting_range(fits: CurveFits, offered: Standards, ends: Array) -> tuple[A
 
 @quiet
 def reporting_limits(
-    fits: CurveFits, estimated: Array, blanks: Array, lowest: Array, lloq: Array
+    fits: CurveFits, estimated: Array, from_blanks: Mask, blanks: Array, lowest: Array, lloq: Array
 ) -> Array:
     """Return the critical value, LOD and LOQ that flag results, from the `estimated` ones.
 
-    `blanks` counts the blanks that gave a curve's limits, and is zero where the curve gave them.
+    `blanks` counts each curve's blanks, and `from_blanks` says where those gave the estimates.
     """
     loq = estimated[2]
-    if (few := (blanks > 0) & (blanks < _ENOUGH_BLANKS)).any():
+    if np.count_nonzero(from_blanks) and (few := from_blanks & (blanks < _ENOUGH_BLANKS)).any():
         points, method = fits.standards, fits.method
         factor = method.loq_factor * t_quantile(1 - method.alpha / 2, fits.df)[:, None]
         x = points.low[:, None] + (points.high - points.low)[:, None] * _STEPS
@@ -159,6 +160,8 @@ def reporting_limits(
         loq = np.where(few, np.minimum(loq, own), loq)
     loq = np.where(np.isnan(lloq), np.maximum(loq, lowest), lloq)
     # An LOQ that was lowered takes the limits below it down too.
-    limits = np.where((estimated > loq) & ~(estimated[2] <= loq), loq, estimated)
+    limits = estimated.copy()
+    if np.count_nonzero(above := estimated > loq):
+        limits = np.where(above & ~(estimated[2] <= loq), loq, estimated)
     limits[2] = loq
     return limits

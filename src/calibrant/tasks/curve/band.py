@@ -58,8 +58,8 @@ class PredictionBand:
         fits = self.fits
         reading = fits.reading_variance(curves, x) if own_variance is None else own_variance
         relative = reading / self.preparations + fits.curve_variance(curves, x)
-        width = self.t[curves] * np.sqrt(fits.variance[curves] * relative)
-        return np.asarray(width if self.factors is None else width * self.factors(curves, x))
+        width: Array = self.t[curves] * (fits.variance[curves] * relative) ** 0.5
+        return width if self.factors is None else width * self.factors(curves, x)
 
 
 def _prior(fits: CurveFits) -> Array:
@@ -233,7 +233,7 @@ def band(
     """
     t = t_quantile(1 - tail, fits.df)
     plain = PredictionBand(fits=fits, preparations=preparations, t=t, factors=None)
-    if models is None and fits.standards.readings.max() <= readings:
+    if models is None and not np.count_nonzero(fits.standards.readings > readings):
         return plain
     start, first, last = noises.span(fits.standards, not fits.method.log_x)
     unit = first / 2

@@ -95,9 +95,8 @@ class Curves:
     @cached_property
     def in_force(self) -> Array:
         """The critical value, LOD and LOQ that flag results, (3, curves)."""
-        estimated, from_blanks = self.estimated
-        blanks = from_blanks * self.blanks.count
-        return reporting_limits(self.fits, estimated, blanks, self.span[0], self.lloq)
+        (estimated, from_blanks), (span, lloq) = self.estimated, self._range
+        return reporting_limits(self.fits, estimated, from_blanks, self.blanks.count, span[0], lloq)
 
     @cached_property
     def standard_limits(self) -> Array:
@@ -123,12 +122,12 @@ def keeps_zero_as_blank(method: Method) -> bool:
 
 
 def _blanks(readings: Readings, rows: Indices, owners: Indices, size: int) -> Blanks:
-    blank = readings.role[rows] == BLANK
-    zero = readings.x[rows] == 0
-    if not np.count_nonzero(blank | zero):
+    """Return the scatter of `rows`, which are blanks and zero standards."""
+    if not rows.size:
         return Blanks(count=np.zeros(size), sd=np.full(size, np.nan))
+    blank = readings.role[rows] == BLANK
     # Zero standards stand in for blanks only where there are too few of those.
-    blank |= zero & (np.bincount(owners, blank, size) < 2)[owners]
+    blank |= (np.bincount(owners, blank, size) < 2)[owners]
     count, _, scatter = means(owners[blank], readings.y[rows[blank]], size)
     return Blanks(count=count, sd=np.sqrt(scatter / np.where(count > 1, count - 1, np.nan)))
 
@@ -141,10 +140,12 @@ def _offered(readings: Readings, analytes: Indices, method: Method) -> _Offer:
     rows = np.concatenate([readings.rows_of(analyte) for analyte in analytes.tolist()])
     rows = rows[(readings.role[rows] <= BLANK) & readings.usable[rows]]
     owners, size = analytes.searchsorted(readings.analyte[rows]), analytes.size
-    blanks, x = _blanks(readings, rows, owners, size), readings.x[rows]
-    fitted, refusals = readings.role[rows] == STANDARD, {}
+    x, fitted, refusals = readings.x[rows], readings.role[rows] == STANDARD, {}
+    not_zero = np.logical_and(fitted, x)
+    (at_zero,) = (~not_zero).nonzero()
+    blanks = _blanks(readings, rows[at_zero], owners[at_zero], size)
     if keeps_zero_as_blank(method):
-        fitted &= x != 0
+        fitted = not_zero
     if method.log_x:
         cause = "a log-x curve needs concentrations above zero, and a standard's is negative"
         refusals = dict.fromkeys(owners[fitted & (x < 0)].tolist(), cause)
@@ -163,7 +164,7 @@ def _chosen_noise(recognised: dict[int, Recognised], analytes: Indices) -> Array
 
 
 @quiet
-def _calibrate(
+def calibrate_together(
     readings: Readings,
     analytes: Indices,
     method: Method,
@@ -225,7 +226,7 @@ def _by_shape(
     return [
         stack
         for shape in dict.fromkeys(shapes.tolist())
-        for stack in _calibrate(
+        for stack in calibrate_together(
             readings, analytes[shapes == shape], changed(method, shape=shape), by_analyte
         )
     ]
@@ -247,5 +248,7 @@ def calibrate(readings: Readings, method: Method) -> list[Curves]:
     return [
         stack
         for part in track(parts, "Fitting curves")
-        for stack in _calibrate(readings, np.array(part), method.with_choice(entries[part[0]]))
+        for stack in calibrate_together(
+            readings, np.array(part), method.with_choice(entries[part[0]])
+        )
     ]

@@ -143,7 +143,7 @@ def _noise(standards: Standards, method: Method, terms: Mask) -> tuple[Array, No
     near = None
     if not shape_of(method).is_linear:
         # A first fit, with a weight that lies between those to be compared.
-        floor = standards.highest(np.abs(standards.y)) / 50
+        floor = standards.largest_response / 50
         first = fit(standards, method, terms, noises.model(1, floor))
         near, terms = first.coefficients, first.terms
     curves = _weighting(standards, method, terms, near)

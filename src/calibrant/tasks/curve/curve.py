@@ -1,7 +1,9 @@
 """One curve of a stack: the concentrations, bands and limits that it gives."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +19,7 @@ from calibrant.tasks.curve.limits import Limits, limits_of
 from calibrant.tasks.curve.method import changed
 from calibrant.tasks.curve.readings import numbers
 from calibrant.tasks.curve.single_readings import mean_concentrations
-from calibrant.tasks.curve.stack import quiet
-
-_ONLY = np.zeros(1, np.intp)
+from calibrant.tasks.curve.stack import ONLY, quiet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +43,7 @@ class Curve(CurveDescription):
 
     def predict(self, x: ArrayLike) -> Array:
         """Return the response at each concentration."""
-        return self._fits.response(*self._on_axis(x))
+        return np.asarray(self._fits.response(*self._on_axis(x)))
 
     def cv_percent(self, x: ArrayLike) -> Array:
         """Return the precision profile: the CV of a sample that is read as often as a standard."""
@@ -52,7 +52,7 @@ class Curve(CurveDescription):
     @quiet
     def half_width(self, x: ArrayLike, preparations: float = 1) -> Array:
         """Return the prediction band's half-width; with infinite preparations, the curve's own."""
-        return self._band(self.method.level, preparations, np.inf)(*self._on_axis(x))
+        return np.asarray(self._band(self.method.level, preparations, np.inf)(*self._on_axis(x)))
 
     def limits(
         self,
@@ -99,11 +99,11 @@ class Curve(CurveDescription):
             Add the scatter of the readings, as independent ones, to that of the standards.
         """
         y = numbers(readings, "The readings")
-        mean, own_curve = y.sum(keepdims=True) / y.size, _ONLY + self._index
+        mean: Any = y.sum() / y.size
         method = changed(self.method, level=level, interval=interval)
         independent = pool or method.replicates == "independent"
         m = (y.size if independent else 1) if preparations is None else preparations
-        if np.isnan(mean[0]) or not (1 <= m <= y.size and 0 < dilution < np.inf):
+        if math.isnan(mean) or not (1 <= m <= y.size and 0 < dilution < np.inf):
             raise DataError(
                 f"Give readings without gaps, 1 to {y.size} preparations and a dilution above 0."
             )
@@ -114,7 +114,7 @@ class Curve(CurveDescription):
                 f"The {y.size} readings were taken as repeats of one preparation. If they are "
                 f"independent, pass `preparations={y.size}`."
             )
-        own = None if sd is None else np.array([sd**2], float)
+        own = None if sd is None else np.array(sd**2, float)
         if pool and (method.known_sd or self._noise_models):
             raise DataError("Pooling needs a declared weight, with a scatter that is estimated.")
         width = (
@@ -122,12 +122,12 @@ class Curve(CurveDescription):
             if pool
             else self._band(method.level, m, y.size / m)
         )
-        found = invert(width, _ONLY, mean, method.interval == "symmetric", own)
-        found = mean_concentrations(self._fits, found, _ONLY, np.zeros(y.size, np.intp), y)
-        stack = self._stack
+        found = invert(width, ONLY, mean, method.interval == "symmetric", own)
+        found = mean_concentrations(self._fits, found, ONLY, np.zeros(y.size, np.intp), y)
+        stack, own_curve = self._stack, ONLY + self._index
         flagged = flags.conditions(stack.fits, stack.in_force, stack.span, own_curve, mean, found)
         flagged[flags.HOOK] = stack.may_be_hooked(own_curve, mean)
-        flagged["SD interpolated"] = np.array([method.weights == "sd" and sd is None])
+        flagged["SD interpolated"] = np.array(method.weights == "sd" and sd is None)
         return Unknown.of(found, dilution, method.level, flagged)
 
     def standard_addition(
@@ -138,6 +138,6 @@ class Curve(CurveDescription):
             raise DataError("Fit the curve with `standard_addition=True` to extrapolate it.")
         method = changed(self.method, level=level, interval=interval)
         width = self._band(method.level, np.inf, np.inf)
-        found = invert(width, _ONLY, np.zeros(1), method.interval == "symmetric").negated()
-        flagged = flags.of_addition(self._fits, _ONLY, found)
+        found = invert(width, ONLY, np.zeros(()), method.interval == "symmetric").negated()
+        flagged = flags.of_addition(self._fits, ONLY, found)
         return Unknown.of(found, 1, method.level, flagged)

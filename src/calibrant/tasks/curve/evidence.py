@@ -16,7 +16,8 @@ from calibrant.tasks.curve.stack import quiet
 Value = TypeVar("Value")
 WORKING_CV_PERCENT = 20
 """The largest CV of a result within the working range."""
-_PROFILE_POINTS = 60
+_PROFILE = np.linspace(0, 1, 60)
+"""Where along the logarithm of the range the precision profile is evaluated."""
 
 
 def _once(formula: Callable[[Any], Value]) -> "cached_property[Value]":
@@ -24,7 +25,7 @@ def _once(formula: Callable[[Any], Value]) -> "cached_property[Value]":
 
 
 def _positive(counts: Any) -> Array:
-    return np.where(counts > 0, counts, np.nan)
+    return np.where(counts > 0.0, counts, np.nan)
 
 
 def _largest(values: Array) -> Array:
@@ -60,10 +61,10 @@ class Statistics:
     @_once
     def regression_ss(self) -> Array:
         points, w = self._points, self._fits.weights
-        centre = self._fits.has_constant * np.vecdot(w, points.y) / w.sum(axis=1)
+        centre = self._fits.has_constant * np.vecdot(w, points.y) / self._fits.total_weight
         return np.asarray(np.vecdot(w, (points.y - centre[:, None]) ** 2) - self._fits.rss)
 
-    @_once
+    @property
     def residual_ss(self) -> Array:
         return self._fits.rss
 
@@ -133,11 +134,11 @@ class Statistics:
     def _line(self) -> CurveFits:
         return self._free.refitted(quadratic=False)
 
-    @_once
+    @property
     def mandel_f(self) -> Array:
         return self._fits.mandel[0]
 
-    @_once
+    @property
     def mandel_p(self) -> Array:
         return self._fits.mandel[1]
 
@@ -179,7 +180,7 @@ class Statistics:
 
     # The intercept, from a free fit too.
 
-    @_once
+    @property
     def intercept(self) -> Array:
         return self._free.coefficients[:, 0]
 
@@ -270,8 +271,7 @@ class Statistics:
         fits = self._fits
         plain = (fits.weights == self._points.used).all(axis=1) & (not fits.method.log_x)
         plain &= fits.shape.is_linear
-        slope = fits.slope(fits.rows[:, 0], fits.centre)
-        return np.where(plain, np.sqrt(fits.variance) / np.abs(slope), np.nan)
+        return np.where(plain, np.sqrt(fits.variance) / np.abs(fits.central_slope), np.nan)
 
     @_once
     def method_cv(self) -> Array:
@@ -282,9 +282,9 @@ class Statistics:
         """(2, curves): the longest stretch among the standards whose CV is small enough."""
         fits, points = self._fits, self._points
         low = np.log(points.lowest(np.where(points.x > 0, points.x, np.inf)))[:, None]
-        logs = low + (np.log(points.high)[:, None] - low) * np.linspace(0, 1, _PROFILE_POINTS)
+        logs = low + (np.log(points.high)[:, None] - low) * _PROFILE
         excess = np.log(fits.cv_percent(fits.rows, np.exp(logs)) / WORKING_CV_PERCENT)
-        places = np.arange(_PROFILE_POINTS)
+        places = np.arange(_PROFILE.size)
         length = places - np.maximum.accumulate(np.where(excess <= 0, -1, places), axis=1)
         last, curves = length.argmax(axis=1), fits.rows[:, 0]
         inner = np.minimum([last - length.max(axis=1) + 1, last], places[-1])
@@ -313,12 +313,13 @@ class Statistics:
             along = np.vecmat(np.nan_to_num(fits.weights * residuals), basis)
             residuals = residuals - np.matvec(basis, along)
             rss = rss - np.vecdot(along, along)[:, None]
-        free = np.where(self.leverage < 1 - 1e-9, 1 - self.leverage, np.nan)
+        free = 1.0 - fits.leverage
+        free[(free <= 1e-9) | ~self._points.used] = np.nan
         scaled: Array = np.sqrt(fits.weights / free) * residuals
         if fits.method.known_sd:
             return scaled
-        df = np.where(fits.exact, np.nan, _positive(fits.df - 1))
-        return scaled / np.sqrt(np.maximum(rss - scaled**2, 1e-14 * rss) / df[:, None])
+        df = np.where(fits.exact | (fits.df <= 1.0), np.nan, fits.df - 1.0)
+        return scaled / np.sqrt(np.maximum(rss - scaled * scaled, 1e-14 * rss) / df[:, None])
 
     @_once
     def outlier_p(self) -> Any:

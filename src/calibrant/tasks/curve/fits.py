@@ -13,7 +13,7 @@ from calibrant.tasks.curve.method import Method
 from calibrant.tasks.curve.shapes import SHAPES, shape_of
 from calibrant.tasks.curve.shapes.base import AlongCurves, Shape
 from calibrant.tasks.curve.shapes.polynomial import terms_of
-from calibrant.tasks.curve.stack import Stack, Standards, quiet
+from calibrant.tasks.curve.stack import ONLY, Stack, Standards, quiet
 
 
 def weighted_by_response(shape: Shape, method: Method) -> bool:
@@ -24,8 +24,8 @@ def weighted_by_response(shape: Shape, method: Method) -> bool:
 
 def weights_of(standards: Standards, variances: Array) -> Array:
     """Return 1 / variance, (curves, sets, n), with zero for unused points."""
-    weights = 1 / variances
-    return np.where(standards.used[:, None, :] & np.isfinite(weights), weights, 0)
+    weights = 1.0 / variances
+    return np.where(standards.used[:, None, :] & np.isfinite(weights), weights, 0.0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -85,8 +85,10 @@ class CurveFits(Stack):
         return self.variance[:, None, None] * (self.root @ self.root.mT)
 
     @cached_property
+    @quiet
     def residuals(self) -> Array:
-        return self.standards.y - self.response(self.rows, self.standards.x)
+        points = self.standards
+        return points.y - self.shape.response(self.coefficients.T[..., None], points.x)
 
     @cached_property
     def term_p(self) -> Array:
@@ -105,21 +107,35 @@ class CurveFits(Stack):
         return np.asarray(self.sd_for_tests[:, None] * np.sqrt(np.vecdot(self.root, self.root)))
 
     @cached_property
+    def total_weight(self) -> Array:
+        return np.asarray(self.weights.sum(axis=1))
+
+    @cached_property
     @quiet
     def centre(self) -> Array:
         """The weighted mean of x."""
-        return np.asarray((self.weights * self.standards.x).sum(1) / self.weights.sum(1))
+        return np.asarray(np.vecdot(self.weights, self.standards.x) / self.total_weight)
+
+    @cached_property
+    @quiet
+    def central_slope(self) -> Array:
+        return self.shape.slope(self.coefficients.T, self.centre)
 
     @cached_property
     def direction(self) -> Array:
         """1 for a curve that rises over its standards, -1 for one that falls."""
-        return np.asarray(np.sign(self.slope(self.rows[:, 0], self.centre)))
+        return np.asarray(np.sign(self.central_slope))
 
     @cached_property
     @quiet
     def vertex(self) -> Array:
         """Where each curve turns; not finite if it never does."""
         return self.shape.turning_point(self.coefficients.T)
+
+    @property
+    def can_turn(self) -> bool:
+        """Whether any of the curves is a quadratic."""
+        return self.shape.is_polynomial and bool(np.count_nonzero(self.terms[:, 2]))
 
     @property
     def monotonic(self) -> Mask:
@@ -208,12 +224,12 @@ def _fit(
 ) -> CurveFits:
     near, terms = shape.search(standards, method, weights) or (None, terms)
     solved, known = solve(shape, standards, terms, weights[:, None], near), method.known_sd
-    nested = solved.nested
+    nested, own = solved.nested, solved.own
     sds = np.ones_like(nested.sd) if known else nested.sd
-    dfs = np.full(sds.shape, np.inf) if known else nested.df.astype(float)
-    rss, residual_df, sd, df, rounding = (
-        solved.own(figure)[:, 0] for figure in (nested.rss, nested.df, sds, dfs, nested.rounding)
-    )
+    residual_dfs = nested.df.astype(float)
+    dfs = np.full(sds.shape, np.inf) if known else residual_dfs
+    figures = np.array([nested.rss, residual_dfs, sds, dfs, nested.sd, nested.rounding])
+    rss, residual_df, sd, df, scatter, rounding = own(figures.swapaxes(0, 1))[..., 0].T
     coefficients = solved.coefficients[:, 0]
     term_t, term_df = nested.t_values(sds)[:, 0, -2:], dfs[:, 0, -2:]
     if not shape.is_polynomial:
@@ -231,14 +247,14 @@ def _fit(
         weights=weights,
         coefficients=coefficients,
         root=solved.root[:, 0],
-        leverage=solved.own(nested.leverage)[:, 0],
+        leverage=own(nested.leverage)[:, 0],
         rss=rss,
         sd_for_tests=sd,
-        exact=solved.own(nested.sd)[:, 0] <= rounding,
+        exact=scatter <= rounding,
         term_t=term_t,
         term_df=term_df,
-        residual_df=residual_df.astype(float),
-        variance=sd if known else rss / np.where(df > 0, df, np.nan),
+        residual_df=residual_df,
+        variance=sd if known else rss / np.where(df > 0.0, df, np.nan),
         df=df,
     )
 
@@ -255,8 +271,7 @@ def fit(standards: Standards, method: Method, terms: Mask, noise: Array) -> Curv
 
 def pooled(fits: CurveFits, y: Array, own_variance: Array | None) -> CurveFits:
     """Return one curve with the scatter of a sample's independent readings added to its own."""
-    only = fits.rows[:, 0]
     if own_variance is None:
-        own_variance = fits.reading_variance(only, fits.position(only, y.mean(keepdims=True)))
+        own_variance = fits.reading_variance(ONLY, fits.position(ONLY, y.mean()))
     df = fits.df + y.size - 1
     return replace(fits, variance=(fits.rss + y.size * y.var() / own_variance) / df, df=df)

@@ -7,7 +7,7 @@ from calibrant.tasks.curve.evidence import WORKING_CV_PERCENT
 from calibrant.tasks.curve.fits import CurveFits
 from calibrant.tasks.curve.inverse import Estimates
 from calibrant.tasks.curve.readings import Texts
-from calibrant.tasks.curve.stack import quiet
+from calibrant.tasks.curve.stack import quiet, where
 
 BELOW, ABOVE = "below range", "above range"
 HOOK = "may lie beyond the hook"
@@ -16,8 +16,13 @@ HOOK = "may lie beyond the hook"
 @quiet
 def outside(value: Array, low: Array, high: Array) -> tuple[Mask, Mask]:
     """Return which values lie below and above a range, by more than rounding."""
-    guard = 1e-9 * np.where(low == 0, 1e-3 * high, np.abs(low))
-    return value < low - guard, value > high + 1e-9 * np.abs(high)
+    guard = 1e-9 * where(low == 0.0, 1e-3 * high, abs(low))
+    return value < low - guard, value > high + 1e-9 * abs(high)
+
+
+def _unbounded(found: Estimates) -> Mask:
+    unbounded: Mask = (abs(found.lower) == np.inf) | (abs(found.upper) == np.inf)
+    return unbounded
 
 
 @quiet
@@ -29,25 +34,26 @@ def conditions(
     `limits` holds each curve's critical value, LOD and LOQ, (3, curves), and `span` its range.
     """
     value = found.value
-    _, lod, loq = (limit[curves] for limit in limits)
-    below, above = outside(value, *(end[curves] for end in span))
-    beyond = np.isnan(value) & np.isfinite(y) & fits.usable[curves]
+    lod, loq = limits[1][curves], limits[2][curves]
+    below, above = outside(value, span[0][curves], span[1][curves])
+    has_value = value == value
+    beyond = ~has_value & (abs(y) < np.inf) & fits.usable[curves]
     imprecise = np.zeros(value.shape, bool)
     if fits.shape.has_plateaus:
         rise = fits.direction[curves] * (y - fits.response(fits.rows[:, 0], fits.centre)[curves])
         below, above = below | (beyond & (rise < 0)), above | (beyond & (rise > 0))
         imprecise = fits.cv_percent(curves, value) > WORKING_CV_PERCENT
-    exact, no_interval = (fits.df == 0)[curves], np.isnan(found.uncertainty) & ~np.isnan(value)
+    exact, no_interval = fits.df[curves] == 0.0, np.isnan(found.uncertainty) & has_value
     return {
-        "below LOD": (value < lod) & np.isfinite(lod),
-        "LOD not attainable": np.isinf(lod) & ~np.isnan(value),
-        "below LOQ": (value < loq) & np.isfinite(loq),
-        "LOQ not attainable": np.isinf(loq) & ~np.isnan(value),
+        "below LOD": (value < lod) & (lod < np.inf),
+        "LOD not attainable": (abs(lod) == np.inf) & has_value,
+        "below LOQ": (value < loq) & (loq < np.inf),
+        "LOQ not attainable": (abs(loq) == np.inf) & has_value,
         BELOW: below,
         ABOVE: above,
         f"no result: out of range, {fits.shape.no_inverse}": beyond,
         f"outside the working range: CV above {WORKING_CV_PERCENT} %": imprecise,
-        "interval unbounded": np.isinf(found.lower) | np.isinf(found.upper),
+        "interval unbounded": _unbounded(found),
         "no interval: too few standards": no_interval & exact,
         "no interval: the weight is undefined here": no_interval & ~exact,
     }
@@ -58,7 +64,7 @@ def of_addition(fits: CurveFits, curves: Indices, found: Estimates) -> dict[str,
     return {
         "no result: the curve never reaches zero": (np.isnan(found.value) & fits.usable[curves]),
         "not distinct from zero": found.lower <= 0,
-        "interval unbounded": np.isinf(found.lower) | np.isinf(found.upper),
+        "interval unbounded": _unbounded(found),
         "no interval: too few standards": np.isnan(found.uncertainty) & ~np.isnan(found.value),
     }
 

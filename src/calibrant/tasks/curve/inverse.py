@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from itertools import compress
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.tasks.curve.band import PredictionBand
 from calibrant.tasks.curve.band_limits import BOTH, distance_to_limit
 from calibrant.tasks.curve.fits import CurveFits
 from calibrant.tasks.curve.linearised import solve
-from calibrant.tasks.curve.stack import quiet
+from calibrant.tasks.curve.method import WEIGHT_POWERS
+from calibrant.tasks.curve.stack import quiet, where
 from calibrant.wording import percent
 
-Figures = TypeVar("Figures", bound=Frozen)
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Figures = TypeVar("Figures", bound="DataclassInstance")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Estimates(Frozen):
+class Estimates:
     """Concentrations; NaN if there are none. An open end is infinite, or 0 on a log axis."""
 
     value: Array
@@ -49,10 +54,9 @@ class Unknown:
     def of(
         cls, found: Estimates, dilution: float, level: float, flagged: dict[str, Mask]
     ) -> "Unknown":
-        scaled = {name: float(values[0] * dilution) for name, values in vars(found).items()}
-        return cls(
-            **scaled, level=level, flags=tuple(name for name, at in flagged.items() if at[0])
-        )
+        """Return the one sample of `found`, whose figures and flags are scalars."""
+        scaled = {name: float(value * dilution) for name, value in vars(found).items()}
+        return cls(**scaled, level=level, flags=tuple(compress(flagged, flagged.values())))
 
     def __repr__(self) -> str:
         interval = f"{percent(self.level)} interval {self.lower:.4g} to {self.upper:.4g}"
@@ -74,7 +78,7 @@ def gathered(size: int, parts: Sequence[tuple[Indices, Figures]]) -> Figures:
 
 def concentration(fits: CurveFits, x: Array) -> Array:
     """Return positions on the fitted axis as concentrations."""
-    return np.asarray(10.0**x) if fits.method.log_x else x
+    return 10.0**x if fits.method.log_x else x
 
 
 @quiet
@@ -94,17 +98,17 @@ def invert(
     width = band(curves, x, own_variance)
     if own_variance is None and band.preparations < np.inf:
         weights = fits.method.weights
-        undefined = x <= 0 if weights in ("1/x", "1/x^2") else (y <= 0) & weights.startswith("1/y")
-        width = np.where(undefined, np.nan, width)
-    below = above = width / np.abs(fits.slope(curves, x))
+        if weights in WEIGHT_POWERS:
+            width = where((x if "x" in weights else y) <= 0.0, np.nan, width)
+    below = above = width / abs(fits.slope(curves, x))
     uncertainty = below / band.t[curves]
     if not symmetric:
         below, above = distance_to_limit(band, curves, x, width, BOTH, own_variance=own_variance)
-    value, lowest = concentration(fits, x), fits.shape.lowest_x
+    value, lower, lowest = concentration(fits, x), x - below, fits.shape.lowest_x
     return Estimates(
         value=value,
         uncertainty=uncertainty * np.log(10) * value if fits.method.log_x else uncertainty,
-        lower=concentration(fits, x - below if symmetric else np.maximum(x - below, lowest)),
+        lower=concentration(fits, lower if symmetric else where(lower < lowest, lowest, lower)),
         upper=concentration(fits, x + above),
     )
 

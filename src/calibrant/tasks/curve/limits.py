@@ -72,7 +72,7 @@ def definitions(method: Method) -> dict[str, tuple[str, str]]:
 
 def _has_noise_at_zero(fits: CurveFits) -> Mask:
     """Return which curves have a weight that gives a blank's variance, as limits need."""
-    method, curves = fits.method, fits.rows[:, 0]
+    method = fits.method
     # With the 1/y forms a blank's variance would depend only on the intercept, unless a plateau
     # has measured it.
     on_intercept = method.weights in ("1/y", "1/y^2") and not fits.shape.has_plateaus
@@ -83,7 +83,7 @@ def _has_noise_at_zero(fits: CurveFits) -> Mask:
         or method.weights in ("1/x", "1/x^2")
     ):
         return np.zeros(len(fits), bool)
-    return np.asarray(fits.reading_variance(curves, np.zeros(len(fits))) > 0)
+    return np.asarray(fits.reading_variance(fits.rows[:, 0], np.zeros(len(fits))) > 0)
 
 
 def _outward(fits: CurveFits) -> Mask:
@@ -98,7 +98,7 @@ def _at_zero(fits: CurveFits) -> Array:
 
 def _at(fits: CurveFits, rise: Array) -> Array:
     """Return the smallest x at which |f(x) - f(0)| = `rise`; its last axis runs over the curves."""
-    if fits.method.log_x or fits.method.standard_addition or np.isnan(rise).all():
+    if fits.method.log_x or fits.method.standard_addition or not np.count_nonzero(rise == rise):
         return np.nan * rise
     rise = np.where(_outward(fits), rise, np.nan)
     x = fits.position(fits.rows[:, 0], _at_zero(fits) + fits.direction * rise)
@@ -114,9 +114,9 @@ def _non_centrality(df: Array, alpha: float, beta: float) -> Array:
 
 def limits_from_band(fits: CurveFits, models: NoiseModels | None, m: float) -> Array:
     """Return the critical rise in response, the LOD and the LOQ, (3, curves)."""
-    method, curves, zero = fits.method, fits.rows[:, 0], np.zeros(len(fits))
-    if not (possible := _has_noise_at_zero(fits)).any():
+    if not np.count_nonzero(possible := _has_noise_at_zero(fits)):
         return np.full((3, len(fits)), np.nan)
+    method, curves, zero = fits.method, fits.rows[:, 0], np.zeros(len(fits))
     alpha, beta, half = method.alpha, method.beta, method.alpha / 2
     bands = {tail: band(fits, tail, models, m) for tail in {alpha, beta, half}}
     widths = {tail: np.where(possible, own(curves, zero), np.nan) for tail, own in bands.items()}
@@ -160,7 +160,9 @@ def estimated_limits(
     own = _from_curve(fits, models, 1)
     own[0] = _at(fits, own[0])
     lacking = np.isnan(own[0]) & (blanks.count > 1)
-    return np.where(lacking, _from_blanks(fits, blanks, 1), own) if lacking.any() else own, lacking
+    if np.count_nonzero(lacking):
+        own = np.where(lacking, _from_blanks(fits, blanks, 1), own)
+    return own, lacking
 
 
 @quiet

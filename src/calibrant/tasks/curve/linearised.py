@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from calibrant.frozen import Array, Mask
 from calibrant.kernels.least_squares import LeastSquares, least_squares
 from calibrant.tasks.curve.shapes.base import Shape
-from calibrant.tasks.curve.stack import Standards
+from calibrant.tasks.curve.stack import Standards, finite_or_zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,8 @@ class Solution:
     @cached_property
     def _uses_last(self) -> Mask | bool:
         """Whether each curve has the last column; one answer, if it is the same for all."""
-        uses = self.terms.sum(axis=1) == self.columns.shape[-1]
+        linear = self.near is None
+        uses = self.terms[:, -1] if linear else self.terms.sum(axis=1) == self.columns.shape[-1]
         count = np.count_nonzero(uses)
         return np.asarray(uses) if 0 < count < uses.size else bool(count)
 
@@ -76,8 +77,8 @@ def solve(
     columns = np.eye(p)[np.argsort(~terms, axis=1, kind="stable")[:, : terms.sum(axis=1).max()]].mT[
         :, None
     ]
-    design = np.nan_to_num(shape.jacobian(at, x))[:, None] @ columns
-    residuals = np.nan_to_num(y - shape.response(at, x)[:, None])
+    design = finite_or_zero(shape.jacobian(at, x))[:, None] @ columns
+    residuals = finite_or_zero(y - shape.response(at, x)[:, None])
     # A search stops short of the rounding error of the responses.
     nested = least_squares(design, residuals, weights, 1e4 * np.abs(y))
     return Solution(nested, terms, columns, near)

@@ -64,15 +64,18 @@ def model(
 
 def variance(noise: Array, v: Array) -> Array:
     """Return the relative variance at `v`, which broadcasts against `noise[..., 0]`."""
-    power, floor, origin, scale = noise[..., 0], noise[..., 1], noise[..., 2], noise[..., 3]
-    return np.asarray(scale * (floor**2 + (v - origin) ** 2) ** (power / 2))
+    parts = noise.transpose(-1, *range(noise.ndim - 1))
+    power, floor, origin, scale = parts[0], parts[1], parts[2], parts[3]
+    distance = v - origin
+    relative: Array = scale * (floor * floor + distance * distance) ** (power / 2.0)
+    return relative
 
 
 def declared(method: Method) -> Array:
     """Return the model of a weight that needs no estimate."""
     if method.sd0 is not None:
         return two_component(method.sd0, method.k or 0)
-    return model(WEIGHT_POWERS.get(method.weights, 0))
+    return np.array([WEIGHT_POWERS.get(method.weights, 0), 0, 0, 1.0])
 
 
 def two_component(sd0: float, k: float) -> Array:

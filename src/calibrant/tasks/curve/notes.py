@@ -85,11 +85,11 @@ def _on_input(curve: Curve) -> Iterator[Remark]:
     method, readings = curve.method, curve.readings
     rows = readings.rows_of(curve.analyte)
     rows = rows[readings.role[rows] == STANDARD]
-    unusable = rows[~readings.usable[rows]]
-    if unusable.size:
-        names = (f"{readings.sample[row]} ({readings.problem[row]})" for row in unusable)
+    usable = readings.usable[rows]
+    if np.count_nonzero(usable) < rows.size:
+        names = (f"{readings.sample[row]} ({readings.problem[row]})" for row in rows[~usable])
         yield Remark(f"Standards left out: {listing(names, 4)}.")
-    zeros = rows[(readings.x[rows] == 0) & readings.usable[rows]]
+    zeros = rows[(readings.x[rows] == 0.0) & usable]
     if zeros.size and keeps_zero_as_blank(method):
         by_rule = method.zero_standards == "blank"
         cause = "log x" if method.log_x else f"the weight {method.weights}"

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.errors import DataError, listing
-from calibrant.frozen import Array, Frozen, Indices, Mask
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.spectra import folded
 from calibrant.tasks.curve.stack import Standards, quiet
 
@@ -37,8 +37,27 @@ class Labels:
     found_against_taken: bool = False
 
 
+@lru_cache(maxsize=4)
+def _unstated_columns(size: int) -> dict[str, Any]:
+    """Return the columns of `Readings` for plain standards. Curves of one size share them."""
+    return {
+        "analyte": constant(0, size),
+        "batch": constant(0, size),
+        "unit": constant(np.array("", dtype=object), size),
+        "sample": np.array([f"point {row}" for row in range(1, size + 1)], dtype=object),
+        "role": constant(STANDARD, size),
+        "problem": constant(np.array("", dtype=object), size),
+        "sd": constant(np.nan, size),
+        "preparation": constant(-1, size),
+        "order": np.arange(1.0, size + 1),
+        "dilution": constant(1.0, size),
+        "amount": constant(1.0, size),
+        "internal": constant(np.nan, size),
+    }
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Readings(Frozen):
+class Readings:
     """Every array has one entry per reading; NaN is a missing number."""
 
     analytes: tuple[str, ...]
@@ -82,37 +101,20 @@ class Readings(Frozen):
 
     @classmethod
     def of_standards(
-        cls, x: Array, y: Array, sd: Array, preparation: Indices, blanks: Array
+        cls, x: Array, y: Array, stated: dict[str, Any], blanks: Array | None
     ) -> "Readings":
-        """Return the standards and the blanks of one analyte."""
-        size = x.size + blanks.size
-        zeros, ones, nothing = np.zeros(size, np.intp), np.ones(size), np.full(size, np.nan)
-        role, no_text = zeros + STANDARD, np.full(size, "", dtype=object)
-        if blanks.size:
-            role[x.size :] = BLANK
-            x, y = np.append(x, 0 * ones[: blanks.size]), np.append(y, blanks)
-            sd = np.append(sd, nothing[: blanks.size])
-            preparation = np.append(preparation, zeros[: blanks.size] - 1)
-        problem = no_text.copy()
-        problem[np.isnan(x + y)] = "a value is missing"
-        return cls(
-            analytes=("analyte",),
-            analyte=zeros,
-            batch=zeros,
-            unit=no_text,
-            sample=np.array([f"point {row}" for row in range(1, size + 1)], dtype=object),
-            role=role,
-            nominal=x,
-            y=y,
-            problem=problem,
-            sd=sd,
-            preparation=preparation,
-            order=np.arange(1.0, size + 1),
-            dilution=ones,
-            amount=ones,
-            area=y,
-            internal=nothing,
-        )
+        """Return one analyte's standards, with any `stated` columns of theirs, and its blanks."""
+        standards = x.size
+        columns = _unstated_columns(standards if blanks is None else standards + blanks.size)
+        if blanks is not None:
+            x, y = np.append(x, 0 * blanks), np.append(y, blanks)
+            stated = {n: np.append(own, columns[n][standards:]) for n, own in stated.items()}
+            stated["role"] = np.repeat([STANDARD, BLANK], [standards, blanks.size])
+        if np.count_nonzero(missing := np.isnan(x + y)):
+            stated = stated | {
+                "problem": np.where(missing, "a value is missing", columns["problem"])
+            }
+        return cls(analytes=("analyte",), nominal=x, y=y, area=y, **columns | stated)
 
     @cached_property
     def x(self) -> Array:
@@ -214,6 +216,8 @@ class Readings(Frozen):
         )
 
     def rows_of(self, analyte: int) -> Indices:
+        if len(self.analytes) == 1:
+            return np.arange(self.y.size)
         order, starts = self._by_analyte
         return order[starts[analyte] : starts[analyte + 1]]
 
@@ -291,32 +295,37 @@ def stacked(
 
     `curves` and `x` give each row's curve, in rising order, and its place on the fitted axis.
     """
+    y, sd = readings.y[rows], readings.sd[rows]
+    groups: Indices | slice
     if average:
         # Points keep the order of the input, so that results for each point line up with it.
         groups, first = in_order(curves, x, readings.preparation[rows])
-        count, y, scatter = means(groups, readings.y[rows], first.size)
-        sd = np.sqrt(np.bincount(groups, readings.sd[rows] ** 2, first.size) / count)
+        count, y, scatter = means(groups, y, first.size)
+        sd = np.sqrt(np.bincount(groups, sd**2, first.size) / count)
+        curves, x = curves[first], x[first]
     else:
-        groups = first = np.arange(rows.size)
-        count, y, scatter = np.ones(rows.size), readings.y[rows], np.zeros(rows.size)
-        sd = np.abs(readings.sd[rows])
-    owner = curves[first]
-    place = np.arange(first.size) - owner.searchsorted(owner)
-    level, level_first = grouped(owner, x[first])
-    level -= owner[level_first].searchsorted(owner)
-    width = max(place.max(initial=0) + 1, 5)  # A 5PL's five columns need as many rows.
+        groups, scatter, sd = slice(None), np.zeros(rows.size), np.abs(sd)
+        count = scatter + 1.0
+    start = curves.searchsorted(curves)
+    place = np.arange(x.size) - start
+    # Sorting keeps each curve's points in its own places, so `start` holds for them too.
+    order, level = np.lexsort((x, curves)), np.zeros(x.size, np.intp)
+    rising = x[order]
+    (rising[1:] != rising[:-1]).cumsum(out=level[1:])
+    level[order] = level - level[start]
+    width = max(int(place.max(initial=0)) + 1, 5)  # A 5PL's five columns need as many rows.
 
     def spread(values: Any, padding: Any) -> Any:
-        if first.size == size * width:
+        if x.size == size * width:
             return values.reshape(size, width)
         table = np.full((size, width), padding)
-        table[owner, place] = values
+        table[curves, place] = values
         return table
 
     standards = Standards(
-        x=spread(x[first], 1.0),
+        x=spread(x, 1.0),
         y=spread(y, 1.0),
-        used=spread(count > 0, False),
+        used=spread(count.astype(bool), False),
         level=spread(level, 0),
         sd=spread(sd, 1.0),
         readings=spread(count, 1.0),

@@ -67,8 +67,10 @@ class _Levels:
 
 def _extreme_at_ends(points: Standards) -> bool:
     """Return whether only the end levels hold the least and the greatest responses."""
-    (least, most), x, y = points.extremes, points.x.T, points.y.T
-    return not np.count_nonzero(((y == least) | (y == most)) & (x > points.low) & (x < points.high))
+    (least, most), y = points.extremes, points.y.T
+    at, curves = ((y == least) | (y == most)).nonzero()
+    x = points.x[curves, at]
+    return not np.count_nonzero((x > points.low[curves]) & (x < points.high[curves]))
 
 
 def beyond_hook(points: Standards, method: Method) -> Mask | None:
@@ -89,7 +91,7 @@ def beyond_hook(points: Standards, method: Method) -> Mask | None:
     own = points[curves[rows]]
     beyond = own.used & (own.level > peak[rows, None])
     rising = replace(own, used=own.used & ~beyond)
-    noise = noises.model(2, rising.highest(np.abs(own.y)) / 3)
+    noise = noises.model(2, rising.largest_response / 3)
     terms = np.tile(shape_of(_SIGMOID).terms(_SIGMOID), (rows.size, 1))
     fits = fit(rising, _SIGMOID, terms, noise)
     top, end = levels.y[rows, peak[rows]], levels.y[rows, last[rows]]

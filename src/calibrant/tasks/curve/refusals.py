@@ -13,32 +13,34 @@ from calibrant.wording import p_text
 
 LARGEST = 1e30
 """Numbers must lie within this and its reciprocal, so that their powers stay finite."""
+_SIZES = f"{1 / LARGEST:g} and {LARGEST:g}"
 
 
 def before_fitting(points: Standards, method: Method) -> dict[int, str]:
     """Return why each curve that cannot be fitted cannot."""
     shape = shape_of(method)
     terms = shape.terms(method)
-    needed, title = int(terms.sum()), shape.title(terms, method)
-    weight, several = method.weights, points.levels > 1
-    (least, most), free = points.extremes, method.shape != "log-log"
-    sizes = np.array([np.maximum(-points.low, points.high), np.maximum(-least, most)])
+    needed, title = np.count_nonzero(terms), shape.title(terms, method)
+    weight, levels, free = method.weights, points.levels, method.shape != "log-log"
+    (least, most), several = points.extremes, levels > 1
+    x_size, y_size = np.maximum(-points.low, points.high), points.largest_response
     faults: dict[str, Any] = {
         "there are no usable standards. A standard is a row with both a concentration and a "
-        "response": points.count == 0,
+        "response": np.logical_not(levels),
         "every standard has the same concentration. Measure at least five different levels": (
             ~several if needed > 1 else ~several & (points.high == 0)
         ),
         f"a {title} needs at least {needed} levels. Add standards, or fit a simpler shape": (
-            points.levels < needed
+            levels < needed
         ),
         f"a {title} needs concentrations of zero or more, and a standard's is negative": (
             shape.lowest_x == 0 and points.low < 0
         ),
         "every standard has the same response, which says nothing of concentration. Check the "
-        "response column": (least == most) & (several | (sizes[1] == 0)),
-        f"the standards' values must lie between {1 / LARGEST:g} and {LARGEST:g} in size. Use "
-        "other units": np.logical_or(*(sizes > LARGEST) | (sizes < 1 / LARGEST)),
+        "response column": (least == most) & (several | np.logical_not(y_size)),
+        f"the standards' values must lie between {_SIZES} in size. Use other units": (
+            (np.maximum(x_size, y_size) > LARGEST) | (np.minimum(x_size, y_size) < 1 / LARGEST)
+        ),
         f"the weight {weight} needs concentrations above zero, and a standard's is negative. "
         "Choose another weight": weight in ("1/x", "1/x^2") and points.low < 0,
         f"the weight {weight} is undefined for a standard whose response is zero or negative. Make "
@@ -50,8 +52,8 @@ def before_fitting(points: Standards, method: Method) -> dict[int, str]:
     }
     refusals: dict[int, str] = {}
     for text, found in faults.items():
-        for curve in [] if isinstance(found, bool) else found.nonzero()[0].tolist():
-            refusals.setdefault(curve, text)
+        if found is not False and np.count_nonzero(found):
+            refusals = dict.fromkeys(found.nonzero()[0].tolist(), text) | refusals
     return refusals
 
 
@@ -75,23 +77,24 @@ def _forced_origins(fits: CurveFits) -> dict[int, str]:
 def after_fitting(fits: CurveFits) -> dict[int, str]:
     """Return why each fitted curve that cannot be used cannot."""
     refusals = _forced_origins(fits) if fits.method.through_origin == "if-justified" else {}
-    points, slope = fits.standards, fits.slope(fits.rows[:, 0], fits.centre)
-    rise = np.abs(slope) * np.where(
-        fits.has_constant, points.high - points.low, np.abs(fits.centre)
-    )
+    points = fits.standards
     if fits.shape.has_plateaus:
-        rise = np.ptp(fits.response(fits.rows, np.column_stack([points.low, points.high])), axis=1)
-    for curve in (~(rise > 1e-13 * points.highest(np.abs(points.y)))).nonzero()[0].tolist():
+        ends = fits.response(fits.rows[:, 0], np.array([points.low, points.high]))
+        rise = ends[1] - ends[0]
+    else:
+        span = np.where(fits.has_constant, points.high - points.low, fits.centre)
+        rise = fits.central_slope * span
+    for curve in (~(np.abs(rise) > 1e-13 * points.largest_response)).nonzero()[0].tolist():
         refusals[curve] = (
             "the standards give no slope, so no concentration can be read. Check the columns, and "
             "that the levels span a real range"
         )
-    for curve in (~fits.usable & fits.shape.has_plateaus).nonzero()[0].tolist():
+    for curve in (~fits.usable).nonzero()[0].tolist() if fits.shape.has_plateaus else ():
         refusals[curve] = (
             "the fit did not converge to one curve, as too few levels lie between its plateaus. "
             "Add levels there, fix an asymptote, or fit a simpler shape"
         )
-    for curve in (~fits.monotonic).nonzero()[0].tolist():
+    for curve in (~fits.monotonic).nonzero()[0].tolist() if fits.can_turn else ():
         refusals[curve] = (
             f"the fitted quadratic has its turning point at x = {fits.vertex[curve]:.4g}, inside "
             "the range, so it gives one response two concentrations. Narrow the range, or fit "

@@ -35,21 +35,21 @@ def first_crossing(
         outside = np.full(which.size, np.inf)
         for turn in range(_MOST_ROUNDS):
             value = gap(which, trial)
-            past = value >= 0
+            past = value >= 0.0
             inside, outside = np.where(past, inside, trial), np.where(past, trial, outside)
             guess = trial - value * (trial - earlier) / (value - earlier_gap)
             safe = (guess >= inside) & (guess <= outside) & np.isfinite(guess)
             if turn > _SECANT_ROUNDS and turn % 2:
                 safe[:] = False
-            if not safe.all():
+            if np.count_nonzero(safe) < safe.size:
                 halved = np.where(np.isinf(outside), 2 * trial, (inside + outside) / 2)
                 guess = np.where(safe, guess, halved)
             lost = inside >= limit
             done = lost | (np.abs(guess - trial) <= tolerance * guess)
             earlier, earlier_gap, trial = trial, value, np.minimum(guess, limit)
-            if done.any():
+            if np.count_nonzero(done):
                 roots[which[done]] = np.where(lost, np.inf, guess)[done]
-                left = np.flatnonzero(~done)
+                (left,) = (~done).nonzero()
                 if not left.size:
                     break
                 which, limit, trial = which[left], limit[left], trial[left]

@@ -13,7 +13,7 @@ from calibrant.io.account import Account
 from calibrant.io.arguments import as_names
 from calibrant.options import takes
 from calibrant.tasks.curve.batch import evaluate
-from calibrant.tasks.curve.calibrate import calibrate
+from calibrant.tasks.curve.calibrate import calibrate_together
 from calibrant.tasks.curve.method import SETTINGS, Method, TableMeanings, changed, weight_name
 from calibrant.tasks.curve.method_file import load_method
 from calibrant.tasks.curve.notes import cautions
@@ -65,18 +65,19 @@ def _method(
 
 
 def _standards(options: FitCurveOptions, sd: ArrayLike | None) -> Readings:
-    xs, ys, preparations = numbers(options.x, "x"), numbers(options.y, "y"), options.preparations
-    sds = np.full(xs.size, np.nan) if sd is None else numbers(sd, "sd")
-    if isinstance(preparations, Number):
-        raise DataError("`preparations` takes a label for each standard, such as [1, 1, 2, 2].")
-    labels = np.full(xs.size, -1) if preparations is None else numbered(list(preparations))[1]
-    if len(sizes := {xs.size, ys.size, sds.size, labels.size}) > 1:
+    x, y, preparations = numbers(options.x, "x"), numbers(options.y, "y"), options.preparations
+    stated: dict[str, Any] = {} if sd is None else {"sd": numbers(sd, "sd")}
+    if preparations is not None:
+        if isinstance(preparations, Number):
+            raise DataError("`preparations` takes a label for each standard, such as [1, 1, 2, 2].")
+        stated["preparation"] = numbered(list(preparations))[1]
+    if len(sizes := set(map(len, (x, y, *stated.values())))) > 1:
         raise DataError(
             f"The standards have {listing(sorted(sizes))} values in x, y and the rest. "
             "Give one of each for every standard."
         )
-    extra = np.zeros(0) if options.blanks is None else numbers(options.blanks, "blanks")
-    return Readings.of_standards(xs, ys, sds, labels, extra)
+    blanks = None if options.blanks is None else numbers(options.blanks, "blanks")
+    return Readings.of_standards(x, y, stated, blanks)
 
 
 @takes(FitCurveOptions)
@@ -102,7 +103,8 @@ def fit_curve(options: FitCurveOptions) -> FittedCurve:
         sd, weights = given**-0.5, None
     readings = _standards(options, sd)
     method = _method(options, "sd" if weights is None and sd is not None else weights)
-    (stack,) = calibrate(readings, method)
+    (entry,) = method.entries(readings.analytes)
+    (stack,) = calibrate_together(readings, np.zeros(1, np.intp), method.with_choice(entry))
     if stack.refusals:
         raise DataError(f"Cannot fit a curve: {stack.refusals[0]}.")
     curve = FittedCurve(stack, 0)

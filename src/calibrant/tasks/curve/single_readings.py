@@ -33,8 +33,9 @@ def mean_concentrations(
     """Return the estimates moved to the mean concentration of the readings `y` of `samples`."""
     if not fits.shape.averages_concentrations:
         return found
-    each = concentration(fits, fits.position(curves[samples], y))
-    return _scaled(found, _mean(samples, each, curves.size) / found.value)
+    each = concentration(fits, fits.position(curves.take(samples), y))
+    mean = _mean(samples, each, curves.size).reshape(curves.shape)
+    return _scaled(found, mean / found.value)
 
 
 def _brackets(stack: Curves, owners: Indices, rows: Indices) -> tuple[Array, Array]:

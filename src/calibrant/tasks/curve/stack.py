@@ -14,6 +14,21 @@ from calibrant.frozen import Array, Indices, Mask
 
 quiet = np.errstate(all="ignore")
 """A decorator that lets undefined quantities become NaN or infinite without NumPy's warnings."""
+ONLY: Any = np.intp(0)
+"""`curves` for one value of a stack of one. It gives scalars, which are quicker than arrays."""
+
+
+def where(condition: Any, chosen: Any, other: Any) -> Array:
+    """Do as `np.where`, but keep scalars scalar. The two choices have the condition's shape."""
+    if isinstance(condition, np.ndarray):
+        chosen = np.where(condition, chosen, other)
+    else:
+        chosen = np.float64(chosen if condition else other)
+    return chosen  # type: ignore[no-any-return]  # A scalar serves wherever an array does.
+
+
+def finite_or_zero(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -61,19 +76,23 @@ class Standards(Stack):
         return len(self.x)
 
     def lowest(self, values: Array) -> Array:
-        return np.asarray(values.min(axis=1, where=self.used, initial=np.inf))
+        return np.asarray(np.minimum.reduce(values, axis=-1, where=self.used, initial=np.inf))
 
     def highest(self, values: Array) -> Array:
-        return np.asarray(values.max(axis=1, where=self.used, initial=-np.inf))
+        return np.asarray(np.maximum.reduce(values, axis=-1, where=self.used, initial=-np.inf))
 
     def total(self, values: Any) -> Array:
         return np.asarray(np.where(self.used, values, 0.0).sum(axis=1))
 
+    @cached_property
+    def _places(self) -> Indices:
+        """Each point's level, numbered through all curves."""
+        return (self.level + np.arange(0, self.x.size, self.x.shape[1])[:, None]).ravel()
+
     def by_level(self, values: Any) -> Array:
         """Return sums over each level's used points, (curves, n), the lowest level first."""
-        places = self.level + self.x.shape[1] * np.arange(len(self))[:, None]
-        sums = np.bincount(places.ravel(), np.where(self.used, values, 0.0).ravel(), self.x.size)
-        return sums.reshape(self.x.shape).astype(float)
+        sums = np.bincount(self._places, np.where(self.used, values, 0.0).ravel(), self.x.size)
+        return sums.reshape(self.x.shape).astype(float, copy=False)
 
     def level_means(self, values: Array, weights: Array) -> Array:
         """Return, at each point, its level's weighted mean; its own value if none is used."""
@@ -95,9 +114,15 @@ class Standards(Stack):
         return self.lowest(self.y), self.highest(self.y)
 
     @cached_property
+    def largest_response(self) -> Array:
+        """In size, whatever its sign."""
+        least, most = self.extremes
+        return np.asarray(np.maximum(-least, most))
+
+    @cached_property
     def count(self) -> Array:
-        return np.asarray(self.used.sum(axis=1, dtype=float))
+        return np.asarray(np.add.reduce(self.used, axis=-1, dtype=float))
 
     @cached_property
     def levels(self) -> Indices:
-        return np.asarray((self.by_level(1) > 0).sum(axis=1))
+        return np.asarray(self.by_level(1.0).astype(bool).sum(axis=1))

@@ -23,7 +23,8 @@ def _planned(plans: Sequence[Array], with_zero: bool) -> Standards:
     x = np.full((len(plans), max(map(len, plans))), -1.0)
     for row, plan in zip(x, plans, strict=True):
         row[: plan.size] = np.sort(plan)
-    ones, level = np.ones(x.shape), (np.diff(x, prepend=x[:, :1]) > 0).cumsum(axis=1)
+    ones, level = np.ones(x.shape), np.zeros(x.shape, np.intp)
+    (x[:, 1:] > x[:, :-1]).cumsum(axis=1, out=level[:, 1:])
     used = x >= 0 if with_zero else x > 0
     return Standards(x=x, y=x, used=used, level=level, sd=ones, readings=ones, scatter=0 * ones)
 

@@ -106,11 +106,10 @@ class Shape(ABC):
 
         def variance(curves: Indices, x: Array) -> Array:
             g = self.jacobian(coefficients.T.take(curves, axis=1), x)
-            along = sum(
-                g[..., i] * row.take(curves, axis=1)
-                for i, row in zip(fitted, by_entry, strict=True)
-            )
-            return np.asarray(np.square(along).sum(axis=0))
+            g = g.transpose(-1, *range(g.ndim - 1))[fitted]
+            along = np.einsum("i...,ij...->j...", g, by_entry.take(curves, axis=2))
+            squares: Array = np.add.reduce(along * along)
+            return squares
 
         return variance
 

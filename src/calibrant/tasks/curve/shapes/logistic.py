@@ -13,7 +13,7 @@ from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.marquardt import marquardt
 from calibrant.tasks.curve.method import Method, ShapeName
 from calibrant.tasks.curve.shapes.base import Shape
-from calibrant.tasks.curve.stack import Standards
+from calibrant.tasks.curve.stack import Standards, where
 
 _BEYOND = 8.0
 """How far, in logits, the midpoint may lie beyond the standards. There the curve is a power law."""
@@ -32,7 +32,10 @@ _FAR = 700.0
 
 
 def _logit(coefficients: Array, x: Array) -> Array:
-    return np.asarray((coefficients[1] * np.log(x / coefficients[2])).clip(-_FAR, _FAR))
+    logit: Array = np.minimum(
+        np.maximum(coefficients[1] * np.log(x / coefficients[2]), -_FAR), _FAR
+    )
+    return logit
 
 
 def _line_of_logits(parameters: Array) -> tuple[Array, Array, Array]:
@@ -58,8 +61,8 @@ class _Search:
         self.centre, self.half = (low + high) / 2, sign * (high - low) / 2
         self.axis = np.clip((logs - self.centre[:, None]) / self.half[:, None], -1e4, 1e4)
         levels = np.sort(np.where(standards.used, self.axis, np.nan), axis=1)
-        gaps = np.diff(levels, axis=1)
-        self.lower, self.upper = np.tile(_LOWER, (len(logs), 1)), np.tile(_UPPER, (len(logs), 1))
+        gaps = levels[:, 1:] - levels[:, :-1]
+        self.lower, self.upper = (end[None].repeat(len(logs), axis=0) for end in (_LOWER, _UPPER))
         # A steeper curve would be a step between two levels, of which they could say no more.
         steepest = np.log(_BEYOND / gaps.min(axis=1, where=gaps > 0, initial=2))
         self.upper[:, 1] = np.minimum(steepest, _UPPER[1])
@@ -76,14 +79,15 @@ class _Search:
         """Return the best d and a - d for these parameters, and the fitted responses."""
         slope, intercept, g = _line_of_logits(parameters)
         logit = np.minimum(slope * self.axis[which] + intercept, _FAR)
-        share = 1 / (1 + np.exp(logit)) if g.size == 1 == g.ndim else (1 + np.exp(logit)) ** -g
-        y, w, (a, d) = self.y[which], self.weights[which], self.fixed[which].T[..., None]
+        share = 1.0 / (1.0 + np.exp(logit)) if g.size == 1 == g.ndim else (1 + np.exp(logit)) ** -g
+        y, w = self.y[which], self.weights[which]
         # The line of y against the share passes through a fixed asymptote, or else the centroid.
         if self.free == 2:
             pivot, level = np.vecdot(w, share)[..., None], np.vecdot(w, y)[..., None]
         else:
-            pivot, level = np.isnan(d) * 1.0, np.where(np.isnan(d), a, d)
-        offset, height = share - pivot, a - d
+            a, d = self.fixed[which].T[..., None]
+            pivot, level, height = np.isnan(d) * 1.0, np.where(np.isnan(d), a, d), a - d
+        offset = share - pivot
         if self.free:
             weighted = w * offset
             height = (np.vecdot(weighted, y - level) / np.vecdot(weighted, offset))[..., None]
@@ -97,8 +101,8 @@ class _Search:
     def first_guess(self, size: int) -> Array:
         """Return the best symmetric curve of a coarse grid."""
         errors = self.residuals(np.arange(len(self.y)), _GUESSES[:, None])
-        best = np.nan_to_num(np.vecdot(errors, errors), nan=np.inf).argmin(axis=0)
-        return np.pad(_GUESSES[best], ((0, 0), (0, size - 2)))
+        best = np.fmin(np.vecdot(errors, errors), np.inf).argmin(axis=0)
+        return np.hstack([_GUESSES[best], np.zeros((best.size, size - 2))])
 
     def solve(self, size: int) -> tuple[Array, Array]:
         """Return a, b, c, d and g, (curves, 5), and the RSS: infinite without convergence."""
@@ -109,7 +113,7 @@ class _Search:
         b = slope / self.half[:, None]
         c = np.exp(self.centre[:, None] - intercept / b)
         a = np.where(np.isnan(self.fixed[:, :1]), d + height, self.fixed[:, :1])
-        coefficients = np.hstack(np.broadcast_arrays(a, b, c, d, g))
+        coefficients = np.concatenate([a, b, c, d, g + np.zeros(a.shape)], axis=1)
         good = found.converged & np.isfinite(coefficients).all(axis=1)
         return coefficients, np.where(good, found.sum_of_squares, np.inf)
 
@@ -155,11 +159,12 @@ class Logistic(Shape):
 
     def search(self, standards: Standards, method: Method, weights: Array) -> tuple[Array, Mask]:
         size, signs = len(standards), np.array(_SIGNS[method.hill_sign] if self.asymmetric else [1])
-        curves = np.tile(np.arange(size), signs.size)
-        search = _Search(standards[curves], method, weights[curves], signs.repeat(size))
+        curves = np.arange(size * signs.size) % size
+        repeated = standards[curves] if signs.size > 1 else standards
+        search = _Search(repeated, method, weights[curves], signs.repeat(size))
         coefficients, rss = search.solve(2 + self.asymmetric)
         best = rss.reshape(-1, size).argmin(axis=0) * size + np.arange(size)
-        terms = np.tile(self.terms(method), (size, 1))
+        terms = self.terms(method)[None].repeat(size, axis=0)
         terms[:, [0, 3]] = np.isnan(search.fixed[best])
         coefficients = np.where(np.isfinite(rss[best, None]), coefficients[best], np.nan)
         if (
@@ -186,38 +191,37 @@ class Logistic(Shape):
         return np.asarray((sizes > 1e-10).sum(axis=1) == terms.sum(axis=1))
 
     def response(self, coefficients: Array, x: Array) -> Array:
-        a, _, _, d, g = coefficients
+        a, d, g = coefficients[0], coefficients[3], coefficients[4]
         # Measured from the nearer asymptote, as the other may be very far away.
-        power = -g * np.log1p(np.exp(_logit(coefficients, x)))
-        y: Array = np.where(power > -1, a + (a - d) * np.expm1(power), d + (a - d) * np.exp(power))
-        return y
+        power, height = -g * np.log1p(np.exp(_logit(coefficients, x))), a - d
+        return where(power > -1.0, a + height * np.expm1(power), d + height * np.exp(power))
 
     def _derivatives(self, coefficients: Array, x: Array) -> tuple[Array, Array, Array]:
         """Return the logit, the log of the denominator, and the response's slope in the logit."""
-        a, _, _, d, g = coefficients
-        logit = _logit(coefficients, x)
+        logit, g = _logit(coefficients, x), coefficients[4]
         log = np.log1p(np.exp(logit))
-        return logit, log, (d - a) * g * np.exp(logit - (g + 1) * log)
+        return logit, log, (coefficients[3] - coefficients[0]) * g * np.exp(logit - (g + 1.0) * log)
 
     def slope(self, coefficients: Array, x: Array) -> Array:
-        return np.asarray(self._derivatives(coefficients, x)[2] * coefficients[1] / x)
+        slope: Array = self._derivatives(coefficients, x)[2] * coefficients[1] / x
+        return slope
 
     def inverse(self, coefficients: Array, y: Array, direction: Array) -> Array:
         a, b, c, d, g = coefficients
         ratio = np.expm1(np.log1p((a - y) / (y - d)) / g)
-        x = c * np.where(ratio >= 0, ratio, np.nan) ** (1 / b)
-        return np.where(np.isfinite(x), x, np.nan)
+        x = c * where(ratio >= 0.0, ratio, np.nan) ** (1.0 / b)
+        return where(np.isfinite(x), x, np.nan)
 
     def jacobian(self, coefficients: Array, x: Array) -> Array:
-        a, b, c, d, g = coefficients
         logit, log, slope = self._derivatives(coefficients, x)
-        share = np.exp(-g * log)
+        b, power = coefficients[1], -coefficients[4] * log
+        share = np.exp(power)
         columns = (
             share,
             slope * logit / b,
-            -slope * b / c,
-            -np.expm1(-g * log),
-            (d - a) * share * log,
+            -slope * b / coefficients[2],
+            -np.expm1(power),
+            (coefficients[3] - coefficients[0]) * share * log,
         )
         return np.array(columns).transpose(*range(1, share.ndim + 1), 0)
 

@@ -6,6 +6,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.tasks.curve.method import Degree, Method, ShapeName
 from calibrant.tasks.curve.shapes.base import AlongCurves, Shape
+from calibrant.tasks.curve.stack import where
 
 
 def terms_of(quadratic: Mask, intercept: bool) -> Mask:
@@ -49,25 +50,25 @@ class Polynomial(Shape):
         return np.array([not method.through_origin, True, method.degree == 2])
 
     def response(self, coefficients: Array, x: Array) -> Array:
-        a, b, c = coefficients
-        return np.asarray(a + x * (b + x * c))
+        y: Array = coefficients[0] + x * (coefficients[1] + x * coefficients[2])
+        return y
 
     def slope(self, coefficients: Array, x: Array) -> Array:
-        return np.asarray(coefficients[1] + 2 * coefficients[2] * x)
+        slope: Array = coefficients[1] + 2.0 * coefficients[2] * x
+        return slope
 
     def change(self, coefficients: Array, x: Array, y: Array, move: Array) -> Array:
-        return np.asarray(move * (coefficients[1] + coefficients[2] * (2 * x + move)))
+        return np.asarray(move * (coefficients[1] + coefficients[2] * (2.0 * x + move)))
 
     def inverse(self, coefficients: Array, y: Array, direction: Array) -> Array:
-        a, b, c = coefficients
-        root = direction * np.sqrt(b * b + 4 * c * (y - a))
+        rise, b, c = y - coefficients[0], coefficients[1], coefficients[2]
+        root = direction * (b * b + 4.0 * c * rise) ** 0.5
         # Each form avoids the cancellation that the other would suffer.
-        x: Array = np.where(b * direction > 0, 2 * (y - a) / (b + root), (root - b) / (2 * c))
-        return x
+        return where(b * direction > 0.0, 2.0 * rise / (b + root), (root - b) / (2.0 * c))
 
     def jacobian(self, coefficients: Array, x: Array) -> Array:
-        powers = np.ones((*x.shape, 3))
-        powers[..., 1], powers[..., 2] = x, x * x
+        powers = np.empty((*x.shape, 3))
+        powers[..., 0], powers[..., 1], powers[..., 2] = 1.0, x, x * x
         return powers
 
     def turning_point(self, coefficients: Array) -> Array:
@@ -77,18 +78,22 @@ class Polynomial(Shape):
         self, coefficients: Array, terms: Mask, root: Array, centre: Array
     ) -> AlongCurves:
         # In powers of the distance from the centre, where it cancels no digits.
-        centre = np.where(terms[:, 0], centre, 0)
-        one, linear, square = root.swapaxes(0, 1)
-        at = centre[:, None]
-        u, v, w = one + at * (linear + at * square), linear + 2 * at * square, square
-        products = np.array([u * u, 2 * u * v, v * v + 2 * u * w, 2 * v * w, w * w])
-        factors = products.sum(axis=-1)[: 5 if terms[:, 2].any() else 3]
+        centre = np.where(terms[:, 0], centre, 0.0)
+        at, one, linear = centre[:, None], root[:, 0], root[:, 1]
+        u, v, higher = one + at * linear, linear, []
+        if np.count_nonzero(terms[:, 2]):
+            w = root[:, 2]
+            u, v = one + at * (linear + at * w), linear + 2 * at * w
+            higher = [np.vecdot(w, w), 2 * np.vecdot(v, w)]
+        second = np.vecdot(v, v) + 2 * np.vecdot(u, w) if higher else np.vecdot(v, v)
+        top, *factors = *higher, second, 2.0 * np.vecdot(u, v), np.vecdot(u, u)
 
         def variance(curves: Indices, x: Array) -> Array:
-            distance, total = x - centre[curves], factors[-1][curves]
-            for factor in factors[-2::-1]:
+            distance = x - centre[curves]
+            total: Array = top[curves]
+            for factor in factors:
                 total = total * distance + factor[curves]
-            return np.asarray(total)
+            return total
 
         return variance
 
