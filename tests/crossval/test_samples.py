@@ -96,6 +96,20 @@ def test_each_scan_may_have_its_own_analysis_or_only_the_first_any():
     assert find_samples(with_y(spectra, rng.normal(size=60)), ["y"]).count == 60
 
 
+def test_shuffled_scans_with_running_ids_and_rough_analyses_are_mostly_found():
+    errors = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        samples = rng.permutation(np.arange(90) // 3)
+        amounts = rng.normal(size=(30, 12))[samples] + rng.normal(0, 0.05, (90, 12))
+        y = rng.normal(size=30)[samples] + rng.normal(0, 0.15, 90)
+        spectra = sets.table(sets.scanned(rng, amounts), list(map(str, range(90))), y)
+        errors.append(sets.pair_errors(find_samples(spectra, ["y"]).numbers, samples))
+    merged, split = np.mean(errors, axis=0)
+    assert merged < 0.1
+    assert split < 0.2
+
+
 def test_a_column_of_sample_names_is_found_and_the_ids_can_overrule_it():
     spectra, samples = in_turn(20, 3, "random codes")
     named = replace(spectra, labels={"Muster": tuple(f"m{each}" for each in samples)})

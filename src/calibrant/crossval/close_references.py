@@ -7,9 +7,11 @@ from calibrant.crossval.likeness import evenly, gaps
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.parallel import pieces
 
-_CLOSE = 0.15
-"""Of the references' SD. Unrelated samples are as close in about one case in ten."""
+_CLOSE = 0.35
+"""Of the references' SD. Unrelated samples are as close in about one case in five."""
 _MOSTLY = 0.6
+_FARTHEST = 3
+"""Scans of one sample seldom lie further apart than this many times the usual nearest distance."""
 _NEIGHBOURS = 6
 _TESTED = 100
 _MOST_COMPARED = 4000
@@ -72,6 +74,8 @@ def by_close_references(y: Array, forms: list[Array]) -> Indices | None:
     # Repeated analyses seldom differ by over five times their median difference.
     limit = 5 * np.median(steps[best][steps[best] <= close])
     joined = (np.abs(y[near] - y[:, None]) <= limit) & (near[near] == rows[:, None, None]).any(2)
+    distances = np.column_stack([gaps(forms[best], rows, each) for each in near.T])
+    joined &= distances <= _FARTHEST**2 * np.median(distances.min(axis=1))
     codes = rows
     while True:
         lowest = np.minimum(codes, np.where(joined, codes[near], y.size).min(axis=1))

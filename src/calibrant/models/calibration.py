@@ -87,11 +87,16 @@ class Uncertainty(Record, frozen=True):
     multiplier: float
     disagreement_limit: float
     """The SD among members past which they are flagged as disagreeing."""
+    beyond_bound: float = 0.0
+    """The SD that is added for each unit past the range, if references such as ">20" end it."""
 
     def standard(
         self, value: Array, leverage: Array, disagreement: Array, ends: tuple[float, float]
     ) -> Array:
         sd = np.interp(value, ends, (self.sd_lowest, self.sd_highest))
+        if self.beyond_bound:
+            past = np.maximum(np.maximum(value - ends[1], ends[0] - value), 0)
+            disagreement = np.hypot(disagreement, self.beyond_bound * past)
         return np.hypot(sd * np.sqrt(1 + leverage), disagreement)
 
 

@@ -175,4 +175,6 @@ def refit_to(calibration: Calibration, problem: Problem) -> tuple[Calibration, A
     optimism = max(optimism, problem.drift_allowance, 1.0)
     fresh, _ = assemble(problem, calibration.target, members, space, optimism)
     held_out = np.sum([each.member.weight * each.held_out for each in members], axis=0)
-    return replace(fresh, unit=calibration.unit, floor=calibration.floor), held_out
+    uncertainty = replace(fresh.uncertainty, beyond_bound=calibration.uncertainty.beyond_bound)
+    fresh = replace(fresh, unit=calibration.unit, floor=calibration.floor, uncertainty=uncertainty)
+    return fresh, held_out

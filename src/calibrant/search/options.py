@@ -36,8 +36,8 @@ class Options:
     folds: Folds = None
     linear_wavelengths: bool = False
     allow_negative: bool = False
-    screen_with_kernel: bool = True
-    """False is quicker, but may take the ends of a curved response for gross errors."""
+    subsampled: bool = False
+    """True for a small part of a stream. Its outlier screen is provisional, and uses PLS alone."""
     seed: int = 0
     device: str = "cpu"
 

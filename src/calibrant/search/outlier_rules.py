@@ -28,6 +28,8 @@ _SMALL_SET = 100
 
 _BLANK = 0.05
 _FEWEST_OF_A_KIND = 3
+_MOST_SPANS = 4
+"""A reference this many ranges beyond the others is wrong. A misplaced decimal point gives nine."""
 
 
 def error_ratios(errors: Array, reference_sd: float) -> Array:
@@ -84,6 +86,18 @@ def rare_kind(gross: Mask, errors: Array, errors_with_suspects: Array, outside: 
     helped = gross & (np.abs(errors_with_suspects) < errors / 2)
     unlike = helped & outside
     return np.asarray(helped & (helped.sum() >= _FEWEST_OF_A_KIND) | unlike & (unlike.sum() >= 2))
+
+
+def past_an_end(rows: Array, others: Array, curved: bool) -> Mask:
+    """Mark the `rows` that may only show how the response bends beyond all the `others`.
+
+    Both are (2, n): reference values, then predictions. One such row is enough if the response is
+    known to be `curved`. Otherwise two must lie past the same end.
+    """
+    low, high = others.min(axis=1, keepdims=True), others.max(axis=1, keepdims=True)
+    near = np.abs(rows - rows.clip(low, high))[0] <= _MOST_SPANS * (high - low)[0]
+    past = near & np.array([rows < low, rows > high]).all(axis=1)
+    return np.asarray(past[curved | (past.sum(axis=1) > 1)].any(axis=0))
 
 
 def in_unusual_batch(groups: Indices, samples: Indices) -> Mask:

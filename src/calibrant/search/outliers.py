@@ -4,7 +4,7 @@ Suspects are found with robust limits, then tested with models fitted without an
 an outlier can neither mask another nor make a sound sample look wrong.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import cast
@@ -66,7 +66,7 @@ class _QuickModels:
         jobs: list[Job] = [partial(engine_trial, family="pls", chain=c) for c in chains]
         # Among many rows a kernel is slow, and the most treated spectra serve it well enough.
         for_kernel = chains[-1:] if len(problem.y) > MOST_EXACT else chains
-        if problem.options.screen_with_kernel:
+        if not problem.options.subsampled:
             jobs += [partial(kernel_trial, chain=c, multiple=length) for c in for_kernel]
         trials, best = problem.run(jobs), []
         for own in (trials[: len(chains)], trials[len(chains) :] or trials):
@@ -89,6 +89,12 @@ class _QuickModels:
     def pls(self) -> int:
         """Which of the two is PLS."""
         return int(isinstance(self.candidates[1].recipe, PLS))
+
+    @property
+    def curved(self) -> bool:
+        """True if the kernel model is clearly the better one."""
+        errors = self.predicted - self.problem.y
+        return bool(errors[0].std() < _CLEARLY_BETTER * errors[self.pls].std())
 
     def rmsecv(self, rows: Mask | slice = slice(None)) -> float:
         return float(np.sqrt(np.mean(self.errors[rows] ** 2)))
@@ -153,9 +159,8 @@ def _few_chains(problem: Problem, chains: Sequence[Chain]) -> list[Chain]:
 def quick_model(problem: Problem, chains: Sequence[Chain]) -> tuple[Candidate, Array]:
     """Return a quick PLS, or a kernel model if that is clearly better, and its held-out errors."""
     models = _QuickModels.of(problem, _few_chains(problem, chains))
-    errors = models.predicted - problem.y
-    clearly = errors[0].std() < _CLEARLY_BETTER * errors[models.pls].std()
-    return models.candidates[best := 0 if clearly else models.pls], errors[best]
+    best = 0 if models.curved else models.pls
+    return models.candidates[best], models.predicted[best] - problem.y
 
 
 def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> Screening:
@@ -166,11 +171,21 @@ def screen(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> 
     scans = [Outlier(row, reason.format(times), row not in keep) for row, times in noisy.items()]
     if not scans:
         return _screen_twice(problem, chains, keep)
-    rest = np.delete(np.arange(len(problem.y)), list(noisy))
-    kept = np.flatnonzero(np.isin(rest, list(keep))).tolist()
-    found = _screen_twice(problem.take(rest), chains, kept)
+    return _after(scans, _screen_twice, problem, chains, keep)
+
+
+def _after(
+    named: Sequence[Outlier],
+    test: Callable[[Problem, Sequence[Chain], Collection[int]], Screening],
+    problem: Problem,
+    chains: Sequence[Chain],
+    keep: Collection[int],
+) -> Screening:
+    """Return the `named` outliers, and those that `test` finds among the other rows."""
+    rest = np.delete(np.arange(len(problem.y)), [outlier.row for outlier in named])
+    found = test(problem.take(rest), chains, np.flatnonzero(np.isin(rest, list(keep))).tolist())
     more = [replace(outlier, row=int(rest[outlier.row])) for outlier in found.outliers]
-    return replace(found, outliers=(*scans, *more))
+    return replace(found, outliers=(*named, *more))
 
 
 def _screen_twice(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> Screening:
@@ -179,12 +194,9 @@ def _screen_twice(problem: Problem, chains: Sequence[Chain], keep: Collection[in
     if not first.rmsecv_without < _MASKING * first.rmsecv_with:
         return first
     out = [outlier for outlier in first.outliers if outlier.excluded]
-    rest = np.delete(np.arange(len(problem.y)), [outlier.row for outlier in out])
-    kept = np.flatnonzero(np.isin(rest, list(keep))).tolist()
-    second = _screen_once(problem.take(rest), chains, kept)
-    more = [replace(outlier, row=int(rest[outlier.row])) for outlier in second.outliers]
+    second = _after(out, _screen_once, problem, chains, keep)
     without = float(np.fmin(first.rmsecv_without, second.rmsecv_without))
-    return Screening((*out, *more), first.rmsecv_with, without)
+    return Screening(second.outliers, first.rmsecv_with, without)
 
 
 def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int]) -> Screening:
@@ -206,7 +218,7 @@ def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int
         return Screening()
     # Return cleared samples to the training set, refit, and test the rest again.
     for _ in range(_MOST_ROUNDS):
-        checks = _checks(whole, without(*rows), rows)
+        checks = _checks(whole, clean := without(*rows), rows)
         confirmed = np.flatnonzero(checks.outlying).tolist()
         rows = rows[confirmed]
         if not rows.size or checks.outlying.all():
@@ -216,6 +228,9 @@ def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int
     if AVERAGED in problem.options.families:
         # The Gaussian processes give such a row little weight, but still learn about its kind.
         excluded &= ~checks.extrapolated[confirmed]
+    own = np.array([checks.reference, checks.predicted])[:, confirmed]
+    usual = np.array([clean.problem.y, clean.predicted[0]])
+    excluded &= checks.bad_spectrum[confirmed] | ~rules.past_an_end(own, usual, clean.curved)
     others = ~np.isin(everyone, rows[excluded])
     if without(*rows[excluded]).rmsecv() > _HARM * whole.rmsecv(others):
         excluded &= checks.certain[confirmed]

@@ -27,7 +27,7 @@ from calibrant.models.member import Candidate, Member
 from calibrant.preprocess.chain import apply_chain, describe
 from calibrant.search.assemble import FittedMember, assemble, calibration_figures
 from calibrant.search.built import BuiltTarget, NamedSample, WrittenEquation, written
-from calibrant.search.calibrate import SearchResult, is_usable
+from calibrant.search.calibrate import SearchResult, is_usable, with_usable_limit
 from calibrant.search.choice import first_as_good
 from calibrant.search.outlier_rules import RowChecks
 from calibrant.search.trials import PENALTIES
@@ -224,8 +224,8 @@ class Accumulator:
         self.moments = FoldMoments(folds, self.treated.mean(axis=0), float(problem.y.mean()))
         self.known, first = np.unique(hashed(drawn.keys[problem.rows]), return_index=True)
         self.known_folds = problem.folds.codes[first]
-        # A screening without a kernel only protects the pilot; its rows are checked like the rest.
-        final = problem.options.screen_with_kernel
+        # A provisional screen only protects the pilot; its rows are checked like the rest.
+        final = not problem.options.subsampled
         self.screened = drawn.numbers if final else drawn.numbers[:0]
         self.reasons = {
             int(drawn.numbers[each.row]): each.reason
@@ -338,15 +338,17 @@ class Accumulator:
         draft = replace(draft, floor=None) if self.lowest < 0 else draft
         uncertainty = self._over_all_rows(draft.uncertainty)
         guesses = self.moments.fits(lambda own: (np.zeros((1, own.xy.size)), np.zeros(1)))
+        guess = min(math.sqrt(guesses.squares.sum() / trial.rows), problem.latest_error)
+        draft = replace(draft, unit=unit, figures=figures, uncertainty=uncertainty)
         return StreamedTarget(
-            calibration=replace(draft, unit=unit, figures=figures, uncertainty=uncertainty),
+            calibration=with_usable_limit(draft, problem, guess),
             found=self.pilot,
             trials=trials,
             crossed=crossed,
             ids=self.ids,
             rows=trial.rows,
             missing=missing,
-            guess_rmse=min(math.sqrt(guesses.squares.sum() / trial.rows), problem.latest_error),
+            guess_rmse=guess,
             excluded=self.excluded,
             named=self.named,
         )

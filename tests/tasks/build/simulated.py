@@ -29,6 +29,14 @@ def mixtures(seed, n, p=80):
     return values + rng.normal(0, noise, (n, p)), 20 * amounts[:, 0] + rng.normal(0, error, n)
 
 
+def saturating(seed, y):
+    """Return spectra whose response levels off as `y` grows, and `y` as the laboratory finds it."""
+    rng, grid = np.random.default_rng(seed), np.linspace(0, 1, 60)
+    pure = np.exp(-0.5 * ((grid - rng.random((4, 1))) / rng.uniform(0.04, 0.15, (4, 1))) ** 2)
+    values = np.c_[1 - np.exp(-y / 4), rng.normal(0.5, 0.1, (y.size, 3))] @ pure
+    return values + rng.normal(0, 1e-3, values.shape), y + rng.normal(0, 0.03, y.size) * (y > 0)
+
+
 def honesty_ratio(seed, n=40, **options):
     """Build on `n` samples; return true over expected RMSEP, and the intervals' coverage."""
     values, y = mixtures(seed, n + 1000)

@@ -149,6 +149,12 @@ def test_numbers_are_classes_only_if_so_said(sets):
             calibrant.build(relabelled(sets[0], cells), "grade")
 
 
+def test_true_and_false_are_classes(sets):
+    high = np.equal(sets[0].label("grade"), "g0")
+    result = calibrant.build(sets[0].values, high, families="lda")
+    assert result.found.classification.names == ("False", "True")
+
+
 def test_what_cannot_be_built_is_refused(sets):
     data = replace(sets[0], references={"fat": np.arange(90.0)})
     for spectra, options, message in [

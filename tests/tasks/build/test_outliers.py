@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import calibrant
-from tests.tasks.build.simulated import mixtures, spectra_of
+from tests.tasks.build.simulated import mixtures, saturating, spectra_of
 
 X, Y = mixtures(4, 60, p=40)
 QUICK = {"families": ["pls"], "single": True, "preprocess": "raw"}
@@ -73,6 +73,22 @@ def test_the_blank_of_a_dilution_series_is_no_outlier():
     y = np.r_[0, np.geomspace(0.1, 100, 23)]
     x = np.outer(y, rng.random(40)) / 100 + rng.normal(0, 1e-3, (24, 40))
     assert not outliers(calibrant.build(x, y, families="pls"))
+
+
+@pytest.mark.parametrize("top", [[8.0], [6.5, 11]])
+def test_the_highest_samples_of_a_saturating_response_are_kept(top):
+    x, y = saturating(1, np.r_[np.zeros(20), np.linspace(0.1, 4, 30 - len(top)), top])
+    found = outliers(calibrant.build(spectra_of(x, y=y), "y", **QUICK))
+    assert found
+    assert not any(each["excluded"] for each in found.values())
+
+
+@pytest.mark.parametrize(("curved", "row", "times"), [(1, 47, 1.6), (1, 49, 10), (0, 49, 1.6)])
+def test_a_gross_error_among_the_highest_samples_is_still_excluded(curved, row, times):
+    order = np.argsort(Y)[-50:]
+    x, y = saturating(1, np.linspace(0, 5, 50)) if curved else (X[order], Y[order])
+    y[row] *= times
+    assert outliers(calibrant.build(spectra_of(x, y=y), "y", **QUICK))[f"S{row:03}"]["excluded"]
 
 
 def test_a_whole_batch_of_another_kind_is_named_but_kept():

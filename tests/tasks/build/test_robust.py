@@ -8,7 +8,7 @@ import pytest
 
 import calibrant
 from calibrant import DataError, DataWarning
-from tests.tasks.build.simulated import mixtures, spectra_of
+from tests.tasks.build.simulated import mixtures, saturating, spectra_of
 
 QUICK = {"single": True, "families": "pls"}
 GRID = np.linspace(0, 1, 200)
@@ -111,6 +111,15 @@ def test_epo_makes_a_model_blind_to_a_measured_interference(command, tmp_path):
         calibrant.build(data, "y", interference=data, **QUICK)
 
 
+def test_an_excluded_scan_is_no_part_of_the_interference():
+    x, y = mixtures(1, 60, p=200)
+    moist = spectra_of(x[:10] + np.outer(np.linspace(0.2, 1, 10), WATER))
+    x[3] += np.random.default_rng(0).normal(0, 0.5, 200)
+    options = {"preprocess": "raw", "interference": moist, "exclude": ["S003"]}
+    model = calibrant.build(spectra_of(x, y=y), "y", **options, **QUICK).model
+    assert "EPO (1 component)" in str(model["y"])
+
+
 def test_a_content_is_never_negative_but_another_target_may_be():
     x, y = mixtures(1, 400)
     low = np.quantile(y, 0.2)
@@ -189,6 +198,20 @@ def test_bounds_count_in_an_array_in_the_verdict_and_in_the_builds_validation(tm
     assert filed.builds[0].test.validation().rmse == pytest.approx(checked.rmse)
     given = calibrant.build(filed.data, {"z": cells[:60]}, **QUICK)
     assert given.expected_rmsep["z"] == pytest.approx(filed.expected_rmsep["y"])
+
+
+def test_far_beyond_a_bound_a_prediction_is_flagged_and_its_interval_holds():
+    x, y = saturating(0, np.random.default_rng(0).uniform(0, 6, 500))
+    model = calibrant.build(spectra_of(x[:60]), {"y": np.where(y > 4, ">4", y)[:60]}, **QUICK).model
+    beyond = y > 4.5
+    found = model.predict(x[beyond])
+    assert np.mean((found["y_lower"] <= y[beyond]) & (y[beyond] <= found["y_upper"])) > 0.9
+    assert all("above reference range" in text for text in found["y_flags"])
+    more = spectra_of(x[:90], y=np.where(y > 4, np.nan, y)[:90])
+    updated = calibrant.update(model, more).targets["y"].calibration
+    assert updated.uncertainty.beyond_bound == model["y"].uncertainty.beyond_bound
+    more = replace(more, labels={"y": tuple(np.where(y > 4, ">4", y)[:90].tolist())})
+    assert calibrant.update(model, more).targets["y"].calibration.figures.highest == 4
 
 
 def test_bounds_do_not_make_noise_usable(tmp_path):

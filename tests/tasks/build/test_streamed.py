@@ -92,7 +92,9 @@ def test_small_data_gets_the_folds_and_the_error_of_build(examples):
     whole = calibrant.build(train, "fat", **options, **CHAIN).builds[0].found
     expected = whole.members[0].trial.errors(whole.problem.y)
     assert np.allclose(result.builds[0].trials[0].rmsecv[:15], expected[:15], rtol=1e-6)
-    assert result.model["fat"].figures.samples == whole.problem.samples
+    figures = result.model["fat"].figures
+    assert figures.samples == whole.problem.samples
+    assert figures.usable_below == pytest.approx(whole.calibration.figures.usable_below)
     assert result.expected_rmsep["fat"] >= whole.calibration.figures.expected_rmsep * (1 - 1e-9)
 
 

@@ -11,6 +11,7 @@ from calibrant.models.calibration import flag_text
 from calibrant.tasks.example.instruments import FIRST, SECOND
 from tests import large_sets
 from tests.tasks import lab
+from tests.tasks.build.simulated import saturating, spectra_of
 
 MEAT = Path(calibrant.__file__).parent / "examples" / "tecator"
 FORMAT_1 = Path(__file__).parents[1] / "transfer" / "transferred-v1.json"
@@ -46,6 +47,13 @@ def _falling_with_a_gap():
     return small("baseline:0.3+d1:5", data=data, ranges=[(1000, 1300), (1400, 1780)])
 
 
+def _bounded():
+    x, y = saturating(0, np.random.default_rng(0).uniform(0, 6, 70))
+    model, _ = small("raw", {"y": np.where(y > 4, ">4", y)[:60]}, spectra_of(x[:60]))
+    assert model["y"].uncertainty.beyond_bound
+    return model, x[60:]
+
+
 def _format_1():
     model = calibrant.load(FORMAT_1)
     noise = np.random.default_rng(0).normal(1, 1e-3, (10, model.axis.size))
@@ -63,6 +71,7 @@ _MAKERS = {
     "transferred piecewise": lambda: _transferred(method="pds"),
     "baseline": _falling_with_a_gap,
     "many steps": lambda: small("absorbance:10+splice:1250+emsc+bin:2+normalise:peak"),
+    "bounded": _bounded,
     "kernel": lambda: small(families="kernel"),
     "network": lambda: small(families="network"),
     "format 1": _format_1,

@@ -12,7 +12,7 @@ from calibrant.frozen import Indices
 from calibrant.io.read import as_spectra
 from calibrant.preprocess.chain import Chain, fit_chain
 from calibrant.preprocess.repairs import EPO
-from calibrant.search.bounded import drawn_within_bounds
+from calibrant.search.bounded import DrawnReferences, drawn_within_bounds
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
 from calibrant.spectra import Source, Spectra
@@ -39,13 +39,16 @@ def with_epo(first: Chain, scans: Spectra, spectra: Spectra, components: int | N
 
 
 def with_interference(
-    search: Options, given: Spectra, options: BuildOptions
+    search: Options, given: Spectra, excluded: Collection[int], options: BuildOptions
 ) -> tuple[Options, tuple[Source, ...]]:
     """Return the search with the removal of any interference, and the files that it rests on."""
     if options.interference is None:
         return search, given.sources
     scans = on_calibration_axis(as_spectra(options.interference), given, search.first)
-    first = with_epo(search.first, scans, given.ascending(), options.interference_components)
+    spectra = given.ascending()
+    if 0 < len(excluded) < len(spectra):  # A bad scan would pass for the interference.
+        spectra = spectra.take(np.delete(np.arange(len(spectra)), list(excluded)))
+    first = with_epo(search.first, scans, spectra, options.interference_components)
     return replace(search, first=first), (*given.sources, *scans.sources)
 
 
@@ -55,28 +58,32 @@ def with_bounds_drawn(
     samples: Indices,
     excluded: Collection[int],
     options: Options,
-) -> Spectra:
-    """Return the spectra with a plausible value for each reference such as "<1.5"."""
-    references = dict(spectra.references)
+) -> tuple[Spectra, dict[str, DrawnReferences]]:
+    """Return the spectra with a plausible value for each reference such as "<1.5", by target."""
+    references, drawn = dict(spectra.references), {}
     for target, bounds in spectra.bounds.items():
         if target not in targets:
             continue
         sides = np.isfinite(bounds) @ [1.0, -1.0]
         y = np.where(sides == 0, references[target], np.where(sides > 0, *bounds.T))
         rows = np.setdiff1d(np.flatnonzero(np.isfinite(y)), list(excluded)).astype(np.intp)
-        measured = y[rows][sides[rows] == 0]
-        if measured.size < FEWEST_SAMPLES or np.ptp(measured) == 0:
+        measured = rows[sides[rows] == 0]
+        if (known := np.unique(samples[measured]).size) < FEWEST_SAMPLES or not np.ptp(y[measured]):
             raise DataError(
-                f"{spectra.name}: '{target}' has {counted(measured.size, 'measured value')} beside "
-                f"its bounds. A calibration needs at least {FEWEST_SAMPLES} that differ."
+                f"{spectra.name}: '{target}' has {counted(known, 'measured value')} beside its "
+                f"bounds (replicates count once). A calibration needs at least {FEWEST_SAMPLES} "
+                "that differ."
             )
+        if measured.size == rows.size:  # The user has excluded every bound.
+            continue
         workspace, groups = Workspace(spectra.values, spectra.axis), renumbered(samples[rows])
         problem = Problem(workspace, rows, y[rows], groups, replace(options, folds=None))
-        y[rows] = drawn_within_bounds(problem, sides[rows], spectra.unit)
+        drawn[target] = drawn_within_bounds(problem, sides[rows], spectra.unit)
+        y[rows] = drawn[target].y
         references[target] = y
         count = counted(rows.size - measured.size, "reference value is", "reference values are")
         warn(
             f"{target}: {count} only a bound. In the fit, the figures and the report, each stands "
             "as a value within its bound that suits its spectrum."
         )
-    return replace(spectra, references=references)
+    return replace(spectra, references=references), drawn

@@ -64,6 +64,17 @@ def batch_columns(spectra: Spectra, targets: Sequence[str]) -> tuple[list[str], 
     return lots, [n for n in names if means(n, "date") or holds_dates(spectra.label(n))]
 
 
+def given_groups(
+    spectra: Spectra, group: str | Sequence[str] | None
+) -> tuple[str | None, Sequence[str]]:
+    """Return the column, if `group` names one, and the user's group for each row, if any."""
+    if isinstance(group, str):
+        return group, spectra.label(group)
+    if group is not None and len(group) != len(spectra):
+        raise DataError(f"There are {len(group)} group labels for {len(spectra)} spectra.")
+    return None, group or ()
+
+
 def columns_used(samples: Samples, problems: Iterable[Problem]) -> dict[str, list[str | None]]:
     """Return, by their meaning, the columns in which a build has found samples and batches."""
     found = [each.batches for each in problems if each.batches]
@@ -104,11 +115,7 @@ class Grouping:
     def of(
         cls, spectra: Spectra, targets: Sequence[str], group: str | Sequence[str] | None
     ) -> Self:
-        """`group` is a column, or a label for each row."""
-        column = group if isinstance(group, str) else None
-        given = spectra.label(group) if isinstance(group, str) else group or ()
-        if group is not None and len(given) != len(spectra):
-            raise DataError(f"There are {len(given)} group labels for {len(spectra)} spectra.")
+        column, given = given_groups(spectra, group)
         columns = batch_columns(spectra, targets)
         samples = find_samples(spectra, targets, column)
         return cls(spectra, samples, given, *columns, not is_ids_only(spectra, column))

@@ -109,7 +109,8 @@ class BuildOptions(SearchOptions):
         metavar="N",
     )
     classes: bool = option(
-        "The target holds class labels, though they are numbers. Text needs no option.",
+        "The target holds class labels, though they are numbers. Text, and True or False, need no "
+        "option.",
         default=False,
         label="Numbers are class labels",
     )

@@ -115,8 +115,8 @@ def build(options: BuildOptions) -> Build | ClassBuild:
     unit_of = units_by_target(spectra, targets, options.units)
     known_bands = None if options.bands is None else read_bands(options.bands)
 
-    search, sources = with_interference(search, given, options)
-    spectra = with_bounds_drawn(spectra, targets, grouping.samples.numbers, excluded, search)
+    search, sources = with_interference(search, given, excluded, options)
+    spectra, drawn = with_bounds_drawn(spectra, targets, grouping.samples.numbers, excluded, search)
     grouping = replace(grouping, spectra=spectra)
 
     seen = fingerprints(spectra.values)
@@ -137,6 +137,8 @@ def build(options: BuildOptions) -> Build | ClassBuild:
     for found in _search(spectra, problems, kept, options.scheduler):
         unit = unit_of.get(found.calibration.target)
         calibration = msgspec.structs.replace(found.calibration, unit=unit)
+        if calibration.target in drawn:
+            calibration = drawn[calibration.target].limiting(calibration)
         built = BuiltTarget(
             spectra=spectra,
             found=found,

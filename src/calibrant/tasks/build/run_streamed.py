@@ -120,7 +120,7 @@ def _after_pilot(
     subsample: Subsample, stream: _Stream, target: str, options: Options, keep_outliers: bool
 ) -> tuple[Accumulator, BatchKeys | None]:
     """Search the subsample, and return what takes in all the rows."""
-    drawn, options = subsample.drawn(), replace(options, screen_with_kernel=subsample.is_most)
+    drawn, options = subsample.drawn(), replace(options, subsampled=not subsample.is_most)
     like, columns = stream.first, stream.columns
     if not drawn.y.size:
         raise DataError(f"{like.name} has no reference value of '{target}'. Name another column.")

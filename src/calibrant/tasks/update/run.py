@@ -79,12 +79,15 @@ def update(options: UpdateOptions) -> Update:
     by_user = excluded_rows(grouping, options.exclude)
     restored = grouping.whole_samples(rows_of(spectra, as_names(options.keep), "keep"))
     kept: Collection[int] = range(len(spectra)) if options.keep_outliers else restored
-    spectra = with_bounds_drawn(spectra, model.targets, grouping.samples.numbers, by_user, search)
+    numbers = grouping.samples.numbers
+    spectra, drawn = with_bounds_drawn(spectra, model.targets, numbers, by_user, search)
     grouping, targets = replace(grouping, spectra=spectra), {}
     for parent in model.content.calibrations:
         inherited = _still_excluded(model, parent, spectra).items()
         excluded = {row: why for row, why in inherited if row not in restored} | by_user
         found = updated(parent, grouping, excluded, kept, search)
+        if parent.target in drawn:
+            found = replace(found, calibration=drawn[parent.target].limiting(found.calibration))
         targets[parent.target] = _with_validation(found, tested[0], model) if tested else found
     problems = [each.problem for each in targets.values()]
     settings = {

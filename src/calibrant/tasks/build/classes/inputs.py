@@ -19,7 +19,7 @@ from calibrant.search.classes.problem import ClassProblem
 from calibrant.search.options import Options
 from calibrant.search.problem import Problem, Workspace
 from calibrant.spectra import Spectra
-from calibrant.tasks.build.grouping import Grouping, batch_columns
+from calibrant.tasks.build.grouping import Grouping, batch_columns, given_groups
 from calibrant.tasks.build.inputs import FEWEST_GROUPS
 from calibrant.tasks.build.options import BuildOptions
 from calibrant.tasks.class_labels import holds_labels, label_keys
@@ -41,24 +41,30 @@ _FEW_SCANS = 4
 
 
 def _given_targets(spectra: Spectra, options: BuildOptions) -> dict[str, Sequence[str]]:
-    """Return each target's cells. A name that is no column is left to the usual error."""
+    """Return each target's cells; none for an array of numbers, or if a name is no column."""
     target: Any = with_headings(options, headings_of(spectra), "target").target
     target = [target] if isinstance(target, str) else in_order_of(options.data, target)
     texts = isinstance(target, list | tuple) and all(isinstance(name, str) for name in target)
     if texts and not len(set(target)) < len(target) == len(spectra):  # Else one label a row.
         names = [spectra.column_name(name) for name in target if spectra.has_column(name)]
         names += [name for name in target if name == spectra.id_heading]
+        if len(names) < len(target):
+            return {}  # The build of numbers names the missing column.
         return {n: spectra.label(n) if n in spectra.columns else spectra.ids for n in names}
     if not isinstance(target, Mapping) and not hasattr(target, "columns"):
         target = {getattr(target, "name", None) or "y": target}
     arrays = {str(name): np.asarray(target[name]) for name in target}
-    return {n: as_labels(a) for n, a in arrays.items() if options.classes or a.dtype.kind in "OSUT"}
+    kinds = "OSUTb" if len(arrays) == 1 else "OSUT"  # Among other targets, True counts as 1.
+    return {
+        name: as_labels(own) if options.classes or own.dtype.kind in kinds else ()
+        for name, own in arrays.items()
+    }
 
 
 def _check_numbers(spectra: Spectra, given: Mapping[str, Sequence[str]]) -> None:
     """Where a few values repeat, such as 1, 2 and "reject", say that they may be classes."""
     for name, cells in given.items():
-        if name in spectra.columns and FEWEST_TO_TEST * len(set(cells)) <= len(cells):
+        if name in spectra.columns and 0 < FEWEST_TO_TEST * len(set(cells)) <= len(cells):
             try:
                 spectra.reference(name)
             except DataError as error:
@@ -115,10 +121,7 @@ def spelled_alike(cells: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def class_grouping(spectra: Spectra, target: str, group: str | Sequence[str] | None) -> Grouping:
-    column = group if isinstance(group, str) else None
-    given = spectra.label(group) if isinstance(group, str) else group or ()
-    if group is not None and len(given) != len(spectra):
-        raise DataError(f"There are {len(given)} group labels for {len(spectra)} spectra.")
+    column, given = given_groups(spectra, group)
     labels = spectra.label(target)
     classes = np.unique(labels, return_inverse=True)[1]
 

@@ -52,10 +52,10 @@ def build_classes(
         given = replace(given, ids=tuple(map(str, range(1, len(given) + 1))), id_heading=None)
     spectra, group = given.ascending(), options.group
     search = search_options(options, spectra, class_families(options.families))
-    search, sources = with_interference(search, given, options)
     labelled = group if group is None or isinstance(group, str) else as_labels(group, data)
     grouping = class_grouping(spectra, target, labelled)
     excluded = excluded_rows(grouping, options.exclude)
+    search, sources = with_interference(search, given, excluded, options)
     problem, left_out = class_problem(grouping, target, excluded, search, options.equal_classes)
     for note in filter(None, (*notes, *left_out, grouping.samples.note(spectra.ids))):
         warn(note)
