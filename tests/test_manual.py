@@ -85,3 +85,31 @@ def test_an_example_can_be_written_again_but_a_changed_file_stays(name, command,
     changed.write_text("my own data", "utf-8")
     assert command("example", name, "--out", tmp_path).exit_code == 2
     assert changed.read_text("utf-8") == "my own data"
+
+
+def test_links_lead_to_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    broken = [
+        f"{page.name}: {file}#{anchor}"
+        for page in PAGES
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text("utf-8"))
+        if page.name != "reference.md"
+        and anchor not in anchors(page.parent / file if file else page)
+    ]
+    assert broken == []
+
+
+def test_the_whole_manual_can_be_followed_in_one_folder():
+    """Only an example's data may be written twice to one place."""
+    lines = {
+        line if line.startswith("calibrant example") else f"{page.name} {line}"
+        for page in PAGES
+        for language, text in blocks(page)
+        for line in text.splitlines()
+        if language == "sh"
+    }
+    places = [place for line in lines for place in re.findall(r"--out (\S+)", line)]
+    assert sorted({place for place in places if places.count(place) > 1}) == []
