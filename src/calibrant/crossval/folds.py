@@ -58,6 +58,8 @@ def _first_equals(labels: Labels) -> Indices | None:
     if isinstance(labels, np.ndarray) and labels.dtype.kind in "iu":
         if (labels[1:] > labels[:-1]).all():
             return None
+        if (labels[1:] >= labels[:-1]).all():
+            return labels.searchsorted(labels)
         _, firsts, kinds = np.unique(labels, return_index=True, return_inverse=True)
         return firsts[kinds]
     distinct = set(labels)

@@ -4,16 +4,19 @@ No naming is assumed. Each rule is only a proposal, which `crossval.samples` tes
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import TypeAlias
+
+from calibrant.crossval.folds import link
 
 Parts: TypeAlias = tuple[str, ...]
 StemRule: TypeAlias = Callable[[Parts], Parts]
 
 _PART = re.compile(r"\d+|[^\W\d_]+")
 _MOST_PARTS = 10
+_IDS_TESTED = 500
 
 
 def id_parts(ids: Sequence[str]) -> list[Parts]:
@@ -34,7 +37,7 @@ def _without_last_character(parts: Parts) -> Parts:
     return (*parts[:-1], parts[-1][:-1]) if parts else parts
 
 
-def stem_rules(parts: Sequence[Parts], lots: bool) -> list[StemRule]:
+def _rules(parts: Sequence[Parts], lots: bool) -> list[StemRule]:
     """Return the rules that suit ids as long as these. The name of one of `lots` starts its ids."""
     longest = min(max(map(len, parts)), _MOST_PARTS)
     cuts = range(1, longest)
@@ -51,6 +54,19 @@ def stem_rules(parts: Sequence[Parts], lots: bool) -> list[StemRule]:
     ]
 
 
+def _distinct_rules(parts: Sequence[Parts], lots: bool) -> list[StemRule]:
+    """Return one of each set of rules that keep the same parts of all these ids."""
+    patterns = {tuple(map(str.isdecimal, each)) for each in parts}
+    examples = [
+        tuple(("1" if number else "a") * 2 * place for place, number in enumerate(pattern, 1))
+        for pattern in patterns
+    ]
+    rules: dict[tuple[Parts, ...], StemRule] = {}
+    for rule in _rules(examples, lots):
+        rules.setdefault(tuple(map(rule, examples)), rule)
+    return list(rules.values())
+
+
 def stem_as_written(name: str, rule: StemRule) -> str:
     """Return an id's stem with the id's own letter case and punctuation, as far as it has them."""
     parts = rule(id_parts([name])[0])
@@ -61,3 +77,21 @@ def stem_as_written(name: str, rule: StemRule) -> str:
 def stems(parts: Sequence[Parts], rule: StemRule) -> list[str]:
     """Return each id's stem; "" if the rule leaves nothing of it."""
     return list(map(" ".join, map(rule, parts)))
+
+
+def proposed_stems(ids: Sequence[str], lots: bool = False) -> Iterator[tuple[StemRule, list[str]]]:
+    """Yield each distinct way in which the ids fall into several groups, the finest first."""
+    # Among many ids, the first in the file and in the alphabet show which rules group any.
+    some = ids if len(ids) <= 2 * _IDS_TESTED else [*ids[:_IDS_TESTED], *sorted(ids)[:_IDS_TESTED]]
+    names = list(dict.fromkeys(some))
+    tested = id_parts(names)
+    rules: dict[bytes, tuple[int, StemRule, list[str]]] = {}
+    for rule in _distinct_rules(tested, lots):
+        own = stems(tested, rule)
+        if len(set(own)) not in (1, len(own)):  # Most rules end here, quickly.
+            codes = link(len(own), [own])
+            if 3 <= (count := int(codes.max()) + 1) < len(own):
+                rules.setdefault(codes.tobytes(), (count, rule, own))
+    parts = id_parts(ids) if rules and names != list(ids) else None
+    for _, rule, own in sorted(rules.values(), key=lambda each: -each[0]):
+        yield rule, own if parts is None else stems(parts, rule)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from calibrant.crossval.replicates import group_count
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.group_spread import class_means, components_above_noise
+from calibrant.kernels.products import column_means
 
 _INTERVALS = 64
 _MOST_ROWS = 600
@@ -32,19 +34,33 @@ _TIGHT, _APART = 0.15, 0.6
 
 def interval_means(values: Array, count: int) -> Array:
     """Return means over `count` intervals of the axis, which keep the shape and lose noise."""
-    starts = np.unique(np.arange(count) * values.shape[1] // count)
-    widths = np.diff(starts, append=values.shape[1])
-    return np.asarray(np.add.reduceat(values, starts, axis=1) / widths)
+    count = min(count, values.shape[1])
+    edges = np.arange(count + 1) * values.shape[1] // count
+    sums: Array = np.add.reduceat(values, edges[:-1], axis=1)
+    sums /= (edges[1:] - edges[:-1]).astype(float)
+    return sums
+
+
+@cache
+def _baselines(channels: int) -> Array:
+    return np.linalg.qr(np.vander(np.linspace(-1, 1, channels), 3))[0]
+
+
+def _less(values: Array, left: Array, right: Array) -> Array:
+    """Return `values` - `left` @ `right`, with only one new array."""
+    product: Array = left.dot(right)
+    return np.subtract(values, product, out=product)
 
 
 def shapes(values: Array) -> Array:
     """Return spectra without their baseline and scale, by which scans of one sample differ most."""
     if values.shape[1] < 10:
         return values
-    baselines = np.linalg.qr(np.vander(np.linspace(-1, 1, values.shape[1]), 3))[0]
-    rest = values - values @ baselines @ baselines.T
+    baselines = _baselines(values.shape[1])
+    rest = _less(values, values @ baselines, baselines.T)
     sizes = np.sqrt(np.vecdot(rest, rest))[:, None]
-    return np.asarray(rest / np.where(sizes > 0, sizes, 1))
+    rest /= np.where(sizes > 0, sizes, 1)
+    return rest
 
 
 def evenly(count: int, most: int = _MOST_ROWS) -> slice:
@@ -53,14 +69,15 @@ def evenly(count: int, most: int = _MOST_ROWS) -> slice:
 
 def gaps(points: Array, rows: Indices, others: Indices) -> Array:
     """Return the squared distance from each of `rows` to its partner in `others`."""
-    differences = points[rows] - points[others]
+    differences = points.take(others, axis=0)
+    differences -= points.take(rows, axis=0)
     return np.asarray(np.vecdot(differences, differences))
 
 
 def _equalised(points: Array) -> Array:
     """Return the leading components at one size, since a small one may tell samples apart."""
     some = points[evenly(len(points))]
-    some = some - some.mean(axis=0)
+    some = some - column_means(some)
     # Quicker than the singular values, and exact enough for components that are above rounding.
     wide = len(some) < some.shape[1]
     squares, vectors = np.linalg.eigh(some @ some.T if wide else some.T @ some)
@@ -98,34 +115,41 @@ class Proposal:
         return np.cumsum(self.sizes) - self.sizes
 
     @cached_property
-    def comparisons(self) -> tuple[Indices, Indices, Indices]:
-        """Some rows (k,), another row of each one's group (k,), and rows (k, 8) of other groups."""
-        sizes, codes = self.sizes, self.codes[self.order]
+    def _compared(self) -> tuple[Indices, Indices]:
+        """The groups (k,) of some rows that are not alone, and their places in those groups."""
+        codes = self.codes[self.order]
         within = np.arange(codes.size) - self.starts[codes]
         # One very large group, such as all the zeros, must not outvote the others.
-        places = np.flatnonzero((sizes[codes] > 1) & (within < max(self.usual_size, 4)))
+        (places,) = ((self.sizes[codes] > 1) & (within < max(self.usual_size, 4))).nonzero()
         places = places[evenly(places.size)]
-        codes, within = codes[places], within[places]
+        return codes[places], within[places]
+
+    def _rows(self, codes: Indices, within: Indices) -> Indices:
+        return self.order[self.starts[codes] + within % self.sizes[codes]]
+
+    @cached_property
+    def pairs(self) -> tuple[Indices, Indices]:
+        """Some rows (k,), and another row of each one's group."""
+        codes, within = self._compared
         # Halfway round the group, so that a group of several samples is not taken for one.
-        partners = self.starts[codes] + (within + sizes[codes] // 2) % sizes[codes]
-        steps = 1 + (_OTHERS - (_OTHERS > 0)) % (sizes.size - 1)
-        others = np.asarray((codes[:, None] + steps) % sizes.size, dtype=np.intp)
-        members = self.starts[others] + (within[:, None] + _OTHERS) % sizes[others]
-        return (
-            self.order[places],
-            self.order[partners.astype(np.intp)],
-            self.order[members.astype(np.intp)],
-        )
+        return self._rows(codes, within), self._rows(codes, within + self.sizes[codes] // 2)
+
+    @cached_property
+    def others(self) -> Indices:
+        """For each of the `pairs`, rows (k, 8) of other groups."""
+        (codes, within), count = self._compared, self.sizes.size
+        steps = 1 + (_OTHERS - (_OTHERS > 0)) % (count - 1)
+        return self._rows((codes[:, None] + steps) % count, within[:, None] + _OTHERS)
 
     def share_nearer(self, points: Array) -> float:
         """Return the share of other groups' rows that lie nearer to a row than its partner does."""
-        rows, partners, others = self.comparisons
-        own = gaps(points, rows, partners)[:, None]
-        return float(np.mean(gaps(points, rows[:, None], others) <= own))
+        rows, partners = self.pairs
+        nearer = gaps(points, rows[:, None], self.others) <= gaps(points, rows, partners)[:, None]
+        return np.count_nonzero(nearer) / nearer.size
 
     def is_alike(self, points: Array) -> bool:
-        rows = self.comparisons[0]
-        pairs, share = rows.size - np.unique(self.codes[rows]).size, self.share_nearer(points)
+        codes = self._compared[0]
+        pairs, share = codes.size - group_count(codes), self.share_nearer(points)
         return share <= _ALIKE and (0.5 - share) * math.sqrt(12 * pairs) >= _BEYOND_CHANCE
 
     def stands_apart(self, points: Array) -> bool:
@@ -146,8 +170,8 @@ class Proposal:
 
     def is_one_spectrum(self, points: Array) -> bool:
         """Say whether a group's spectra differ by under a tenth of what groups differ by."""
-        rows, partners, others = self.comparisons
-        nearest = gaps(points, rows[:, None], others).min(axis=1)
+        rows, partners = self.pairs
+        nearest = gaps(points, rows[:, None], self.others).min(axis=1)
         return bool(np.median(gaps(points, rows, partners)) < 0.1**2 * np.median(nearest))
 
 
@@ -159,19 +183,23 @@ class Likeness:
     ) -> None:
         self._values, self._rows = values, rows
         self._references, self._classes = references, classes
+        self._beyond: dict[int, list[Array]] = {}
 
     @cached_property
     def forms(self) -> list[Array]:
         """The shapes, their leading components at one size, and the spectra as they are."""
-        plain = interval_means(self._values, _INTERVALS)[self._rows]
-        plain /= np.abs(plain).max() or 1.0
-        shaped, plain = (self._centred(each) for each in (shapes(plain), plain))
+        plain = interval_means(self._values, _INTERVALS)
+        plain = plain if len(plain) == self._rows.size else plain[self._rows]
+        plain /= max(plain.max(), -plain.min()) or 1.0
+        shaped = shapes(plain)
+        self._centre(shaped)
+        if shaped is not plain:
+            self._centre(plain)
         return [shaped, _equalised(shaped), plain]
 
-    def _centred(self, points: Array) -> Array:
-        if self._classes is None:
-            return np.asarray(points - points.mean(axis=0))
-        return np.asarray(points - class_means(points, self._classes)[self._classes])
+    def _centre(self, points: Array) -> None:
+        classes = self._classes
+        points -= column_means(points) if classes is None else class_means(points, classes)[classes]
 
     def beyond_references(self, groups: int) -> list[Array]:
         """Return the forms without what the references explain.
@@ -180,10 +208,11 @@ class Likeness:
         sample are alike in everything else too.
         """
         y = self._references
-        known = ~np.isnan(y)
-        y = np.where(known, y - y.mean(axis=0, where=known), 0)
-        y /= np.sqrt(np.vecdot(y.T, y.T) / known.sum(axis=0))
-        terms = np.column_stack([np.ones(len(y)), y[:, :1], y[:, :1] ** 2, y[:, 1:]])
-        terms = terms[:, : max(2, 1 + groups // 4)]
-        inverse = np.linalg.pinv(terms)
-        return [points - terms @ (inverse @ points) for points in self.forms]
+        if (count := min(2 + y.shape[1], max(2, 1 + groups // 4))) not in self._beyond:
+            known = ~np.isnan(y)
+            y = np.where(known, y - y.mean(axis=0, where=known), 0)
+            y /= np.sqrt(np.vecdot(y.T, y.T) / known.sum(axis=0))
+            terms = np.column_stack([np.ones(len(y)), y[:, :1], y[:, :1] ** 2, y[:, 1:]])[:, :count]
+            inverse = np.linalg.pinv(terms)
+            self._beyond[count] = [_less(points, terms, inverse @ points) for points in self.forms]
+        return self._beyond[count]

@@ -19,6 +19,11 @@ def first_rows(groups: Indices) -> Indices:
     return np.unique(groups, return_index=True)[1]
 
 
+def group_count(groups: Indices) -> int:
+    """Return how many groups have rows, after some may have been left out."""
+    return int(np.count_nonzero(np.bincount(groups)))
+
+
 def group_means(values: Array, groups: Indices) -> Array:
     """Return each group's mean of `values`, (n,) or (n, p)."""
     if values.ndim == 1:

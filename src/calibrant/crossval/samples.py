@@ -14,7 +14,7 @@ import numpy as np
 from calibrant.crossval.close_references import by_close_references
 from calibrant.crossval.equal_references import by_neighbours, whole_groups
 from calibrant.crossval.folds import Labels, copy_keys, link
-from calibrant.crossval.id_stems import StemRule, id_parts, stem_rules, stems
+from calibrant.crossval.id_stems import StemRule, proposed_stems
 from calibrant.crossval.likeness import Likeness, Proposal
 from calibrant.crossval.replicates import first_rows, known_means, renumbered
 from calibrant.errors import counted
@@ -35,8 +35,6 @@ _MANY_GROUPS = 10
 _MOSTLY = 0.8
 _REPEATED_ANALYSES = 0.05
 """Repeated analyses of one sample hold at most this share of the variance of the references."""
-
-_IDS_TESTED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +101,13 @@ def _within(classes: Indices | None, keys: Labels) -> Labels:
     ]
 
 
+def _share_tied(y: Array) -> float:
+    """Return the share of the values that equal another. NaN equals none."""
+    ordered = np.sort(y)
+    equal = np.append(ordered[1:] == ordered[:-1], False)
+    return (np.count_nonzero(equal[1:] | equal[:-1]) + int(equal[0])) / y.size
+
+
 class _Evidence:
     """The tests of a proposal. Its rows are the stated samples, each by its first scan."""
 
@@ -137,14 +142,13 @@ class _Evidence:
 
     def agreement(self, proposal: Proposal) -> Literal["equal", "close", "differ", "unknown"]:
         """Say how the references within the groups compare."""
-        rows, partners, others = proposal.comparisons
-        telling = False
+        (rows, partners), telling = proposal.pairs, False
         for y in self.references.T:
-            both = ~np.isnan(y[rows] + y[partners])
-            if not both.any():
+            own, partner = y[rows], y[partners]
+            if not (both := np.count_nonzero(~np.isnan(own + partner))):
                 continue
-            equal = np.count_nonzero(y[rows] == y[partners]) / np.count_nonzero(both)
-            if equal >= _MOSTLY and np.mean(y[rows, None] == y[others]) < equal / 2:
+            equal = np.count_nonzero(own == partner) / both
+            if equal >= _MOSTLY and np.mean(own[:, None] == y[proposal.others]) < equal / 2:
                 return "equal"
             telling |= bool(equal < _MOSTLY)
         if not telling:
@@ -216,8 +220,9 @@ class _Evidence:
     @cached_property
     def ties(self) -> Proposal:
         """The rows that share their reference values, in the order of those."""
-        levels = [np.unique(y, return_inverse=True, equal_nan=False)[1] for y in self.references.T]
-        tied = [np.mean(np.bincount(each)[each] > 1) for each in levels]
+        tied = [_share_tied(y) for y in self.references.T]
+        if not any(tied):
+            return Proposal(np.arange(self.n))
         codes = np.zeros(self.n, dtype=np.intp) if self.classes is None else self.classes
         known = np.zeros(self.n, dtype=bool)
         for y, share in zip(self.references.T, tied, strict=True):
@@ -226,22 +231,6 @@ class _Evidence:
                 level = np.unique(y, return_inverse=True)[1]
                 codes, known = renumbered(codes * self.n + level), known | ~np.isnan(y)
         return Proposal(renumbered(np.where(known, codes, self.n + np.arange(self.n))))
-
-
-def proposed_stems(ids: Sequence[str], lots: bool = False) -> Iterator[tuple[StemRule, list[str]]]:
-    """Yield each distinct way in which the ids fall into several groups, the finest first."""
-    # Among many ids, the first in the file and in the alphabet show which rules group any.
-    tested = id_parts(list(dict.fromkeys([*ids[:_IDS_TESTED], *sorted(ids)[:_IDS_TESTED]])))
-    rules: dict[bytes, tuple[int, StemRule]] = {}
-    for rule in stem_rules(tested, lots):
-        if len(set(map(rule, tested))) in (1, len(tested)):  # Most rules end here, quickly.
-            continue
-        codes = link(len(tested), [stems(tested, rule)])
-        if 3 <= (count := int(codes.max()) + 1) < len(tested):
-            rules.setdefault(codes.tobytes(), (count, rule))
-    parts = id_parts(ids) if rules else []
-    for _, rule in sorted(rules.values(), key=lambda each: -each[0]):
-        yield rule, stems(parts, rule)
 
 
 def _by_name(
@@ -304,7 +293,7 @@ def _by_repeated_analyses(evidence: _Evidence) -> Indices | None:
 
 
 def _share_replicated(numbers: Indices) -> float:
-    return float(np.mean(np.bincount(numbers)[numbers] > 1))
+    return (numbers.size - np.count_nonzero(np.bincount(numbers) == 1)) / numbers.size
 
 
 def find_samples(

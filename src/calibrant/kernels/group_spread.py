@@ -5,6 +5,7 @@ import numpy as np
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.eigen import eigenvectors
 from calibrant.kernels.partition import Partition
+from calibrant.kernels.robust import median
 
 
 def group_sums(values: Array, groups: Indices) -> Array:
@@ -28,9 +29,9 @@ def components_above_noise(squares: Array, df: int, p: int) -> int:
     Theory 60, 5040).
     """
     rank, aspect = min(df, p), min(df, p) / max(df, p)
-    multiple = np.polyval([0.56, -0.95, 1.82, 1.43], aspect)
-    median = np.median(np.pad(squares[:rank], (0, max(0, rank - squares.size))))
-    return int(np.sum(squares > multiple**2 * median))
+    multiple = ((0.56 * aspect - 0.95) * aspect + 1.82) * aspect + 1.43
+    middle = median(np.concatenate([squares[:rank], np.zeros(max(0, rank - squares.size))]))
+    return int(np.count_nonzero(squares > multiple**2 * middle))
 
 
 def left_out_residuals(

@@ -11,6 +11,7 @@ import numpy as np
 
 from calibrant.crossval.batches import Batches, find_batches, proposed_batches
 from calibrant.crossval.folds import link
+from calibrant.crossval.id_stems import proposed_stems
 from calibrant.crossval.replicates import first_rows
 from calibrant.crossval.samples import (
     IDS_ONLY,
@@ -18,7 +19,6 @@ from calibrant.crossval.samples import (
     Samples,
     find_samples,
     is_ids_only,
-    proposed_stems,
 )
 from calibrant.errors import DataError
 from calibrant.frozen import Array, Indices
