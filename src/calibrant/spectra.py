@@ -115,16 +115,18 @@ class Spectra(Frozen):
     def __post_init__(self) -> None:
         for name in ("values", "axis"):
             object.__setattr__(self, name, np.asarray(getattr(self, name), dtype=float))
+        super().__post_init__()
+        self._take_columns()
+        self._check_values()
+
+    def _take_columns(self) -> None:
+        """Lock the ids and the columns, which must have an entry for each spectrum."""
         references = {name: np.array(v, dtype=float) for name, v in self.references.items()}
-        for column in references.values():
-            column.flags.writeable = False
+        for values in references.values():
+            values.flags.writeable = False
         object.__setattr__(self, "ids", tuple(self.ids))
         object.__setattr__(self, "references", MappingProxyType(references))
         object.__setattr__(self, "labels", MappingProxyType(dict(self.labels)))
-        super().__post_init__()
-        self._check()
-
-    def _check(self) -> None:
         if self.values.shape != (len(self.ids), self.axis.size) or not self.values.size:
             raise DataError(
                 f"{self.name}: values of shape {self.values.shape} do not make spectra with "
@@ -136,6 +138,8 @@ class Spectra(Frozen):
                     f"{self.name}: '{name}' has {len(column)} values for {len(self.ids)} spectra. "
                     "Give one value per spectrum."
                 )
+
+    def _check_values(self) -> None:
         ascending = np.sort(self.axis)
         if not (distinct := ascending > np.append(-np.inf, ascending[:-1])).all():
             raise DataError(
@@ -287,6 +291,16 @@ class Spectra(Frozen):
             f"{self.name} has another axis ({axes.describe(self.axis, self.unit)}) than {owner} "
             f"({axes.describe(axis, unit)}). {remedy}"
         )
+
+
+def with_columns(
+    spectra: Spectra, references: Mapping[str, Array], labels: Mapping[str, tuple[str, ...]]
+) -> Spectra:
+    """Return the spectra with other columns. Unlike `replace`, this does not read the values."""
+    changed = object.__new__(Spectra)
+    vars(changed).update(vars(spectra), references=references, labels=labels)
+    changed._take_columns()
+    return changed
 
 
 def _is_number(cell: str) -> bool:

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import calibrant
 from calibrant.crossval.close_references import by_close_references
 from calibrant.crossval.folds import link
 from calibrant.models.copies import spectrum_keys
+from calibrant.preprocess.chain import apply_chain
 from calibrant.preprocess.channels import Bin
 from tests.tasks.build.simulated import mixtures
 
@@ -24,6 +26,33 @@ def test_a_consensus_predicts_many_spectra_as_it_does_few():
     for name in ("value", "half_width", "flag_bits"):
         found = np.concatenate([getattr(each, name) for each in few])
         np.testing.assert_allclose(getattr(many, name), found, rtol=1e-9)
+
+
+def test_shortened_classifiers_give_the_same_probabilities():
+    x, y = mixtures(3, 260)
+    kinds = np.where(np.abs(y - np.median(y)) < y.std() / 2, "middle", "end")
+    model = calibrant.build(x[:90], kinds[:90], preprocess=["d1:7", "snv+d2:9"]).model
+    found, axis = model.content.classification, model.axis
+    assert any(each.curvature and each.steps for each in found.classifiers)
+    for each in found.classifiers:
+        centred = apply_chain(each.steps, x, axis)[0] - each.mean
+        odds = centred @ each.rotation @ each.weights + each.offsets
+        odds += each.curvature.predict(centred) if each.curvature else 0
+        short = each.shortened(x[0], axis)
+        assert len(short.steps) < max(1, len(each.steps))
+        for own in (each, short):
+            probabilities = own.probabilities(apply_chain(own.steps, x, axis)[0])
+            np.testing.assert_allclose(probabilities, softmax(odds, axis=1), atol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-40, 1, 1e25])
+def test_near_copies_are_found_in_any_unit(unit):
+    x, y = mixtures(3, 160)
+    model = calibrant.build(unit * x[:80], y[:80], preprocess=["raw"], methods=["pls"]).model
+    rounded = unit * x.astype(np.float32).astype(float)
+    near = model["y"].predict(rounded, model.axis, copies=True).near_copies
+    assert near[:80].mean() > 0.95
+    assert near[80:].mean() < 0.05
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 7, 20, 50])

@@ -29,8 +29,10 @@ def _without(parts: Parts, place: int) -> Parts:
 
 
 def _up_to_number(parts: Parts, count: int) -> Parts:
-    numbers = [place for place, part in enumerate(parts) if part.isdecimal()]
-    return parts[: numbers[count - 1] + 1] if len(numbers) >= count else parts
+    for length, part in enumerate(parts, 1):
+        if not (count := count - part.isdecimal()):
+            return parts[:length]
+    return parts
 
 
 def _without_last_character(parts: Parts) -> Parts:
@@ -87,9 +89,8 @@ def proposed_stems(ids: Sequence[str], lots: bool = False) -> Iterator[tuple[Ste
     tested = id_parts(names)
     rules: dict[bytes, tuple[int, StemRule, list[str]]] = {}
     for rule in _distinct_rules(tested, lots):
-        own = stems(tested, rule)
-        if len(set(own)) not in (1, len(own)):  # Most rules end here, quickly.
-            codes = link(len(own), [own])
+        if len(set(map(rule, tested))) not in (1, len(tested)):  # Most rules end here, quickly.
+            codes = link(len(tested), [own := stems(tested, rule)])
             if 3 <= (count := int(codes.max()) + 1) < len(own):
                 rules.setdefault(codes.tobytes(), (count, rule, own))
     parts = id_parts(ids) if rules and names != list(ids) else None

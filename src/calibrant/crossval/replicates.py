@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibrant.crossval.statistics import Validation
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.group_spread import class_means
 
 
@@ -22,6 +22,11 @@ def first_rows(groups: Indices) -> Indices:
 def group_count(groups: Indices) -> int:
     """Return how many groups have rows, after some may have been left out."""
     return int(np.count_nonzero(np.bincount(groups)))
+
+
+def in_groups_of(rows: Mask, groups: Indices) -> Mask:
+    """Say which rows share a group with any of `rows`."""
+    return np.bincount(groups, rows)[groups] > 0
 
 
 def group_means(values: Array, groups: Indices) -> Array:

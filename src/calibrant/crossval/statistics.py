@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -71,11 +72,12 @@ class Validation(Frozen):
         """SEC, for a model that spent `parameters` (factors + 1) on these very samples."""
         return ErrorSums(len(self), self.press).standard_error(parameters)
 
-    @property
+    @cached_property
     def sums(self) -> ErrorSums:
-        total = self.errors.sum()
-        about_bias = np.sum((self.errors - _ratio(total, len(self))) ** 2)
-        return ErrorSums(len(self), self.press, total, about_bias)
+        errors = self.errors
+        total = errors.sum()
+        about_bias = errors - _ratio(total, len(self))
+        return ErrorSums(len(self), self.press, total, (about_bias**2).sum())
 
     @property
     def bias(self) -> float:

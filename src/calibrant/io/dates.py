@@ -124,6 +124,8 @@ def _readings(text: str) -> dict[str, datetime]:
     time = _TIME.search(text)
     day = _WEEKDAY.sub("", text[: time.start()] if time else text)
     parts, found = _PART.findall(_FILLERS.sub(" ", day)), {}
+    if len(parts) != 3:
+        return {}
     for order in ORDERS:
         with suppress(ValueError, OverflowError):
             found[order] = _day(parts, order) + (_time(time) if time else timedelta())

@@ -34,8 +34,8 @@ USABLE_SHARE = 0.85
 
 _BLANK_HALF_WIDTHS = 2
 _BITS = 1 << np.arange(len(FLAGS))
-_MANY = 100
-"""From this many spectra on, it pays to shorten the members."""
+MANY_SPECTRA = 100
+"""From this many spectra on, it pays to shorten a consensus's models."""
 _CHUNK = 250_000
 """Values predicted at a time, which bounds the memory that preprocessing takes."""
 
@@ -112,6 +112,8 @@ class Estimate:
     """Bit i stands for `FLAGS[i]`."""
     floor: float | None = None
     band_distance: Array | None = None
+    near_copies: Mask | None = None
+    """If asked for: which spectra are nearly those of the calibration."""
 
     @property
     def lower(self) -> Array:
@@ -171,15 +173,6 @@ class Calibration(Record, frozen=True, kw_only=True):
             seen |= np.isin(fingerprints(values), self.fingerprints)
         return seen
 
-    def near_copies(self, values: Array, axis: Array, estimate: Estimate) -> Mask:
-        """Say which spectra, whose `estimate` is at hand, are nearly those that it rests on."""
-
-        def among(rows: slice) -> Mask:
-            treated = self.treated(values[rows], axis)
-            return self.domain.near_copies(treated, estimate.distances[:, rows])
-
-        return np.concatenate(by_parts(among, values))
-
     @cached_property
     def _weights(self) -> Array:
         return np.array([member.weight for member in self.members])
@@ -200,7 +193,9 @@ class Calibration(Record, frozen=True, kw_only=True):
 
     def _members_for(self, count: int, axis: Array) -> Sequence[Member]:
         """Return the members in the form that predicts `count` spectra soonest."""
-        if count < _MANY or len(self.members) == 1:  # A single one shares the domain's steps.
+        if (
+            count < MANY_SPECTRA or len(self.members) == 1
+        ):  # A single one shares the domain's steps.
             return self.members
         if (key := axis.tobytes()) not in self._shortened:
             typical, axis = apply_chain(self.standardisation, self.typical_spectrum[None], axis)
@@ -230,24 +225,30 @@ class Calibration(Record, frozen=True, kw_only=True):
         steps = self.shape.steps if self.shape else ()
         return apply_chain((*self.standardisation, *steps), values, axis)
 
-    def _measures(self, values: Array, axis: Array, members: Sequence[Member]) -> Array:
-        """Return (flags, n): what each flag compares with its limit."""
+    def _measures(
+        self, values: Array, axis: Array, members: Sequence[Member], copies: bool
+    ) -> Array:
+        """Return (flags, n): what each flag compares with its limit. `copies` adds a last row."""
         # Else reordered channels change the last digit. With `like`, `export` can trace this code.
         values = np.ascontiguousarray(values, like=values)
-        measures = np.empty((len(self._limits), len(values)), like=values)
+        measures = np.empty((len(self._limits) + copies, len(values)), like=values)
         spectra = Treatments(*apply_chain(self.standardisation, values, axis))
-        measures[:3] = self.domain.distances(spectra[self.domain.steps])
+        distances = self.domain.distances(spectra[self.domain.steps], copies)
+        measures[:3] = distances[:3]
+        if copies:
+            measures[-1] = distances[3]
         value, measures[3] = self._combined(spectra, members)
         if self.shape:
             measures[6], measures[7] = self.shape.measures(spectra[self.shape.steps])
         measures[4], measures[5] = value, -value
         return measures
 
-    def predict(self, values: Array, axis: Array) -> Estimate:
-        """Predict spectra (n, p) that lie on the model's `axis`."""
+    def predict(self, values: Array, axis: Array, copies: bool = False) -> Estimate:
+        """Predict spectra (n, p) that lie on the model's `axis`; `copies` finds near copies too."""
         members = self._members_for(len(values), axis)
-        parts = by_parts(lambda rows: self._measures(values[rows], axis, members), values)
+        parts = by_parts(lambda rows: self._measures(values[rows], axis, members, copies), values)
         measures = parts[0] if len(parts) == 1 else np.hstack(parts)
+        measures, near = (measures[:-1], measures[-1] > 0) if copies else (measures, None)
         value = measures[4]
         ends = (self.figures.lowest, self.figures.highest)
         standard = self.uncertainty.standard(value, measures[0], measures[3], ends)
@@ -260,7 +261,7 @@ class Calibration(Record, frozen=True, kw_only=True):
             half_width *= self.shape.widening(bands := measures[7])
         if self.floor is not None:
             value = np.maximum(value, self.floor)
-        return Estimate(value, half_width, measures[:3], bits, self.floor, bands)
+        return Estimate(value, half_width, measures[:3], bits, self.floor, bands, near)
 
     def as_a_set(
         self, estimate: Estimate, values: Array, axis: Array

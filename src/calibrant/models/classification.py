@@ -1,13 +1,15 @@
 """A finished model of classes: the class, its probability and the flags for any spectrum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from calibrant.errors import counted
 from calibrant.frozen import Array, Indices, Record
 from calibrant.kernels.discriminant import softmax
-from calibrant.models.calibration import FLAGS, by_parts, flag_text
+from calibrant.models.calibration import FLAGS, MANY_SPECTRA, by_parts, flag_text
 from calibrant.models.classifier import Classifier, consensus
 from calibrant.models.copies import BloomFilter
 from calibrant.models.domain import Domain
@@ -81,9 +83,24 @@ class Classification(Record, frozen=True, kw_only=True):
     copies: BloomFilter
     """Of the spectra of the calibration, to notice them in a validation set."""
 
-    def _measures(self, values: Array, axis: Array) -> tuple[Array, Array, Indices]:
+    @cached_property
+    def _shortened(self) -> dict[bytes, list[Classifier]]:
+        return {}
+
+    def _classifiers_for(self, count: int, axis: Array) -> Sequence[Classifier]:
+        """Return the classifiers in the form that predicts `count` spectra soonest."""
+        if count < MANY_SPECTRA:
+            return self.classifiers
+        if (key := axis.tobytes()) not in self._shortened:
+            typical = self.typical_spectrum
+            self._shortened[key] = [each.shortened(typical, axis) for each in self.classifiers]
+        return self._shortened[key]
+
+    def _measures(
+        self, values: Array, axis: Array, classifiers: Sequence[Classifier]
+    ) -> tuple[Array, Array, Indices]:
         spectra = Treatments(np.ascontiguousarray(values), axis)
-        averaged = consensus(self.classifiers, spectra)
+        averaged = consensus(classifiers, spectra)
         distances = self.domain.distances(spectra[self.domain.steps])
         bits = _DOMAIN_BITS.dot(~(distances <= self.domain.limits[:, None]))
         bits |= _DOMAIN_BITS[1] * is_flat(values)
@@ -94,7 +111,8 @@ class Classification(Record, frozen=True, kw_only=True):
 
     def predict(self, values: Array, axis: Array) -> ClassEstimate:
         """Predict spectra (n, p) that lie on the model's `axis`."""
-        found = by_parts(lambda rows: self._measures(values[rows], axis), values)
+        classifiers = self._classifiers_for(len(values), axis)
+        found = by_parts(lambda rows: self._measures(values[rows], axis, classifiers), values)
         probabilities, distances, bits = map(np.concatenate, zip(*found, strict=True))
         return ClassEstimate(self.names, probabilities, distances.T, bits)
 

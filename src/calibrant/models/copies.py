@@ -6,6 +6,7 @@ Bloom (1970), Commun. ACM 13, 422. Charikar (2002), Proc. 34th ACM Symp. Theory 
 """
 
 import hashlib
+from functools import lru_cache
 from typing import Annotated, Self, TypeAlias
 
 import msgspec
@@ -22,8 +23,8 @@ _PROBES = 20
 
 That is on purpose: whoever tries out all possible spectra gets mostly false answers.
 """
-_FIRST_PROBES = 4
-"""These rule out all but one unknown key in 16, and only the rest get the others."""
+_STAGES = (slice(2), slice(2, 6), slice(6, None))
+"""Each probe rules out half of the unknown keys, so few keys need the later ones."""
 _KEYS_IN_CACHE = 16_000
 _SIGNS, _DOUBTFUL = 64, 6
 _LENGTH_STEP = 0.02
@@ -69,13 +70,13 @@ class BloomFilter(Record, frozen=True):
         bits = np.unpackbits(np.frombuffer(self.bits, np.uint8)).view(bool)
         flat, found = keys.ravel(), np.zeros(keys.size, bool)
 
-        def all_set(hashes: Keys, multipliers: Keys) -> Mask:
-            return np.asarray(bits.take(_places(hashes, multipliers, bits.size)).all(axis=0))
-
         for part in pieces(keys.size, _KEYS_IN_CACHE):
-            hashes = _mixed(flat[part])
-            left = np.flatnonzero(all_set(hashes, _MULTIPLIERS[:_FIRST_PROBES]))
-            found[part][left] = all_set(hashes[left], _MULTIPLIERS[_FIRST_PROBES:])
+            hashes, left = _mixed(flat[part]), np.arange(part.start, part.stop)
+            for probes in _STAGES:
+                is_set = bits.take(_places(hashes, _MULTIPLIERS[probes], bits.size))
+                (kept,) = is_set.all(axis=0).nonzero()
+                hashes, left = hashes[kept], left[kept]
+            found[left] = True
         return found.reshape(keys.shape)
 
 
@@ -95,19 +96,24 @@ def spectrum_keys(values: Array) -> Keys:
     return keys
 
 
-def fixed_directions(channels: int) -> Array:
+@lru_cache(maxsize=4)
+def _fixed_directions(channels: int) -> NDArray[np.float32]:
     """Return the random directions (channels, 64) along which residuals are compared."""
     random = hashlib.shake_128(b"calibrant").digest(channels * _SIGNS)
-    return np.asarray(np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - 127.5, dtype=float)
+    return np.frombuffer(random, np.uint8).reshape(-1, _SIGNS) - np.float32(127.5)
 
 
-def residual_keys(along: Array, sizes: Array) -> Keys:
-    """Return keys (128, n) for spectral residuals; the first is a spectrum's own.
+def residual_keys(residuals: Array, sizes: Array) -> Keys:
+    """Return keys (128, n) for spectral `residuals` (n, p); the first is a spectrum's own.
 
-    A key holds the signs `along` (n, 64) the `fixed_directions`, and the residual's size in coarse
-    steps. A rounded copy may differ in the signs nearest to zero or by one step, so the other keys
-    have those.
+    A key holds a residual's signs along 64 fixed directions, and its size in coarse steps. A
+    rounded copy may differ in the signs nearest to zero or by one step, so the other keys have
+    those.
     """
+    # Single precision halves the time, and can change only a sign that is nearest to zero.
+    scaled = np.empty(residuals.shape, np.float32)
+    np.multiply(residuals, 1 / (sizes.max() + 1e-300), out=scaled, casting="same_kind")
+    along = scaled @ _fixed_directions(residuals.shape[1])
     steps = np.log(sizes + 1e-300) / _LENGTH_STEP
     nearest = np.round(steps)
     lengths = np.array([nearest, nearest + np.sign(steps - nearest)]).astype(np.int64)
@@ -115,9 +121,9 @@ def residual_keys(along: Array, sizes: Array) -> Keys:
     keys = np.empty((2 << _DOUBTFUL, len(along)), np.uint64)
     keys[:2] = signs ^ lengths.view(np.uint64) * _STEP
     # Each value takes its direction's number into its last bits, as `argsort` is much slower.
-    numbered = np.abs(along).view(np.uint64) & ~np.uint64(_SIGNS - 1)
-    numbered |= np.arange(_SIGNS, dtype=np.uint64)
+    numbered = np.abs(along).view(np.uint32) & ~np.uint32(_SIGNS - 1)
+    numbered |= np.arange(_SIGNS, dtype=np.uint32)
     numbered.sort(axis=1)
-    for place, doubtful in enumerate(np.uint64(1) << numbered[:, :_DOUBTFUL].T % _SIGNS):
+    for place, doubtful in enumerate(np.uint64(1) << (numbered[:, :_DOUBTFUL].T & _SIGNS - 1)):
         np.bitwise_xor(keys[: 2 << place], doubtful, out=keys[2 << place : 4 << place])
     return keys

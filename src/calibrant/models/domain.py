@@ -13,7 +13,7 @@ from calibrant.kernels.neighbourhoods import neighbourhood_means
 from calibrant.kernels.parallel import pieces
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit
-from calibrant.models.copies import BloomFilter, Keys, fixed_directions, residual_keys
+from calibrant.models.copies import BloomFilter, Keys, residual_keys
 from calibrant.models.linear import Latent
 from calibrant.preprocess.chain import Chain, fit_chain
 
@@ -42,6 +42,11 @@ def upper_limit(left_out: Array) -> float:
     """
     top = float(np.quantile(left_out, 0.995))
     return max(top, min(tail_limit(left_out), 2 * top))
+
+
+def _root_mean_squares(residuals: Array) -> Array:
+    sizes: Array = np.sqrt(np.vecdot(residuals, residuals) / residuals.shape[1])
+    return sizes
 
 
 class Domain(Record, frozen=True, kw_only=True):
@@ -102,38 +107,37 @@ class Domain(Record, frozen=True, kw_only=True):
         residual -= scores.dot(self.loadings)
         return scores, residual
 
-    def distances(self, treated: Array) -> Array:
-        """Return (3, n): leverage, root mean square spectral residual, and neighbour distance."""
+    def distances(self, treated: Array, copies: bool = False) -> Array:
+        """Return (3, n): leverage, root mean square spectral residual, and neighbour distance.
+
+        With `copies`, a fourth row is 1 for a near copy of a calibration spectrum, such as a
+        rounded export, and else 0.
+        """
         most = max(_IN_CACHE // max(len(self.scores), self.mean.size), 32)
         if len(treated) > most:
-            return np.hstack([self.distances(treated[rows]) for rows in pieces(len(treated), most)])
+            parts = pieces(len(treated), most)
+            return np.hstack([self.distances(treated[rows], copies) for rows in parts])
         (scores, residual), (cross, squares) = self.split(treated), self._neighbours
         leverage = np.vecdot(scores, scores)
-        nearest = np.minimum.reduce(scores.dot(cross) + squares, axis=1)
-        size = np.sqrt(np.vecdot(residual, residual) / self.mean.size)
-        return np.array([leverage, size, np.abs(leverage + nearest)])
+        neighbour = np.abs(leverage + np.minimum.reduce(scores.dot(cross) + squares, axis=1))
+        size = _root_mean_squares(residual)
+        if copies:
+            return np.array([leverage, size, neighbour, self._is_near(residual, size, neighbour)])
+        return np.array([leverage, size, neighbour])
 
     @cached_property
-    def _residual_directions(self) -> tuple[Array, Array]:
-        """A matrix and an offset: from a spectrum to its residual along the `fixed_directions`."""
-        fixed = fixed_directions(self.mean.size)
-        matrix = fixed - self.rotations.T @ (self.loadings @ fixed)
-        return matrix, -self.mean @ matrix
+    def _spacing(self) -> float:
+        """The usual squared distance from one of the `scores` to the next."""
+        some = self.scores[:: -(-len(self.scores) // 100)]
+        return float(np.median(np.partition(squared_distances(some, self.scores), 1, axis=1)[:, 1]))
 
-    def residual_keys(self, treated: Array, distances: Array) -> Keys:
-        matrix, offset = self._residual_directions
-        return residual_keys(treated @ matrix + offset, distances[1])
-
-    def near_copies(self, treated: Array, distances: Array) -> Mask:
-        """Say which spectra are nearly those of the calibration, as a rounded export is."""
+    def _is_near(self, residuals: Array, sizes: Array, neighbour: Array) -> Mask:
         if self.residuals_seen is not None:
-            keys = self.residual_keys(treated, distances)
+            keys = residual_keys(residuals, sizes)
             return np.asarray(self.residuals_seen.holds(keys).any(axis=0))
         if self.rows is not None:
-            return np.zeros(len(treated), dtype=bool)
-        some = self.scores[:: -(-len(self.scores) // 100)]
-        spacing = np.median(np.partition(squared_distances(some, self.scores), 1, axis=1)[:, 1])
-        return np.asarray(distances[2] < _NEAR**2 * spacing)
+            return np.zeros(sizes.size, dtype=bool)
+        return neighbour < _NEAR**2 * self._spacing
 
 
 def _alike_by_chance(keys: Keys, samples: Indices) -> float:
@@ -170,7 +174,8 @@ def fit_domain(
     domain = Domain.of(steps, recipe.latent(treated, axis, y[:, None]), samples)
     if samples is not None and np.median(left_out[1]) > rounding:
         rows = slice(None, None, -(-len(y) // _MOST_ROWS))
-        keys = domain.residual_keys(treated[rows], domain.distances(treated[rows]))
+        residuals = domain.split(treated[rows])[1]
+        keys = residual_keys(residuals, _root_mean_squares(residuals))
         chance = _alike_by_chance(keys, samples[rows])
         domain = replace(domain, residuals_seen=BloomFilter.of(keys[0]), alike_by_chance=chance)
     return replace(domain, limits=limits), left_out

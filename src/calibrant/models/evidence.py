@@ -35,7 +35,10 @@ class Curvature(Record, frozen=True):
         return values @ self.rotations.T - self.centre
 
     def predict(self, values: Array) -> Array:
-        return kernel_predictions(self.scores(values), self.landmarks, self.weights, 0.0, 0.0)
+        return self.at(self.scores(values))
+
+    def at(self, scores: Array) -> Array:
+        return kernel_predictions(scores, self.landmarks, self.weights, 0.0, 0.0)
 
     def gradient(self, spectrum: Array) -> Array:
         point = self.scores(spectrum[None])

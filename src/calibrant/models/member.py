@@ -18,9 +18,8 @@ from calibrant.preprocess.chain import (
     describe,
     fit_chain,
     pull_back,
+    without_last_filters,
 )
-from calibrant.preprocess.channels import Bin
-from calibrant.preprocess.filters import SavitzkyGolay
 
 # The closed lists of what a saved file may hold.
 AnyRecipe: TypeAlias = (
@@ -106,21 +105,13 @@ class Member(Record, frozen=True):
 
         It predicts many spectra in a fraction of the time. `spectrum` is any that it can treat.
         """
-        steps, fitted, cut = self.candidate.steps, self.regression, len(self.candidate.steps)
-        while cut and isinstance(steps[cut - 1], SavitzkyGolay | Bin):
-            cut -= 1
-        if cut == len(steps) or not isinstance(fitted, Equation | CurvedEquation):
+        if not isinstance(fitted := self.regression, Equation | CurvedEquation):
             return self
-        treated, axis = apply_chain(steps[:cut], spectrum[None], axis)
-
-        def back(weights: Array) -> Array:
-            return pull_back(steps[cut:], weights, treated[0], axis)
-
-        fitted = replace(fitted, coefficients=back(fitted.coefficients))
+        steps, back = without_last_filters(self.candidate.steps, spectrum, axis)
+        fitted = replace(fitted, coefficients=back(fitted.coefficients[None])[0])
         if isinstance(fitted, CurvedEquation) and (curve := fitted.curvature):
-            curve = replace(curve, rotations=np.array(list(map(back, curve.rotations))))
-            fitted = replace(fitted, curvature=curve)
-        return Member(replace(self.candidate, steps=steps[:cut]), fitted, self.weight)
+            fitted = replace(fitted, curvature=replace(curve, rotations=back(curve.rotations)))
+        return Member(replace(self.candidate, steps=steps), fitted, self.weight)
 
     def gradient(self, spectrum: Array, axis: Array) -> Array:
         """Return the change in the prediction per unit of each raw channel, at `spectrum`."""

@@ -1,10 +1,11 @@
 """The table of steps, and chains of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TypeAlias, cast, get_args
 
 import msgspec
+import numpy as np
 
 from calibrant.errors import DataError
 from calibrant.frozen import Array
@@ -119,6 +120,25 @@ def pull_back(chain: Sequence[Step], gradient: Array, spectrum: Array, axis: Arr
     return chain[0].pull_back(
         pull_back(chain[1:], gradient, treated[0], treated_axis), spectrum, axis
     )
+
+
+def without_last_filters(
+    chain: Chain, spectrum: Array, axis: Array
+) -> tuple[Chain, Callable[[Array], Array]]:
+    """Return the chain without any filters and bins at its end, and what stands in for those.
+
+    That function turns weights (k, channels) on the chain's output into weights on the shorter
+    one's. `spectrum` is any that the chain can treat.
+    """
+    cut = len(chain)
+    while cut and isinstance(chain[cut - 1], SavitzkyGolay | Bin):
+        cut -= 1
+    treated, axis = apply_chain(chain[:cut], spectrum[None], axis)
+
+    def back(weights: Array) -> Array:
+        return np.array([pull_back(chain[cut:], each, treated[0], axis) for each in weights])
+
+    return chain[:cut], back
 
 
 class Treatments:

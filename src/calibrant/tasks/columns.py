@@ -10,7 +10,7 @@ from calibrant.io.account import Account, heading_named, spelled_as
 from calibrant.io.cells import is_missing, is_number
 from calibrant.io.options import ColumnOptions
 from calibrant.io.words import means
-from calibrant.spectra import Spectra
+from calibrant.spectra import Spectra, with_columns
 
 Given = TypeVar("Given", bound=ColumnOptions)
 
@@ -93,7 +93,7 @@ def _with_ids(spectra: Spectra, heading: str | None) -> Spectra:
 def without_columns(spectra: Spectra, headings: Collection[str]) -> Spectra:
     if not any(heading in spectra.columns for heading in headings):
         return spectra
-    return replace(
+    return with_columns(
         spectra,
         labels={h: cells for h, cells in spectra.labels.items() if h not in headings},
         references={h: cells for h, cells in spectra.references.items() if h not in headings},

@@ -1,7 +1,6 @@
 """Which columns hold the reference values of a model's targets, and in what unit."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from calibrant.io.cells import is_missing
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.io.words import means, tokens, words_of
 from calibrant.models.calibration import Calibration
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Spectra, folded, with_columns
 from calibrant.tasks.model import Model, ModelLike, as_model
 
 REFERENCE = "reference"
@@ -98,7 +97,7 @@ def with_references(
     gone = {h for h in spectra.columns if folded(h) in map(folded, units)}.union(*found.values())
     labels = {h: cells for h, cells in spectra.labels.items() if h not in gone} | labels
     references = {h: y for h, y in spectra.references.items() if h not in gone} | references
-    return replace(spectra, labels=labels, references=references), read
+    return with_columns(spectra, references, labels), read
 
 
 def _numbers(spectra: Spectra, heading: str) -> Array:

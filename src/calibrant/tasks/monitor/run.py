@@ -44,7 +44,7 @@ def _date_texts(times: NDArray[Any]) -> tuple[str, ...]:
         return tuple(f"{time:.15g}" for time in times.tolist())
     whole_days = np.all(times == times.astype("datetime64[D]"))
     texts = np.datetime_as_string(times, unit="D" if whole_days else "m").tolist()
-    return tuple(text.replace("T", " ") for text in texts)
+    return tuple(texts if whole_days else (text.replace("T", " ") for text in texts))
 
 
 def _checks(
@@ -61,7 +61,7 @@ def _checks(
         keys.append(moments * (samples.max() + 1) + samples)
     checks = link(len(ids), [np.cumsum(np.append(False, ~goes_on)), *keys])
     first = first_rows(checks)
-    names = tuple(ids[row] for row in order[first].tolist())
+    names = tuple(map(ids.__getitem__, order[first].tolist()))
     dates = () if times is None else _date_texts(times[first])
     return checks[np.argsort(order)], Timeline(names, dates, in_order or bool(dates))
 

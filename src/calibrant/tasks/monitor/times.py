@@ -12,7 +12,7 @@ from calibrant.io.account import Account
 from calibrant.io.cells import is_missing
 from calibrant.io.dates import SPREADSHEET_DAYS, as_dates, dates_in_names, holds_dates, parse_dates
 from calibrant.io.words import best_headings, is_harmless, means, words_of
-from calibrant.spectra import Spectra
+from calibrant.spectra import Spectra, with_columns
 from calibrant.tasks.monitor.options import MonitorOptions
 from calibrant.tasks.reference_columns import with_headed_references
 from calibrant.wording import samples_at
@@ -64,8 +64,8 @@ def _times(spectra: Spectra, column: str, clock: str | None, order: str | None) 
     """Return a column's dates, with the times of day in `clock`, or its run numbers."""
     where = f"{spectra.name}, column '{column}'"
     cells = spectra.label(column)
-    if (undated := np.array(list(map(is_missing, cells)))).any():
-        names = samples_at(spectra.ids, undated)
+    if any(map(is_missing, set(cells))):
+        names = samples_at(spectra.ids, np.array(list(map(is_missing, cells))))
         raise DataError(
             f"{where} has no date for {names}. Give every check its date, or leave the column "
             f"out with `ignore={column!r}`."
@@ -104,11 +104,15 @@ def _is_surely_dates(heading: str, cells: Sequence[str]) -> bool:
     return "date" in words_of(heading) or (plain and not _is_coded(heading))
 
 
+def _has_digits(cells: Sequence[str]) -> bool:
+    return any(re.search(r"\d", cell) for cell in cells)
+
+
 def _date_heading(spectra: Spectra, account: Account, free: Sequence[str]) -> str | None:
     """Return the column of dates by its content, or else that of dates or runs by its heading."""
     dated = [h for h in free if _is_surely_dates(h, spectra.label(h))]
     # "Data" is a date in Italian, but not in English.
-    headed = [h for h in free if means(h, "date") and re.search(r"\d", "".join(spectra.label(h)))]
+    headed = [h for h in free if means(h, "date") and _has_digits(spectra.label(h))]
     # A heading decides only among columns that could be meant.
     found = best_headings(dated, "date") or [h for h in headed if "date" in words_of(h)] or dated
     if len(found) > 1:
@@ -148,6 +152,8 @@ def times_of(
     spectra: Spectra, account: Account, options: MonitorOptions
 ) -> tuple[NDArray[Any] | None, Account]:
     """Return each row's date or run number, if a column has them, and the account with it."""
+    texts = {heading: spectra.label(heading) for heading in spectra.columns}
+    spectra = with_columns(spectra, spectra.references, texts)  # Numbers become text only once.
     free = [
         heading
         for heading in [*account.unclaimed(harmless=True), account.heading("sample")]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from calibrant.crossval.replicates import renumbered
+from calibrant.crossval.replicates import in_groups_of, renumbered
 from calibrant.crossval.statistics import Validation
 from calibrant.errors import DataError, naming
 from calibrant.frozen import Array, Frozen, Indices, Mask
@@ -61,10 +61,6 @@ class Updated(Frozen):
         """The new model's cross-validation, for the old samples."""
         rows = self.is_old
         return Validation(reference=self.problem.y[rows], predicted=self.held_out[rows])
-
-
-def _whole_samples(rows: Mask, samples: Indices) -> Mask:
-    return np.isin(samples, samples[rows])
 
 
 def _holds_first_instrument(parent: Calibration, spectra: Spectra) -> bool:
@@ -132,7 +128,7 @@ def updated(
         floor=parent.floor if problem.y.min() >= 0 else None,
     )
     before, after = (each.measure(raw, spectra.axis)[0] for each in (parent, calibration))
-    is_old = _whole_samples(seen[problem.rows], samples)
+    is_old = in_groups_of(seen[problem.rows], samples)
     comparison = OldAgainstNew(
         name=NEW_SAMPLES,
         ids=[spectra.ids[row] for row in problem.rows[~is_old].tolist()],
@@ -156,7 +152,7 @@ def updated(
 def on_validation_set(found: Updated, tested: Spectra, samples: Indices) -> OldAgainstNew | None:
     """Compare the models on those samples of `tested` that neither has seen."""
     both = found.parent, found.calibration
-    seen = _whole_samples(np.any([each.has_seen(tested.values) for each in both], axis=0), samples)
+    seen = in_groups_of(np.any([each.has_seen(tested.values) for each in both], axis=0), samples)
     reference = tested.reference_if_any(found.parent.target)
     if not (rows := ~seen & ~np.isnan(reference)).any():
         return None

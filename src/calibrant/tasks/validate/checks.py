@@ -79,27 +79,31 @@ def _own_variance(figures: Figures) -> float:
     return figures.expected_rmsep**2 / degrees_of_freedom(figures)
 
 
-def _trend(
-    name: str, samples: Validation, power: int, figures: Figures, alpha: float, allowance: float = 0
-) -> LimitCheck:
-    """Check the root mean square of the errors' part that goes with `power` of the prediction."""
-    n, x = len(samples), samples.predicted - samples.predicted.mean()
-    if testable_degree(x) < power:
-        return LimitCheck(name, math.nan, math.nan)
-    basis, triangle = np.linalg.qr(np.vander(x / (x.std() or 1), power + 1, increasing=True))
-    left = samples.errors - basis @ (basis.T @ samples.errors)
-    term = basis[:, -1] * np.sign(triangle[-1, -1]) / math.sqrt(n)
-    df = n - power - 1
-    variance = left @ left / df / n
-    # HC3, for scatter that changes along the range.
-    sandwich = np.sum((term * left / np.maximum(1 - np.vecdot(basis, basis), 1e-6)) ** 2)
-    own = _own_variance(figures)
-    return LimitCheck(
-        name,
-        float(term @ samples.errors),
-        float(t_quantile(0.975, df) * math.sqrt(variance)),
-        float(t_quantile(1 - alpha / 2, df) * math.sqrt(max(variance, sandwich) + own) + allowance),
-    )
+class _Trends:
+    """Orthonormal polynomials of the predictions, up to the third degree that these can test."""
+
+    def __init__(self, samples: Validation, figures: Figures) -> None:
+        x, self.errors = samples.predicted - samples.predicted.mean(), samples.errors
+        self.spread, self.own_variance = float(x.std()), _own_variance(figures)
+        powers = np.vander(x / (self.spread or 1), 1 + min(3, testable_degree(x)), increasing=True)
+        basis, triangle = np.linalg.qr(powers)
+        self.basis = (basis * np.sign(triangle.diagonal())).T
+
+    def check(self, name: str, power: int, alpha: float, allowance: float = 0) -> LimitCheck:
+        """Check the root mean square of the errors' part that goes with `power`."""
+        if len(basis := self.basis[: power + 1]) <= power:
+            return LimitCheck(name, math.nan, math.nan)
+        n, left = self.errors.size, self.errors - (basis @ self.errors) @ basis
+        term, df = basis[-1] / math.sqrt(n), n - power - 1
+        variance = left @ left / df / n
+        # HC3, for scatter that changes along the range.
+        weighted = term * left / np.maximum(1 - (basis**2).sum(axis=0), 1e-6)
+        widened = max(variance, weighted @ weighted) + self.own_variance
+        usual, failure = t_quantile([0.975, 1 - alpha / 2], df).tolist()
+        figure = float(term @ self.errors)
+        return LimitCheck(
+            name, figure, usual * math.sqrt(variance), failure * math.sqrt(widened) + allowance
+        )
 
 
 def range_share(reference: Array, figures: Figures) -> float:
@@ -108,12 +112,12 @@ def range_share(reference: Array, figures: Figures) -> float:
     return float((high - low) / (figures.highest - figures.lowest))
 
 
-def _slope(samples: Validation, figures: Figures, alpha: float) -> LimitCheck:
-    spread = float(samples.predicted.std())
+def _slope(samples: Validation, trends: _Trends, figures: Figures, alpha: float) -> LimitCheck:
+    spread = trends.spread
     # Over a part of the range, random error alone flattens the slope.
     narrowing = 1 - range_share(samples.reference, figures) ** 2
     allowance = narrowing * min(samples.sdv, figures.expected_rmsep) ** 2 / (spread + TINY)
-    check = _trend("slope", samples, 1, figures, alpha, allowance)
+    check = trends.check("slope", 1, alpha, allowance)
     if check.failure_limit is None:
         return check
     return LimitCheck(
@@ -121,10 +125,8 @@ def _slope(samples: Validation, figures: Figures, alpha: float) -> LimitCheck:
     )
 
 
-def _linearity(
-    samples: Validation, figures: Figures, alpha: float, scatter: LimitCheck
-) -> LimitCheck:
-    bend, s_shape = (_trend("linearity", samples, power, figures, alpha / 2) for power in (2, 3))
+def _linearity(trends: _Trends, alpha: float, scatter: LimitCheck) -> LimitCheck:
+    bend, s_shape = (trends.check("linearity", power, alpha / 2) for power in (2, 3))
     shown = s_shape if s_shape.status == "fail" != bend.status else bend
     if shown.failure_limit is None:
         return shown
@@ -137,7 +139,7 @@ def _unexplained(spectra: Validation, n: int, figures: Figures, alpha: float) ->
     squares = (spectra.errors - spectra.bias) ** 2
     squares /= squares.mean() + TINY
     # A variance from tails of kurtosis K is as uncertain as one on 2 / (K - 1) of the df.
-    df_share = 2 / (float(np.clip(np.mean(squares**2), 3, _HEAVIEST_TAILS)) - 1)
+    df_share = 2 / (min(max(float(squares @ squares) / squares.size, 3), _HEAVIEST_TAILS) - 1)
     error, df = figures.expected_rmsep, degrees_of_freedom(figures)
     # Half the df, because a cross-validated error is that of a model like this one, not its own.
     failure = unexplained_limit(error, df_share * (n - 1), df_share * df / 2, alpha)
@@ -152,7 +154,7 @@ def _fewest_inside(n: int, outside: Array, alpha: float) -> float:
     def rare(count: int) -> bool:
         rest = n - count + 1
         tails = f_tail(count * (1 - outside) / (rest * outside), 2 * rest, 2 * count)
-        return bool(tails.mean() <= alpha)
+        return bool(tails.sum() <= alpha * tails.size)
 
     return 1 - bisect_left(range(1, n + 1), True, key=rare) / n
 
@@ -166,10 +168,12 @@ def _inside(share: float, n: int, figures: Figures, alpha: float) -> LimitCheck:
     return LimitCheck("inside CLr", round(share, 12), round(usual, 12), round(failure, 12), True)
 
 
-def _bias(spectra: Validation, groups: Indices, figures: Figures, alpha: float) -> LimitCheck:
+def _bias(
+    spectra: Validation, samples: Validation, groups: Indices, figures: Figures, alpha: float
+) -> LimitCheck:
     sizes = np.bincount(groups)
     # With uneven numbers of replicates, the mean of all spectra is that of fewer samples.
-    error = sample_means(spectra, groups).sdv * math.sqrt(sizes @ sizes) / groups.size
+    error = samples.sdv * math.sqrt(sizes @ sizes) / groups.size
     usual, failure = t_quantile([0.975, 1 - alpha / 2], sizes.size - 1).tolist()
     widened = math.sqrt(error**2 + _own_variance(figures))
     return LimitCheck("bias", spectra.bias, usual * error, failure * widened)
@@ -185,11 +189,11 @@ def model_checks(
     """
     samples = sample_means(spectra, groups)
     alpha, n = rate / len(CHECKS), len(samples)
-    scatter = _unexplained(spectra, n, figures, alpha)
+    scatter, trends = _unexplained(spectra, n, figures, alpha), _Trends(samples, figures)
     return (
-        _bias(spectra, groups, figures, alpha),
-        _slope(samples, figures, alpha),
+        _bias(spectra, samples, groups, figures, alpha),
+        _slope(samples, trends, figures, alpha),
         scatter,
         _inside(float(np.mean(np.abs(spectra.errors) <= half_width)), n, figures, alpha),
-        _linearity(samples, figures, alpha, scatter),
+        _linearity(trends, alpha, scatter),
     )

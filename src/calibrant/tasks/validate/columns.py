@@ -11,7 +11,7 @@ from calibrant.audit.design import MOST_LEVELS
 from calibrant.errors import DataError
 from calibrant.io.account import Account
 from calibrant.io.arguments import in_order_of
-from calibrant.spectra import Spectra, folded
+from calibrant.spectra import Spectra, folded, with_columns
 from calibrant.tasks.columns import account_of, headings_of, without_columns
 from calibrant.tasks.model import Model
 from calibrant.tasks.reference_columns import (
@@ -32,7 +32,7 @@ def _with_values(spectra: Spectra, values: ArrayLike, target: str) -> Spectra:
     if np.isinf(column).any():
         raise DataError(f"Reference value {np.isinf(column).argmax() + 1} is infinite. Correct it.")
     rest = without_columns(spectra, [n for n in spectra.columns if folded(n) == folded(target)])
-    return replace(rest, references={**rest.references, target: column})
+    return with_columns(rest, {**rest.references, target: column}, rest.labels)
 
 
 def accounted_sets(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibrant.crossval.replicates import group_count
 from calibrant.crossval.statistics import Validation, paired_p_value
 from calibrant.frozen import Array
 from calibrant.kernels.arrays import TINY
@@ -121,7 +122,7 @@ class RankedTrial:
 
 def _paired(trial: ValidationTrial, best: ValidationTrial) -> float:
     rows = trial.used & best.used
-    if trial is best or np.unique(trial.groups[rows]).size < FEWEST_SAMPLES:
+    if trial is best or group_count(trial.groups[rows]) < FEWEST_SAMPLES:
         return math.nan
     p_value = float(paired_p_value(trial.errors[rows], best.errors[rows], trial.groups[rows]))
     return 2 * min(p_value, 1 - p_value)
@@ -129,6 +130,8 @@ def _paired(trial: ValidationTrial, best: ValidationTrial) -> float:
 
 def rank_trials(trials: Sequence[ValidationTrial]) -> list[RankedTrial]:
     """Rank by the mean of the nine ranks, with failed models last and ties broken by RMSEP."""
+    if len(trials) == 1:
+        return [RankedTrial(trials[0], 1, 1.0, True, math.nan)]
     sizes = np.nan_to_num(np.abs([list(criteria(t).values()) for t in trials]), nan=np.inf)
     tied = np.isclose(sizes[:, None], sizes, rtol=1e-9, atol=0)
     ranks = ((sizes[:, None] > sizes) & ~tied).sum(axis=1) + (tied.sum(axis=1) + 1) / 2

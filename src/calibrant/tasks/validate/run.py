@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.audit.design import Audit, audit
+from calibrant.crossval.replicates import group_count, in_groups_of
 from calibrant.crossval.samples import REPLICATES
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array
@@ -102,7 +103,7 @@ def _remembered(models: Iterable[Model], spectra: Spectra) -> str | None:
 def _sample_references(set_name: str, design: Audit, target: str) -> Array:
     """Return a target's reference values, or refuse too few."""
     reference = design.spectra.reference(target)
-    if (count := np.unique(design.samples[known := ~np.isnan(reference)]).size) < FEWEST_SAMPLES:
+    if (count := group_count(design.samples[known := ~np.isnan(reference)])) < FEWEST_SAMPLES:
         raise DataError(
             f"{set_name} has {target} for only {counted(count, 'sample')} "
             f"({samples_at(design.spectra.ids, known)}). A validation needs "
@@ -136,7 +137,7 @@ def _trials(
         for calibration in work[set_name]:
             reference = _sample_references(set_name, design, calibration.target)
             with naming(spectra.name, spectra.ids):
-                estimate = calibration.predict(values, model.axis)
+                estimate = calibration.predict(values, model.axis, copies=True)
             yield ValidationTrial(
                 model=name,
                 set_name=set_name,
@@ -149,8 +150,7 @@ def _trials(
                 estimate=estimate,
                 groups=groups,
                 distinct=design.distinct,
-                overlap=np.isin(groups, groups[calibration.has_seen(values)]),
-                resembling=calibration.near_copies(values, model.axis, estimate),
+                overlap=in_groups_of(calibration.has_seen(values), groups),
                 rate=OVERALL_RATE / count,
                 own_limits=limits[folded(calibration.target)],
             )

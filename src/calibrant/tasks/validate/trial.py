@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from calibrant.audit.spread import Spread
-from calibrant.crossval.replicates import first_rows, renumbered, sample_means
+from calibrant.crossval.replicates import first_rows, group_count, renumbered, sample_means
 from calibrant.crossval.statistics import Validation
 from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.kernels.residual_tests import ResidualTest, anderson_darling, durbin_watson
@@ -36,8 +36,6 @@ class ValidationTrial(Frozen):
         The rows that are no exact copy of an earlier one.
     overlap
         True for the spectra of samples that are also in the calibration.
-    resembling
-        True for the spectra that are nearly those of the calibration.
     rate
         This trial's part of the rate at which a sound model may fail.
     own_limits
@@ -54,7 +52,6 @@ class ValidationTrial(Frozen):
     groups: Indices
     distinct: Indices
     overlap: Mask
-    resembling: Mask
     rate: float
     own_limits: Mapping[str, float]
 
@@ -82,7 +79,7 @@ class ValidationTrial(Frozen):
     @cached_property
     def independent(self) -> bool:
         """False if too few samples are new to the model. The figures then include the others."""
-        return np.unique(self.groups[self.known & ~self.overlap]).size >= FEWEST_SAMPLES
+        return group_count(self.groups[self.known & ~self.overlap]) >= FEWEST_SAMPLES
 
     @cached_property
     def used(self) -> Mask:
@@ -127,7 +124,8 @@ class ValidationTrial(Frozen):
     def gross_errors(self) -> Indices:
         """The rows whose errors are over twice their 95 % limit, the largest first."""
         size = np.where(self.used, np.abs(self.errors) / self.estimate.half_width, 0)
-        return np.argsort(-size)[: np.count_nonzero(size > 2)]
+        rows = np.flatnonzero(size > 2)
+        return rows[np.argsort(-size[rows])]
 
     @cached_property
     def extrapolated(self) -> Mask:
@@ -139,7 +137,8 @@ class ValidationTrial(Frozen):
     @cached_property
     def near_copies(self) -> Mask:
         """Nearly a calibration spectrum, as a re-export is."""
-        return self.used & ~self.overlap & self.resembling
+        assert self.estimate.near_copies is not None
+        return self.used & ~self.overlap & self.estimate.near_copies
 
     def _checks_on(self, rows: Mask) -> tuple[LimitCheck, ...]:
         limits, figures = self.estimate.half_width[rows], self.calibration.figures
@@ -178,7 +177,7 @@ class ValidationTrial(Frozen):
             LimitCheck("overlap", self.copies.size, 0),
         )
 
-    @property
+    @cached_property
     def far_outside(self) -> bool:
         """True if the model flags so much of the set that this may explain any failure."""
         return bool(np.mean(self.estimate.flag_bits[self.used] > 0) > _MOST_FLAGGED)
@@ -190,10 +189,10 @@ class ValidationTrial(Frozen):
         if self.far_outside or not failed or any(check.is_own for check in failed):
             return False
         rest = self.used & (self.estimate.flag_bits == 0)
-        enough = np.unique(self.groups[rest]).size >= FEWEST_SAMPLES
+        enough = group_count(self.groups[rest]) >= FEWEST_SAMPLES
         return enough and all(check.status != "fail" for check in self._checks_on(rest))
 
-    @property
+    @cached_property
     def status(self) -> Status:
         found = {check.status for check in (*self.checks, *self.set_checks)}
         if not self.independent or ("fail" in found and not self.fails_only_on_flagged):
