@@ -29,9 +29,9 @@ def test_a_consensus_predicts_many_spectra_as_it_does_few():
 
 
 def test_shortened_classifiers_give_the_same_probabilities():
-    x, y = mixtures(3, 260)
-    kinds = np.where(np.abs(y - np.median(y)) < y.std() / 2, "middle", "end")
-    model = calibrant.build(x[:90], kinds[:90], preprocess=["d1:7", "snv+d2:9"]).model
+    x, y = mixtures(1, 260)
+    kinds = np.where(abs(y - np.median(y)) < 0.7 * y.std(), "middle", "end")
+    model = calibrant.build(x[:120], kinds[:120], preprocess=["d1:7", "snv+d2:9"]).model
     found, axis = model.content.classification, model.axis
     assert any(each.curvature and each.steps for each in found.classifiers)
     for each in found.classifiers:
@@ -48,7 +48,7 @@ def test_shortened_classifiers_give_the_same_probabilities():
 @pytest.mark.parametrize("unit", [1e-40, 1, 1e25])
 def test_near_copies_are_found_in_any_unit(unit):
     x, y = mixtures(3, 160)
-    model = calibrant.build(unit * x[:80], y[:80], preprocess=["raw"], methods=["pls"]).model
+    model = calibrant.build(unit * x[:80], y[:80], preprocess=["raw"], families=["pls"]).model
     rounded = unit * x.astype(np.float32).astype(float)
     near = model["y"].predict(rounded, model.axis, copies=True).near_copies
     assert near[:80].mean() > 0.95
