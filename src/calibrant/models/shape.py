@@ -140,11 +140,20 @@ class Shape(Record, frozen=True, kw_only=True):
         return heights @ shared > shared @ shared / 2, channel
 
     def allowing(self, spikes: Array, distances: Array) -> Self:
-        """Raise the limits as far as these measures of ordinary, new spectra need."""
+        """Raise the limits as far as these measures of ordinary, new spectra need.
+
+        Band distances are scaled anew, since `shared_departure` takes a typical one to be 1.
+        """
         # Real spikes among these spectra must not set the limit, so it rests on their quartiles.
         limits = _SPIKE_MARGIN * tail_limit(spikes), upper_limit(distances)
         ordinary = max(self.ordinary, float(np.quantile(distances, _ORDINARY)))
-        return replace(self, limits=np.maximum(self.limits, limits), ordinary=ordinary)
+        typical = max(float(np.median(distances)), 1.0)
+        return replace(
+            self,
+            filters=np.column_stack([self.filters[:, 0], self.filters[:, 1:] / typical]),
+            limits=np.maximum(self.limits, limits) / (1, typical),
+            ordinary=ordinary / typical,
+        )
 
 
 def _corrections(chains: Sequence[Chain]) -> Chain:
@@ -181,9 +190,7 @@ def fit_shape(
         heights[codes == code] = bins[codes == code] @ _band_filters(bins[codes != code], floor)
     # A band's SD is about 1 in the rows that were fitted, unless the spectra have no noise.
     sds = np.maximum(np.sqrt(np.mean(heights**2, axis=0)), 1)
-    distances = np.linalg.norm(heights / sds, axis=1)
-    typical = max(float(np.median(distances)), 1.0)
-    filters = np.column_stack([by_size, _band_filters(bins, floor) / (sds * typical)])
+    filters = np.column_stack([by_size, _band_filters(bins, floor) / sds])
     roughness = _roughness(values) / size
     weights = _spike_weights(roughness, floor)
     least = Shape(
@@ -193,4 +200,4 @@ def fit_shape(
         limits=np.array([3.0, 1.0]),
         ordinary=1.0,
     )
-    return least.allowing((roughness * weights).max(axis=1), distances / typical)
+    return least.allowing((roughness * weights).max(axis=1), np.linalg.norm(heights / sds, axis=1))

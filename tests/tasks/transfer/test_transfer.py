@@ -320,3 +320,15 @@ def test_the_same_scans_on_both_sides_are_refused(decimals):
     again = replace(primary, values=primary.values.round(decimals)).take(range(24, -1, -1))
     with pytest.raises(DataError, match="hold the same scans"):
         calibrant.transfer(model(), primary, again)
+
+
+@pytest.mark.parametrize("method", ["auto", "pds", "slope-bias"])
+def test_only_a_real_change_is_a_shared_departure_after_a_transfer(method):
+    primary, secondary, test = scans(TWIN, count=12)
+    child = calibrant.transfer(model(), primary, secondary, method=method).model
+    assert not any("shared departure" in flags for flags in child.predict(test)["protein_flags"])
+    if method != "auto":  # The others let little of an unknown band through.
+        band = 0.02 * np.exp(-0.5 * ((test.axis - 1940) / 16) ** 2)
+        with pytest.warns(DataWarning, match="in the same way"):
+            flags = child.predict(replace(test, values=test.values + band))["protein_flags"]
+        assert np.mean(["shared departure" in each for each in flags]) > 0.9
