@@ -74,7 +74,7 @@ class BloomFilter(Record, frozen=True):
             hashes, left = _mixed(flat[part]), np.arange(part.start, part.stop)
             for probes in _STAGES:
                 is_set = bits.take(_places(hashes, _MULTIPLIERS[probes], bits.size))
-                (kept,) = is_set.all(axis=0).nonzero()
+                kept = np.flatnonzero(is_set.all(axis=0))
                 hashes, left = hashes[kept], left[kept]
             found[left] = True
         return found.reshape(keys.shape)
