@@ -10,8 +10,9 @@ import dataclasses
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import MISSING, dataclass
 from functools import wraps
 from numbers import Real
@@ -46,6 +47,7 @@ OUTPUT_KINDS = ("output file", "output folder")
 _REQUIRED = object()
 _KIND_OF_DEFAULT: dict[type, Kind] = {bool: "switch", int: "integer", float: "number"}
 _MENTION = re.compile(r"`([a-z_][a-z0-9_]*)(?:=([^`]+))?`")
+_naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default=str)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +156,21 @@ def with_flags(message: str, options: Mapping[str, Option]) -> str:
         return named.name.upper() if named.argument else f"{named.flag} {value}".rstrip()
 
     return _MENTION.sub(spelled, message)
+
+
+@contextmanager
+def naming_options(worded: Callable[[str], str]) -> Iterator[None]:
+    """Have the verdicts of the enclosed work name their options as `worded` does."""
+    token = _naming.set(worded)
+    try:
+        yield
+    finally:
+        _naming.reset(token)
+
+
+def for_front_end(message: str) -> str:
+    """Return a message with the names that the front end in use has for the options."""
+    return _naming.get()(message)
 
 
 def _documented(work: Callable[..., Any], options: Mapping[str, Option]) -> str:

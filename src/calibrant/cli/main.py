@@ -124,7 +124,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # These bring NumPy, which loads faster once `__call__` has held back garbage collection.
         from calibrant.cli.results import FORCE
-        from calibrant.options import with_flags
+        from calibrant.options import naming_options, with_flags
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Whatever the locale, as in files.
@@ -133,7 +133,12 @@ class _Commands(click.Group):
         def worded(message: object) -> str:
             return with_flags(str(message), ctx.meta.get("options", {"force": FORCE}))
 
-        with _stopping_at_once(), warnings.catch_warnings(), _progress_bar():
+        with (
+            _stopping_at_once(),
+            warnings.catch_warnings(),
+            _progress_bar(),
+            naming_options(worded),
+        ):
             warnings.simplefilter("default", DataWarning)
             warnings.showwarning = lambda text, *_, **__: click.echo(
                 f"Warning: {worded(text)}", err=True

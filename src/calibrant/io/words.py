@@ -160,6 +160,11 @@ def is_harmless(heading: str) -> bool:
     )
 
 
+def is_known_word(word: str) -> bool:
+    """Say whether the vocabulary has this word, in any of its spellings."""
+    return not words_of(word).isdisjoint(_vocabulary()["words"])
+
+
 def is_cut_short(heading: str) -> bool:
     """Say whether a heading is known only as the start of some word, as "Corr" is of "corrida"."""
     return all(t not in _spellings() and _abbreviated(t) for t in tokens(heading))

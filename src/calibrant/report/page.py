@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from calibrant.io.account import Account
 from calibrant.io.output import PathLike, whole_file
+from calibrant.options import for_front_end
 from calibrant.report.chart import Chart
 from calibrant.spectra import Source
 from calibrant.version import VERSION
@@ -148,6 +149,10 @@ class Verdict:
     headline: str
     details: Sequence[str] = ()
     table: ReportTable | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "headline", for_front_end(self.headline))
+        object.__setattr__(self, "details", [for_front_end(line) for line in self.details])
 
 
 def account_table(account: Account) -> ReportTable:

@@ -151,6 +151,63 @@ def test_what_the_values_show_is_named(data, message):
         quantify(data)
 
 
+def with_samples(*names, **more):
+    samples = pd.DataFrame({"Sample": names, "Area": 400.0})
+    return joined(table().iloc[:5], samples).assign(**more)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("W1", "W2", "W3-d10"),
+        ("W1-d10", "W2-d100"),
+        ("River", "Lake_D20"),
+        ("W1", "W2 (laim 50)"),
+        ("Pond", "Pond/10"),
+    ],
+)
+def test_a_factor_at_the_end_of_a_name_stops_in_any_spelling(names):
+    with pytest.raises(DataError, match="diluted by their names"):
+        quantify(with_samples(*names))
+    assert found(with_samples(*names), columns={"sample": "Sample"}) == [8] * len(names)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Rat1-d1", "Rat1-d3", "Rat1-d10"),
+        ("P1-C10", "P1-D10"),
+        ("Site 10", "River", "Tap"),
+        ("W-5", "W-10", "W-20"),
+        ("W1", "W1 day 10"),
+        ("W1", "W1-2"),
+    ],
+)
+def test_days_wells_and_numbers_at_the_end_of_a_name_pass(names):
+    assert found(with_samples(*names)) == [8] * len(names)
+
+
+@pytest.mark.parametrize("heading", ["Comment", "Qux"])
+def test_a_note_on_a_sample_is_shown_with_its_result(heading):
+    data = with_samples("A", "B", **{heading: [""] * 6 + ["half strength"]})
+    earlier = quantify(table())
+    for result in (quantify(data), quantify(data.iloc[5:], curves=earlier)):
+        assert list(result.results["note"]) == ["", "half strength"]
+        assert "1 sample with a note" in result.verdict().headline
+        assert "B ('half strength')" in repr(result)
+    assert "note" not in quantify(data, ignore=heading).results.columns()
+    assert "note" not in quantify(data.assign(**{heading: "ok"})).results.columns()
+
+
+def test_a_comment_on_a_sound_end_standard_does_not_stop():
+    data = table(Comment=["new vial"] + [""] * 5)
+    data["Conc"], data["Area"] = [0, 2, 4, 8, 16, None], [0.6, 726, 1442.5, 2942.6, 5886.8, 1100]
+    assert found(data) == [3]
+    data.loc[0, "Area"] = 300
+    with pytest.raises(DataError, match="like an exclusion"):
+        quantify(data)
+
+
 def test_columns_of_a_standard_addition_are_judged_sample_by_sample():
     added = np.tile([0, 1, 2, 3], 2)
     data = {"Sample": [*"aaaabbbb"], "Added": added, "Signal": added + np.repeat([2, 5], 4)}

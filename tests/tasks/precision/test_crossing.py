@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import calibrant
 from benchmarks.method_rates import precision_coverage
+from calibrant.cli.main import main
 
 
 def two_way(day_sd=3.0, shape=(3, 5, 2), seed=0):
@@ -49,11 +51,34 @@ def test_day_numbers_are_otherwise_nested_and_the_verdict_says_so():
     assert variances(table, design="crossed") == pytest.approx(textbook(table, "day"))
 
 
-@pytest.mark.parametrize(("inner", "label"), [("date", "2026-03-0{}"), ("instrument", "LC{}")])
-def test_dates_and_instruments_are_crossed_by_their_labels(inner, label):
-    table = two_way(day_sd=0)
+@pytest.mark.parametrize(("inner", "label"), [("date", "2026-03-0{}"), ("operator", "Op{}")])
+def test_dates_and_people_are_crossed_by_their_labels(inner, label):
+    table = two_way(day_sd=0).rename(columns={"analyst": "instrument"})
     table[inner] = table.pop("day").map(label.format)
-    assert variances(table, by=["analyst", inner]) == pytest.approx(textbook(table, inner))
+    expected = {n.replace("analyst", "instrument"): v for n, v in textbook(table, inner).items()}
+    assert variances(table) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("factors", [("day", "analyst"), ("analyst", "day"), ("day", "run")])
+def test_factors_that_the_user_lists_are_nested_though_their_labels_repeat(factors):
+    table = two_way().set_axis([*factors, "result"], axis=1)
+    y = table.result.to_numpy().reshape(3, 5, 2)
+    within, inner = y.var(axis=2, ddof=1).mean(), y.mean(axis=2).var(axis=1, ddof=1).mean()
+    outer = max(y.mean(axis=(1, 2)).var(ddof=1) - inner / 5, 0)
+    nested = dict(
+        zip((*factors, "repeatability"), (outer, inner - within / 2, within), strict=True)
+    )
+    result = calibrant.precision(table, "result", factors)
+    assert result.summary()["variances"] == pytest.approx(nested | {"total": sum(nested.values())})
+    assert any("`design='crossed'`" in doubt for doubt in result.doubts) == ("run" not in factors)
+
+
+def test_the_command_names_an_option_in_a_verdict_by_its_flag(tmp_path):
+    two_way().to_csv(tmp_path / "in.csv", index=False)
+    words = "precision", tmp_path / "in.csv", "--by", "analyst", "--by", "day", "--out", tmp_path
+    shown = CliRunner().invoke(main, list(map(str, words))).output
+    assert "use --design crossed." in shown
+    assert "use --design crossed." in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_days_within_laboratories_and_runs_within_days_stay_nested():
@@ -69,7 +94,8 @@ def test_two_days_of_three_analysts_are_too_few():
 
 def test_analysts_who_take_turns_get_their_component_in_either_order():
     table = two_way().assign(day=np.arange(30) // 2)
-    found, nested = variances(table, by=["day", "analyst"]), variances(table, by=["analyst", "day"])
+    found = variances(table, by=["day", "analyst"], design="crossed")
+    nested = variances(table, by=["analyst", "day"])
     assert {name: found[name] for name in nested} == pytest.approx(nested)
 
 

@@ -162,6 +162,11 @@ class EvaluatedBatch:
             columns["reported"] = np.array(self.reported(np.arange(rows.size), True), dtype=object)
         if self.specifications:
             columns["spec"] = self.conformity
+        if readings.note is not None:
+            members = results.samples.members
+            own, places = members[:, readings.note[members[0]] != ""]
+            columns["note"] = np.full(rows.size, "", dtype=object)
+            columns["note"][places] = readings.note[own]
         return columns
 
     @cached_property

@@ -24,7 +24,14 @@ from calibrant.tasks.curve.dilutions import (
 from calibrant.tasks.curve.names import YES
 from calibrant.tasks.curve.readings import QC, STANDARD, UNKNOWN, grouped
 from calibrant.tasks.curve.roles import role_named
-from calibrant.tasks.curve.survey import Column, Survey, distinct, group_line, group_mean
+from calibrant.tasks.curve.survey import (
+    Column,
+    Survey,
+    distinct,
+    group_line,
+    group_mean,
+    line_variance,
+)
 
 _LIKE_AREAS = 1000
 """Numbers from here up are signals or ids. Those below 50 are mostly times or widths."""
@@ -265,6 +272,8 @@ def _marks_rows(survey: Survey, column: Column) -> str:
     size = survey.size(survey.y, weights)
     squares *= survey.weights / group_mean(survey.curve, weights, weights > 0) / size
     scatter = group_mean(survey.curve, squares, weights > 0)
+    # The line of the other standards is itself uncertain at a marked one, most of all at its ends.
+    scatter *= 1 + survey.weights * line_variance(survey.curve, survey.position, weights)
     outlying = (squares > np.maximum(25 * scatter, 0.04**2))[marked & standards]
     if outlying.size and outlying.mean() >= 0.5:
         return "marks standards that lie off the curve, like an exclusion"

@@ -1,6 +1,7 @@
 """Dilutions that are written as text, such as 1:10 or 5x."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from calibrant.errors import listing, warn
 from calibrant.frozen import Array, Mask
 from calibrant.io.cells import is_missing
 from calibrant.io.table import Table
-from calibrant.io.words import words_of
+from calibrant.io.words import is_known_word, words_of
 from calibrant.tasks.curve.names import coded
 
 _NUMBER = r"([1-9]\d*(?:[.,]\d\d?)?)"
@@ -19,6 +20,7 @@ _FOLD = re.compile(
 )
 _WORD_AND_NUMBER = re.compile(r"(?<![^\W_])([^\W\d_]+)[\s.=:_-]{0,2}([1-9]\d*)[)\]]?$")
 """At the end of a name that may have numbers of its own, as in W12_dil20."""
+_SUFFIX = re.compile(r"(.*?[^\W_])[\s_(/-]+([^\W\d_]*)\s?([1-9]\d*)\)?")
 _WORD = re.compile(r"[^\W\d_]+")
 _VOLUME = r"\d\s?[mµμu]l\b"
 _TWO_VOLUMES = re.compile(rf"{_VOLUME}\D+[\d.,]*{_VOLUME}", re.IGNORECASE)
@@ -40,6 +42,35 @@ def factor_in(text: str) -> float | None:
         return only_number(text) if not found and "dilution" in words_of(text) else None
     ratio, added, before, after = (float(part.replace(",", ".") or 0) for part in found[0])
     return None if ratio == 1 else ratio or before or after or added + 1
+
+
+def _pattern(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def factors_as_suffixes(names: Collection[str]) -> dict[str, float]:
+    """Return the samples' names that end like a dilution factor, as "W3-d10" does, by that factor.
+
+    An ending counts if all its numbers are usual factors, which those of days or replicates seldom
+    are, and it extends a name that is formed like those without it. The initial of "dilution"
+    needs no such name beside it.
+    """
+    parts = {name: found for name in names if (found := _SUFFIX.fullmatch(name))}
+    endings: dict[str, dict[str, float]] = {}
+    for name, found in parts.items():
+        endings.setdefault(found[2].casefold(), {})[name] = float(found[3])
+    factors: dict[str, float] = {}
+    for letters, own in endings.items():
+        if not set(own.values()) <= USUAL_FACTORS or max(own.values()) <= 2:
+            continue
+        others, stems = set(names).difference(own), {parts[name][1] for name in own}
+        numbered = {pattern for pattern in map(_pattern, stems) if "0" in pattern}
+        extends = stems & others or numbered.intersection(map(_pattern, others))
+        # Among other letters, D10 is a well. A word such as "day" says what its number is.
+        initial = letters == "d" and endings.keys() <= {"d", ""}
+        if initial or (extends and not (len(letters) > 2 and is_known_word(letters))):
+            factors |= own
+    return factors
 
 
 def speaks_of_diluting(text: str) -> bool:

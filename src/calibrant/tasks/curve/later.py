@@ -113,8 +113,9 @@ def _joined(standards: Readings, new: Readings, curves: Indices) -> Readings:
     for part in fields(Readings):
         pair = [(getattr(each, part.name), each.y.size) for each in (standards, new)]
         if any(isinstance(own, np.ndarray) for own, _ in pair):
+            empty = "" if part.name == "note" else np.nan
             arrays[part.name] = np.concatenate(
-                [np.full(n, np.nan) if own is None else own for own, n in pair]
+                [np.full(n, empty) if own is None else own for own, n in pair]
             )
     used = batches if any(new.batches) else standards.batches
     return replace(standards, batches=tuple(used), **arrays)

@@ -95,6 +95,8 @@ class Readings:
     """The volume of its extract, in mL; 1 where the standards are amounts."""
     x_uncertainty: Array | None = None
     """The standard uncertainty of `nominal`."""
+    note: Texts | None = None
+    """What the table remarks of a sample, in a column that is not used."""
     is_addition: bool = False
     refusals: dict[int, str] = field(default_factory=dict)
     """By analyte, why its rows cannot be used."""

@@ -166,7 +166,7 @@ class RunChecks:
             if np.isnan(self.limits[own[0]]):
                 text = f"QCs read far from their nominal values: {self.named(own)}."
                 if not self.rules.qc_mean_error_percent:
-                    text += " No rule judges them; to set one, use --rules or a method file."
+                    text += " No rule judges them; to set one, use `rules` or a method file."
             self.doubts[curve].append(text)
         if (self.failing & self.check).any():
             touched = self._beside(self.rows[self.check], self.failing[self.check])

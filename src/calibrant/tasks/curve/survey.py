@@ -93,6 +93,13 @@ def group_line(groups: Indices, x: Array, y: Array, weights: Array | Mask) -> Ar
     return level + np.where(flat, 0, slope * centred)
 
 
+def line_variance(groups: Indices, x: Array, weights: Array) -> Array:
+    """Return for each row the variance of its group's weighted line, where a weight of 1 has 1."""
+    squares = (x - group_mean(groups, x, weights)) ** 2
+    spread = group_mean(groups, squares, weights)
+    return np.asarray((1 + squares / spread) / np.bincount(groups, weights)[groups])
+
+
 def extremes(groups: Indices, values: Array | Indices, rows: Mask) -> tuple[Array, Array]:
     """Return for each row the least and greatest of its group's `rows`; NaN if it has none."""
     ends = np.full((2, groups.max() + 1), np.nan)

@@ -61,6 +61,7 @@ from calibrant.tasks.curve.unclaimed import (
     check_unclaimed,
     check_unlabelled_series,
     names_series,
+    notes_on_samples,
     with_sample_column,
 )
 from calibrant.tasks.curve.units import in_one_unit
@@ -376,7 +377,9 @@ def interpret(
     check_remembered(parsed.account, lacking)
     role = readings.role
     sample = parsed.samples(role, readings.nominal if addition else None)
-    readings = replace(readings, sample=sample)
+    notes = notes_on_samples(table, account, role[: len(table)] == UNKNOWN)
+    note = None if notes is None else np.tile(notes, len(series))
+    readings = replace(readings, sample=sample, note=note)
     if subtracts_blanks(readings, method):
         readings = with_method_blanks(table.name, readings)
     ratio, per_amount = "internal_standard" in account.used, bool((readings.amount != 1).any())

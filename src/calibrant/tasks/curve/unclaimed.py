@@ -6,16 +6,17 @@ from collections.abc import Collection
 import numpy as np
 
 from calibrant.errors import DataError, listing, warn
-from calibrant.frozen import Indices
+from calibrant.frozen import Indices, Mask
 from calibrant.io.account import Account
-from calibrant.io.cells import is_number
+from calibrant.io.cells import is_missing, is_number
 from calibrant.io.table import Table
 from calibrant.io.words import is_cut_short, is_harmless, means, words_of
 from calibrant.tasks.curve.content import suspicion
 from calibrant.tasks.curve.content_series import series_difference, unlabelled_difference
-from calibrant.tasks.curve.dilutions import USUAL_FACTORS, factor_in
+from calibrant.tasks.curve.dilutions import USUAL_FACTORS, factor_in, factors_as_suffixes
+from calibrant.tasks.curve.flags import added
 from calibrant.tasks.curve.names import coded
-from calibrant.tasks.curve.readings import grouped
+from calibrant.tasks.curve.readings import Texts, grouped
 from calibrant.tasks.curve.stack import quiet
 from calibrant.tasks.curve.survey import Column, Survey, distinct
 
@@ -97,6 +98,8 @@ def check_diluted_names(table: Table, account: Account, heading: str, survey: Su
     texts, codes = coded(table, heading)
     undiluted = np.unique(codes[survey.unknowns & (survey.dilution == 1)]).tolist()
     factors = {texts[code]: by for code in undiluted if (by := factor_in(texts[code]) or 1) > 1}
+    if not (factors or account.heading("dilution")):
+        factors = factors_as_suffixes([texts[code] for code in undiluted])
     if not factors:
         return
     said = f"{listing(factors, 3)}: diluted by their names, but no dilution is applied."
@@ -107,6 +110,28 @@ def check_diluted_names(table: Table, account: Account, heading: str, survey: Su
             f"say that these are only names with `columns={ {'sample': heading}!r}`."
         )
     warn(f"{said} To apply one, give it in a column dilution.")
+
+
+def notes_on_samples(table: Table, account: Account, samples: Mask) -> Texts | None:
+    """Return what the unused columns remark of each sample, if they remark anything.
+
+    No rule can understand every note, such as "half strength", so each is shown with its result.
+    A note is worded, and stands under a heading for comments or where most rows are empty.
+    """
+    notes = np.full(len(table), "", dtype=object)
+    for heading in account.unclaimed(harmless=True) if samples.any() else ():
+        if Column(table, heading).is_plain:
+            continue
+        texts, codes = coded(table, heading)
+        said = np.array([not is_missing(t) and any(map(str.isalpha, t)) for t in texts])
+        empty = np.array([is_missing(text) for text in texts])[codes]
+        # An entry that most standards or blanks have too, such as "ok", is no note.
+        said &= 2 * np.bincount(codes[~samples], minlength=said.size) <= (~samples).sum()
+        if "comment" in words_of(heading) or (empty[samples].any() and empty.mean() >= 0.5):
+            notes = added(
+                notes, np.where(said[codes] & samples, np.array(texts, object)[codes], "")
+            )
+    return notes if np.count_nonzero(notes) else None
 
 
 @quiet

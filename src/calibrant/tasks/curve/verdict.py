@@ -41,8 +41,9 @@ def results_table(
     columns = batch.result_columns
     names = {"batch": "Batch"} if len(batch.readings.batches) > 1 and not full else {}
     if full or "reported" not in columns:
+        unit, *others = {batch.units[curve] for curve in batch.owners[places].tolist()} or {""}
         names |= {
-            "concentration": "Concentration",
+            "concentration": "Concentration" + f" ({unit})" * bool(unit and not others),
             "lower": f"Lower ({percent(batch.method.level)})",
             "upper": "Upper",
         }
@@ -62,6 +63,8 @@ def results_table(
     table |= {text: columns[n][places].tolist() for n, text in names.items() if n in columns}
     if "spec" in columns:
         table["Specification"] = [text and Mark(text, text) for text in columns["spec"][places]]
+    if "note" in columns:
+        table["Note"] = columns["note"][places].tolist()
     table["Flags"] = [text and Mark("doubt", text) for text in columns["flags"][places]]
     return ReportTable(list(table), list(zip(*table.values(), strict=True)))
 
@@ -81,6 +84,16 @@ def _on_specification(batch: EvaluatedBatch) -> tuple[str, list[str]]:
     if not (batch.conformity != "").any():
         return "", []
     return headline or "; every sample meets its specification", details
+
+
+def _on_notes(batch: EvaluatedBatch) -> tuple[str, list[str]]:
+    """Return what the headline and the details say of the table's own notes on samples."""
+    if (notes := batch.readings.note) is None:
+        return "", []
+    noted = dict(zip(batch.readings.sample[notes != ""], notes[notes != ""], strict=True))
+    quoted = listing([f"{name} ('{note}')" for name, note in noted.items()], 4)
+    text = f"No result is corrected for the table's notes: {quoted}. Check that none is a dilution."
+    return f"; {counted(len(noted), 'sample')} with a note", [text]
 
 
 def _verdict_of_one(batch: EvaluatedBatch, curve: Curve, tally: str) -> Verdict:
@@ -128,7 +141,8 @@ def verdict(batch: EvaluatedBatch) -> Verdict:
     flags, (conformity, misses) = batch.results.flags, _on_specification(batch)
     flagged = int((flags != "").sum())
     tally = counted(flags.size, "result") + (f", {flagged} with flags" if flagged else "")
-    found = _verdict_of_curves(batch, tally + conformity)
+    noted, notes = _on_notes(batch)
+    found = _verdict_of_curves(batch, tally + conformity + noted)
     # A sample out of specification is a sound result, so the batch does not fail for it.
     status = "doubt" if misses and found.status == "pass" else found.status
-    return replace(found, status=status, details=[*misses, *found.details])
+    return replace(found, status=status, details=[*misses, *notes, *found.details])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ Pair = tuple[str, str]
 """The headings of an outer and an inner factor."""
 
 
+class Crossing(NamedTuple):
+    """The factors that are crossed, and remarks on those that might be taken either way."""
+
+    pairs: list[Pair]
+    notes: list[str]
+    doubts: list[str]
+
+
 def _recurs(outer: Groups, inner: Groups) -> bool:
     """Say whether one of the inner labels comes in several outer groups."""
     return grouped(outer.codes, inner.codes)[1].size > np.unique(inner.codes).size
@@ -40,16 +49,16 @@ def _shares_an_effect(outer: Groups, inner: Groups, values: Array, series: Indic
         return bool(f_tail(parts.mean_squares[1] / parts.mean_squares[2], *parts.df[1:]) < _RISK)
 
 
-def crossed_pairs(
-    factors: Mapping[str, Groups], design: str, values: Array, series: Indices
-) -> tuple[list[Pair], list[str]]:
-    """Return the factors that are crossed, and notes on those that might be taken either way.
+def crossing_of(
+    factors: Mapping[str, Groups], design: str, listed: bool, values: Array, series: Indices
+) -> Crossing:
+    """Find the crossed factors. Those that the user `listed` are nested, unless `design` says.
 
     A date, a person or an instrument is the same wherever it is named. "Day 1" may be one day for
     all analysts or each one's first, so there the results of each analyte and level (`series`)
     decide. Runs lie within their days, and laboratories share only their lots.
     """
-    crossed, notes, headings = list[Pair](), [], list(factors)
+    (crossed, notes, doubts), headings = Crossing([], [], []), list(factors)
     for outer, inner in combinations(headings, 2) if design != "nested" else ():
         own, earlier = (factors[outer], factors[inner]), headings[: headings.index(inner)]
         in_days = words_of(inner) & {"run", "batch", "plate"} and any(
@@ -60,19 +69,21 @@ def crossed_pairs(
         if in_days or apart or not _recurs(*own):
             continue
         named = is_lot or means(inner, "factor") or holds_dates(own[1].names)
-        if design == "crossed" or named or _shares_an_effect(*own, values, series):
+        shared = _shares_an_effect(*own, values, series)
+        if design == "crossed" or (not listed and (named or shared)):
             crossed.append((outer, inner))
             if _recurs(*own[::-1]):
                 notes.append(
                     f"'{outer}' and '{inner}' are analysed as crossed, with their interaction. If "
-                    f"each {outer} has its own, use --design nested."
+                    f"each {outer} has its own, use `design='nested'`."
                 )
         else:
-            notes.append(
-                f"'{inner}' is analysed as nested in '{outer}'. If its labels mean the same for "
-                f"every {outer}, use --design crossed."
+            alike = f", but it moves the results alike in every {outer}" * shared
+            (doubts if shared else notes).append(
+                f"'{inner}' is analysed as nested in '{outer}'{alike}. If its labels mean the "
+                f"same for every {outer}, use `design='crossed'`."
             )
-    return crossed, notes
+    return Crossing(crossed, notes, doubts)
 
 
 def crossed_terms(factors: Mapping[str, Groups], crossed: Collection[Pair]) -> dict[str, Indices]:

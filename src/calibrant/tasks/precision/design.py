@@ -16,7 +16,7 @@ from calibrant.tasks.curve.readings import grouped
 from calibrant.tasks.measured import columns
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 from calibrant.tasks.measured.raw import RAW_MEANINGS
-from calibrant.tasks.precision.crossing import LABORATORIES, crossed_pairs, crossed_terms
+from calibrant.tasks.precision.crossing import LABORATORIES, crossed_terms, crossing_of
 from calibrant.tasks.precision.options import PrecisionOptions
 
 FILES = "file"
@@ -42,6 +42,7 @@ class StudyDesign(NamedTuple):
     crossed: bool
     runs: Groups
     notes: list[str]
+    doubts: list[str]
 
 
 def _depth(table: Table, heading: str) -> int | None:
@@ -109,6 +110,7 @@ def design_of(
 ) -> StudyDesign:
     """Find which factors are crossed, unless the `design` says so."""
     own, series = _above_replicates(factors), grouped(found.analyte.codes, levels.codes)[0]
-    crossed, notes = crossed_pairs(own, design, found.value, series)
+    listed = not found.account.named.isdisjoint(factors)
+    crossed, notes, doubts = crossing_of(own, design, listed, found.value, series)
     terms = crossed_terms(own, crossed) if crossed else {h: each.codes for h, each in own.items()}
-    return StudyDesign(list(factors), terms, bool(crossed), runs, notes)
+    return StudyDesign(list(factors), terms, bool(crossed), runs, notes, doubts)

@@ -23,8 +23,8 @@ class PrecisionOptions(RawTableOptions):
     )
     value: str | Sequence[str] = value_option(default=())
     by: str | Sequence[str] = option(
-        "The columns of the design, such as day and run, the outermost first. Usual headings are "
-        "recognised.",
+        "The columns of the design, such as day and run, each nested in those before it. Usual "
+        "headings are recognised.",
         default=(),
         kind="column",
         many=True,
@@ -34,7 +34,11 @@ class PrecisionOptions(RawTableOptions):
     design: str = option(
         "Crossed if a label, such as day 1, means the same for every analyst or other outer group.",
         default="auto",
-        choices={"auto": "By the labels and results", "nested": "Nested", "crossed": "Crossed"},
+        choices={
+            "auto": "Nested, or by the labels if no columns are chosen",
+            "nested": "Nested",
+            "crossed": "Crossed",
+        },
     )
     nominal: float | None = _positive(
         "The true value, where there is one level and no column has it.", metavar="X"

@@ -73,12 +73,12 @@ def _levels(
             "several results of one material, under one level, nominal value or name."
         )
     doubts = [
-        f"Column '{heading}' is not used, so its variation counts as repeatability. Add it to --by."
+        f"Column '{heading}' is not used, so its variation counts as repeatability. Add it to `by`."
         for heading in usual_factors(found.table, found.account)
         if len({*zip(runs.codes, found.labels(heading).codes, strict=True)})
         in range(len(runs.names) + 1, found.value.size)
     ]
-    return levels, design.notes, doubts
+    return levels, design.notes, [*design.doubts, *doubts]
 
 
 def _standards(fitted: "Quantification", analytes: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -167,7 +167,7 @@ def precision(options: PrecisionOptions) -> PrecisionStudy:
             account | own,
         )
     if options.limit and not any(level.nominal > 0 for level in levels):
-        doubts.append("--limit is not applied: an accuracy profile needs nominal values.")
+        doubts.append("`limit` is not applied: an accuracy profile needs nominal values.")
     return PrecisionStudy(
         analytes=_studies(levels, matrix.effects if matrix else (), curves, purpose, options),
         beta=options.beta,

@@ -84,7 +84,7 @@ class AnalyteStudy:
         if single := [each for each in levels if len(each.runs) == 1]:
             yield (
                 f"There is one run{self._at(single)}, so no intermediate precision. Repeat it on "
-                f"at least {_FEWEST_RUNS} days, and name their column with --by."
+                f"at least {_FEWEST_RUNS} days, and name their column with `by`."
             )
         if few := [each for each in levels if 1 < each.series < _FEWEST_RUNS]:
             yield (
@@ -122,7 +122,7 @@ class AnalyteStudy:
                 count = counted(len(self.levels), "level")
                 yield f"A level is missing: the study has {count}, and the rules ask for {wanted}."
             if not any(is_near(each.nominal, self.ends[0]) for each in self.levels):
-                yield "No level lies at the LLOQ. Add one, or say which it is with --lloq."
+                yield "No level lies at the LLOQ. Add one, or say which it is with `lloq`."
 
     @cached_property
     def doubts(self) -> list[str]:

@@ -153,7 +153,7 @@ def precision_verdict(
         doubts += (
             []
             if any(study.criteria for study in studies)
-            else ["To judge the method, give --max-bias, --max-cv, --limit or --rules."]
+            else ["To judge the method, give `max_bias`, `max_cv`, `limit` or `rules`."]
         )
     elif doubts:
         headline = "The method passes every limit that could be tested, but the study has gaps."
