@@ -26,6 +26,7 @@ _NUMBER = re.compile(f"{_PLAIN.pattern}|{_GROUPED.pattern}", re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．", "--   0123456789.")
 _ONES = str.maketrans("23456789", "11111111")
+_ASCII_SPACES = [*filter(str.isspace, map(chr, range(128)))]
 _OTHER = {".": ",", ",": "."}
 
 
@@ -55,7 +56,8 @@ def as_texts(cells: Sequence[Cell]) -> tuple[str, ...]:
     with suppress(TypeError):
         joined = "".join(cells)  # type: ignore[arg-type]  # A text file has nothing else.
         if not any(mark in joined for mark in "\u00a0'\""):
-            return tuple(map(str.strip, cells))  # type: ignore[arg-type]
+            bare = joined.isascii() and not any(map(joined.__contains__, _ASCII_SPACES))
+            return tuple(cells if bare else map(str.strip, cells))  # type: ignore[arg-type]
     return tuple(map(as_text, cells))
 
 

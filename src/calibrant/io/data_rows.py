@@ -91,7 +91,7 @@ def data_rows(
             else:
                 yield row
                 previous = row.line
-                if taker and taker.fewest_rows and grid.offer_run:
+                if taker and taker.fewest_rows:
                     previous = grid.offer_run(previous, take, taker.fewest_rows)
                 continue
         previous = row.line

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -85,9 +85,10 @@ def _rows_that_differ(sample: list[str], separator: str) -> int:
 def _separator(sample: list[str]) -> str:
     """Return the separator that sets the most numbers apart, or else splits most evenly."""
     last = [*islice((line for line in reversed(sample) if line.strip(",;|\t \n")), 12)]
-    if not any(map(_ONLY_NUMBERS, last)):  # They may be the settings below a short spectrum.
+    # They may be the settings below a short spectrum, which an empty line sets apart.
+    if not any(map(_ONLY_NUMBERS, last)) and not all(map(str.strip, sample, repeat(",;\t\n"))):
         numeric = list(filter(_ONLY_NUMBERS, sample))[-12:]
-        last = numeric if len(numeric) > 2 and "" in (s.strip(",;\t\n") for s in sample) else last
+        last = numeric if len(numeric) > 2 else last
     # With 1 for every digit, most cells and many lines are alike.
     text = "\n".join([line[:300].strip("\n") for line in last]).translate(_ONES)
     lines = Counter(_QUOTED.sub(_masked, text).split("\n"))
@@ -154,10 +155,12 @@ class _TextRows:
         self._block, self._at, self._number = "", 0, 0
         self._recent = deque[str](maxlen=_FEWEST_ALIKE + 1)
         self._run_size, self._next_run = _BLOCK_CHARACTERS, 0
+        self._ends: dict[int, int] = {}
+        """Where in the block each line ends that was read by itself."""
 
     def _lines(self) -> Iterator[str]:
         for block in self._blocks:
-            self._block, self._at, self._next_run = block, 0, 0
+            self._block, self._at, self._next_run, self._ends = block, 0, 0, {}
             while (start := self._at) < len(block):
                 self._at = block.find("\n", start) + 1 or len(block)
                 yield block[start : self._at]
@@ -174,6 +177,7 @@ class _TextRows:
             if line[-1] != "\n":
                 _check_last_number([*self._recent, line], separator, f"{name}, line {number}")
             self._recent.append(line)
+            self._ends[number] = self._at
             if separator == " ":
                 line = " ".join(line.split())
             if '"' not in line or (line.startswith("#") and line.count('"') % 2):
@@ -186,14 +190,15 @@ class _TextRows:
                     f"{name}, line {number}: a quotation mark is not closed, or text follows it. "
                     "Correct the line; if the file was cut short, export it again."
                 ) from error
-            self._number += taken - 1
+            if taken > 1:
+                self._number, self._ends = number + taken - 1, {}
             if any(map(str.strip, cells)) or (rest or "").strip(padding):
                 yield Row(number, list(cells), rest)
 
     def offer_run(self, after: int, take: Callable[[Run], bool], fewest: int) -> int:
         """See `Grid.offer_run`. A refused run is offered again shorter, to isolate the cause."""
-        block, start = self._block, self._at
-        if after != self._number or start < self._next_run:
+        block, start = self._block, self._ends.get(after, -1)
+        if start < self._next_run:
             return after
         while True:
             end = block.rfind("\n", start, start + self._run_size) + 1
@@ -205,14 +210,20 @@ class _TextRows:
                 break
             check_limit(self._name, lines[-1], MOST_ROWS, "lines")
             if take(Run(text, self._separator, lines)):
-                self._at, self._number, last = end, lines[-1], end - 1
-                for _ in range(min(len(lines), _FEWEST_ALIKE + 1)):
-                    last = max(block.rfind("\n", start, last), start - 1)
-                self._recent += [line + "\n" for line in block[last + 1 : end - 1].split("\n")]
+                self._pass_over(end, after := lines[-1])
                 break
             self._run_size = (end - start) // 4
         self._run_size = min(2 * self._run_size + 100, 2 * _BLOCK_CHARACTERS)
-        return self._number
+        return after
+
+    def _pass_over(self, end: int, number: int) -> None:
+        """Go on below line `number`, which ends at `end`, unless it was read with the head."""
+        if number > self._number:
+            block, last = self._block, end - 1
+            for _ in range(min(number - self._number, _FEWEST_ALIKE + 1)):
+                last = block.rfind("\n", 0, last)
+            self._recent += [line + "\n" for line in block[last + 1 : end - 1].split("\n")]
+            self._at, self._number = end, number
 
 
 def text_grid(path: Path, start: bytes, options: TableOptions, brief: bool = False) -> Grid:

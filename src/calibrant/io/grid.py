@@ -68,18 +68,14 @@ class Grid:
     name: str
     rows: Iterator[Row]
     separator: str | None = None
-    offer_run: Callable[[int, Callable[[Run], bool], int], int] | None = None
-    """Offers the lines after the one that was read last, to be taken out of `rows` at once.
-
-    It is given that line, a function that takes a run or refuses it, and the fewest lines that are
-    worth a run. It returns the line that is then the last.
-    """
+    runs: Callable[[int, Callable[[Run], bool], int], int] | None = None
+    """What `offer_run` calls, where the rows are text."""
     head_rows: int = HEAD_ROWS
 
     def __post_init__(self) -> None:
         # The first rows show the layout, so they are read ahead.
         self.head: list[SplitRow] = []
-        taken, size, widest, enough = [], 0, 0, 0
+        taken, size, widest, enough = list[Row](), 0, 0, 0
         for row in self.rows:
             width = len(row.start) + (row.rest or "").count(self.separator or ",")
             check_limit(self.name, width, MOST_CHANNELS, "columns")
@@ -92,7 +88,19 @@ class Grid:
                 break
         if not taken:
             raise DataError(f"{self.name} is empty. Check that it is the file you meant.")
+        self._taken = taken
         self.rows = chain(taken, self.rows)
+
+    def offer_run(self, after: int, take: Callable[[Run], bool], fewest: int) -> int:
+        """Offer the lines below the row that was given last, to be taken out of `rows` at once.
+
+        `after` is that row's line, `take` keeps a run or refuses it, and `fewest` lines are worth
+        a run. Returns the line that is then the last.
+        """
+        last = self.runs(after, take, fewest) if self.runs else after
+        if last > after:
+            self._taken[:] = [row for row in self._taken if not after < row.line <= last]
+        return last
 
     def cells(self, row: Row) -> list[Cell]:
         return row.start if row.rest is None else [*row.start, *row.rest.split(self.separator)]

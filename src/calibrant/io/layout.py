@@ -102,7 +102,7 @@ def _start_of_columns(head: list[SplitRow], margin: int) -> int | None:
 def _margin(head: list[SplitRow]) -> int:
     widest = max(line.filled for line in head)
     starts = Counter(
-        next(column for column, cell in enumerate(line.cells) if not is_blank(cell))
+        0 if line.filled == len(line.cells) else line.cells.index(line.first_filled)
         for line in reversed(head)
         if 2 * line.filled > widest
     )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.frozen import Array
+from calibrant.frozen import Array, Indices
 from calibrant.io.cells import Cell, Notation
 
 _QUOTE = ord('"')
@@ -29,11 +29,13 @@ class Run:
     lines: range
 
     def has_empty_row(self) -> bool:
-        text = np.frombuffer(
-            self.text.translate(None, _PADDING + self.separator.encode()), np.uint8
-        )
-        ends = text == ord("\n")
-        return bool(ends[0] or (ends[1:] & ends[:-1]).any())
+        text = np.frombuffer(self.text, np.uint8)
+        ends, blank = text == ord("\n"), (text <= _QUOTE) | (text == ord(self.separator))
+        # Most rows show by their last two characters that they are not empty.
+        before_ends = blank[1:-1] & (blank[:-2] | ends[1:-1])
+        if not (ends[0] or blank[:2].all() or (ends[2:] & before_ends).any()):
+            return False
+        return b"\n\n" in b"\n" + self.text.translate(None, _PADDING + self.separator.encode())
 
     def has_end_mark(self) -> bool:
         return any(mark[0] in self.text and mark in self.text for mark in (b">>", b"***"))
@@ -84,7 +86,8 @@ def cells_of(column: Any, decimal: str = ".") -> list[Cell]:
         # Names that repeat are made once, which saves time and memory.
         coded = column.cast(DataType.dictionary(DataType.int32(), DataType.string()))
         names = _texts(dictionary_dictionary(coded), decimal)
-        return list(np.array(names, object)[dictionary_indices(coded).to_numpy()].tolist())
+        cells: list[Cell] = np.array(names, object)[dictionary_indices(coded).to_numpy()].tolist()
+        return cells
     return _texts(column, decimal)
 
 
@@ -108,8 +111,21 @@ def finite_numbers(column: Any) -> Array | None:
     if not numbers.null_count:
         values: Array = numbers.to_numpy()
     else:
-        values = np.array(numbers.to_pylist(), float)
+        values, rows = np.full(len(numbers), np.nan), _filled_rows(numbers)
+        values[rows] = numbers.take(rows).to_numpy()
     return values if np.isfinite(values).sum() + numbers.null_count == len(values) else None
+
+
+def _filled_rows(numbers: Any) -> Indices:
+    """Return the rows that are not null, which the library tells only by a slow Python list.
+
+    Each number, as 0 or 1, picks a list of one item. A null picks nothing.
+    """
+    from arro3.core import Array, DataType, list_array, list_offsets
+
+    lists = list_array(np.arange(3, dtype=np.int32), Array(np.zeros(2, np.int8)))
+    picked = lists.take(numbers.cast(DataType.bool()).cast(DataType.int8()))
+    return np.flatnonzero(np.diff(list_offsets(picked).to_numpy()))
 
 
 class ParsedRun(NamedTuple):

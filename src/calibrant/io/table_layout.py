@@ -71,7 +71,7 @@ def _is_better_header(
 class _Body:
     """The rows under the header, checked to lie in its columns."""
 
-    fewest_rows = 16
+    fewest_rows = 64
 
     def __init__(self, grid: Grid, start: int, header: list[Cell]) -> None:
         self._name, self._headings = grid.name, list(map(cell_key, header))
@@ -110,8 +110,12 @@ class _Body:
         return line.is_remark and len(line.cells) != self._size
 
     def _may_repeat_header(self, run: Run) -> bool:
-        text = run.text.decode().casefold()
         words = [word for heading in self._headings for word in heading.split('"') if word]
+        letters = (letter.encode() for letter in set("".join(words)))
+        # One letter is found, or missed, far sooner than a word.
+        if run.text.isascii() and not all(c in run.text or c.upper() in run.text for c in letters):
+            return False
+        text = run.text.decode().casefold()
         if not all(word in text for word in sorted(words, key=len, reverse=True)):
             return False
         between = f'[ \ufeff"{re.escape(run.separator)}]+'
