@@ -84,7 +84,7 @@ def saved(frame, path, dialect):
 
 def text(folder):
     print_header("CSV, beside pandas", *FIGURES)
-    for n, p in (*SIZES, (500, 4000), (10_000, 700), (2000, 18), (100_000, 18)):
+    for n, p in (*SIZES, (500, 4000), (10_000, 700), (20_000, 5), (2000, 18), (100_000, 18)):
         path = wide_csv(folder / "wide.csv", n, p)
         compare(f"{n} x {p}", partial(calibrant.read, path), partial(by_pandas, path))
     for (n, p), dialect in product([(300, 700), (3000, 125), (20_000, 18)], DIALECTS):
@@ -144,7 +144,9 @@ def folders(folder):
 def tables(folder):
     def columns(path):
         table = calibrant.read_table(path)
-        return [(table.numbers if h in ("x", "y") else table.text)(h) for h in table.header]
+        return [
+            (table.numbers_and_text if h in ("x", "y") else table.text)(h) for h in table.header
+        ]
 
     print_header("Tables of standards, every column taken, beside pandas", *FIGURES)
     cases = [(rows, "plain") for rows in (20, 200, 2000, 20_000, 200_000)]
@@ -157,6 +159,9 @@ def tables(folder):
             frame["x"] = frame["x"].where(x < 7)  # The unknowns.
         theirs = saved(frame, path := folder / "a.csv", dialect)
         compare(f"{rows}, {dialect}", partial(columns, path), theirs, rows < 200_000)
+    frame["y"] = frame["y"].astype(object).where(chance.random(rows) > 0.05, "n.d.")
+    theirs = saved(frame, path, "plain")
+    compare(f"{rows}, with n.d.", partial(columns, path), theirs)
 
 
 def instruments(folder):

@@ -19,6 +19,7 @@ ODD_LINES = [
     *("s,,2", "s,nan,2", "s,inf,2", "s,1e999,2", "s,1_0,2", "s, 1 ,+2", "s,<1,2", "s,0x1,2"),
     *("s,1§234,2", "s,1¶234,2", "s,1¶5,2", "a¶b§c,1,2", "Größe,−1,２", "='1,1,2", "s,5 %,2"),
     *("id,900,902", "\n\nfootnote", "Total,1,2\nMean,1,2", "\u00a0,,"),
+    *("s,NA,n.d.", "s,0,-", "s,n.d.,1¶5", "s,<0§5,-0§5", '"",'),
 ]
 
 
@@ -62,7 +63,7 @@ def test_odd_lines_far_down(odd, tmp_path, monkeypatch):
     for reader, header, row in KINDS:
         lines = [header, *(row.format(n, f"0§{chance.randrange(999):03}") for n in range(400, 700))]
         for line in (odd, chance.choice(ODD_LINES), odd)[: chance.choice([1, 1, 2, 3])]:
-            place = chance.choice([len(lines), chance.randrange(205, len(lines)), 100])
+            place = chance.choice([len(lines), chance.randrange(205, len(lines)), 100, 3])
             line = line.replace("s,", "4242,") if header.startswith("nm") else line
             lines.insert(place, line.replace("HEADER", header))
         marks = chance.choice([",.;", ",.;", ";,.", ";.,", "\t,.", "|.,"])
@@ -95,3 +96,16 @@ def test_regular_rows_are_taken_at_once(saved, monkeypatch, separator, decimal, 
     assert spectra.labels["kind"] == table.text("kind") == tuple(kinds)
     assert table.lines == list(range(2, 3002))
     assert copy.deepcopy(table).text("sample") == spectra.ids
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,"])
+def test_words_and_gaps_among_the_numbers(saved, separator, decimal):
+    kinds = {"": np.nan, "NA": np.nan, "n.d.": np.nan, "0": 0, f"-1{decimal}25": -1.25, " 7": 7}
+    cells = random.Random(0).choices(list(kinds), k=50_000)
+    rows = (f"s{row}{separator}{cell}{separator}\n" for row, cell in enumerate(cells))
+    table = read_table(saved(f"sample{separator}y{separator}note\n" + "".join(rows)))
+    assert (table.cells["y"], table.text("note")) == (cells, ("",) * len(cells))
+    for each in (table, table.take(range(len(table)))):
+        numbers, texts = each.numbers_and_text("y")
+        np.testing.assert_array_equal(numbers, [kinds[cell] for cell in cells])
+        assert texts == {row: cell for row, cell in enumerate(cells) if cell == "n.d."}

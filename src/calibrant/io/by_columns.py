@@ -87,7 +87,7 @@ def _splitter(
 ) -> RowSplitter:
     def are_data(_: Array, others: list[list[Cell]]) -> bool:
         """Return whether the other cells are empty, or numbers as those of the axis are."""
-        return all(notation.plain_or_empty(cells) is not None for cells in others)
+        return all(notation.plain([*filter(None, cells)]) is not None for cells in others)
 
     return RowSplitter(
         grid, notation, [""] * width, columns, lambda c, _: f"column {c + 1}", are_data, gaps

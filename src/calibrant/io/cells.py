@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from calibrant.frozen import Array
 
 Cell: TypeAlias = str | float
 """Text as it was written, or a number that the file stored as one."""
+NumbersAndText: TypeAlias = tuple[Array, dict[int, str]]
+"""A column's numbers, with NaN for the other cells, and the text in those by row."""
 
 MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "null", "none", "-", "–", "—"))
 FORMULA = re.compile(r"'*[-=+@\t\r]")
@@ -168,10 +171,10 @@ class Notation:
         value = float(text.replace(",", "."))
         return value if math.isfinite(value) else None
 
-    def column(self, cells: Sequence[Cell]) -> tuple[Array, dict[int, str]]:
-        """Return a column's numbers, with NaN for the other cells, and the text in those by row."""
-        if (quick := self.plain_or_empty(cells)) is not None:
-            return quick, {}
+    def column(self, cells: Sequence[Cell]) -> NumbersAndText:
+        """Return a column's numbers and its other texts. A missing value is neither."""
+        if quick := self.plain_column(cells):
+            return quick
         filled = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
         percent = all(isinstance(cell, str) and cell.rstrip().endswith("%") for cell in filled)
         bare = [str(cell).rstrip().removesuffix("%") for cell in filled] if percent else filled
@@ -181,16 +184,20 @@ class Notation:
         others = {row: texts[cell] for row, cell in enumerate(cells) if cell in texts}
         return np.array([*map(values.get, cells)], float), others
 
-    def plain_or_empty(self, cells: Sequence[Cell]) -> Array | None:
-        """Return the cells' numbers and NaN for empty ones, unless a cell holds anything else."""
-        if "" not in cells:
-            return None if (quick := self.plain(cells)) is None else np.array(quick, float)
-        rows = [row for row, cell in enumerate(cells) if cell != ""]
-        if (quick := self.plain([cells[row] for row in rows])) is None:
+    def plain_column(self, cells: Sequence[Cell]) -> NumbersAndText | None:
+        """Return what `column` does, if each cell is plainly a number, or surely none."""
+        if (quick := self.plain(cells)) is not None:
+            return np.array(quick, float), {}
+        texts = (cell for cell in set(cells) if isinstance(cell, str) and not cell[:1].isdigit())
+        words = {text for text in texts if "%" not in text and not is_number(text)}
+        worded = np.fromiter(map(words.__contains__, cells), bool, len(cells))
+        if (quick := self.plain([*filterfalse(words.__contains__, cells)])) is None:
             return None
         numbers = np.full(len(cells), np.nan)
-        numbers[rows] = quick
-        return numbers
+        numbers[~worded] = quick
+        shown: dict[Cell, str] = {word: as_text(word) for word in filterfalse(is_missing, words)}
+        rows = np.flatnonzero(worded).tolist() if shown else []
+        return numbers, {row: shown[cells[row]] for row in rows if cells[row] in shown}
 
     def plain(self, cells: Sequence[Cell]) -> list[float] | None:
         """Return the cells' numbers at once, if every cell is plainly a number."""

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.frozen import Array, Indices
-from calibrant.io.cells import Cell, Notation
+from calibrant.frozen import Array
+from calibrant.io.cells import Cell, Notation, NumbersAndText
 
 _QUOTE = ord('"')
 _PADDING = b' \t\x1a"'
@@ -81,14 +81,14 @@ def cells_of(column: Any, decimal: str = ".") -> list[Cell]:
     """Return a column of text from `Run.batches` as it was written."""
     from arro3.core import DataType, dictionary_dictionary, dictionary_indices
 
-    long = len(column) > 10 * _EXAMINED and not column.null_count
-    if long and 2 * len(set(column.slice(0, _EXAMINED).to_numpy())) < _EXAMINED:
-        # Names that repeat are made once, which saves time and memory.
-        coded = column.cast(DataType.dictionary(DataType.int32(), DataType.string()))
-        names = _texts(dictionary_dictionary(coded), decimal)
-        cells: list[Cell] = np.array(names, object)[dictionary_indices(coded).to_numpy()].tolist()
-        return cells
-    return _texts(column, decimal)
+    long = len(column) > 10 * _EXAMINED
+    if not (long and 2 * len(set(column.slice(0, _EXAMINED).to_pylist())) < _EXAMINED):
+        return _texts(column, decimal)
+    # Names that repeat are made once, which saves time and memory.
+    coded = column.cast(DataType.dictionary(DataType.int32(), DataType.string()))
+    names = np.array([*_texts(dictionary_dictionary(coded), decimal), ""], object)
+    cells: list[Cell] = names[_filled(dictionary_indices(coded), -1)].tolist()
+    return cells
 
 
 def _texts(column: Any, decimal: str) -> list[Any]:
@@ -101,31 +101,35 @@ def _texts(column: Any, decimal: str) -> list[Any]:
     return cells
 
 
-def finite_numbers(column: Any) -> Array | None:
-    """Return a column's numbers, with NaN in empty cells; None if a cell holds anything else."""
+def _plain_column(column: Any, decimal: str, notation: Notation) -> NumbersAndText | None:
+    """Return `Notation.plain_column`, which is given only the cells that Arrow cannot convert."""
     from arro3.core import DataType
 
-    numbers = column.cast(DataType.float64())
-    if numbers.null_count > column.null_count:
+    values: Array = _filled(column.cast(DataType.float64()), np.nan)
+    rows = np.flatnonzero(~np.isfinite(values))
+    if rows.size == column.null_count:
+        return values, {}
+    if not (found := notation.plain_column(cells_of(column.take(rows), decimal))):
         return None
-    if not numbers.null_count:
-        values: Array = numbers.to_numpy()
-    else:
-        values, rows = np.full(len(numbers), np.nan), _filled_rows(numbers)
-        values[rows] = numbers.take(rows).to_numpy()
-    return values if np.isfinite(values).sum() + numbers.null_count == len(values) else None
+    values, places = values.copy(), rows.tolist()
+    values[rows] = found[0]
+    return values, {places[place]: text for place, text in found[1].items()}
 
 
-def _filled_rows(numbers: Any) -> Indices:
-    """Return the rows that are not null, which the library tells only by a slow Python list.
-
-    Each number, as 0 or 1, picks a list of one item. A null picks nothing.
-    """
+def _filled(numbers: Any, gap: float) -> Any:
+    """Return Arrow's numbers as a NumPy array, with `gap` for each null."""
     from arro3.core import Array, DataType, list_array, list_offsets
 
+    if not numbers.null_count:
+        return numbers.to_numpy()
+    # The library shows nulls only in a slow Python list. So each number, as 0 or 1, takes a list
+    # of one item, and a null takes none.
     lists = list_array(np.arange(3, dtype=np.int32), Array(np.zeros(2, np.int8)))
-    picked = lists.take(numbers.cast(DataType.bool()).cast(DataType.int8()))
-    return np.flatnonzero(np.diff(list_offsets(picked).to_numpy()))
+    taken = lists.take(numbers.cast(DataType.bool()).cast(DataType.int8()))
+    rows = np.flatnonzero(np.diff(list_offsets(taken).to_numpy()))
+    values = np.full(len(numbers), gap)
+    values[rows] = numbers.take(rows).to_numpy()
+    return values
 
 
 class ParsedRun(NamedTuple):
@@ -179,18 +183,25 @@ class TableColumns(Mapping[str, list[Cell]]):
                 return True
         return False
 
-    def plain_numbers(self, name: str, notation: Notation) -> Array | None:
-        """Return a column's numbers, if each cell is empty or plainly a number."""
-        place, found = self.places[name], list[Array | None]()
+    def plain_column(self, name: str, notation: Notation) -> NumbersAndText | None:
+        """See `Notation.plain_column`."""
+        place, found = self.places[name], list[NumbersAndText | None]()
         for piece in self.pieces:
             if isinstance(piece, list):
-                found.append(notation.plain_or_empty(piece[place :: self.width]))
+                found.append(notation.plain_column(piece[place :: self.width]))
             elif notation.decimal == {piece.decimal}:
-                found += [finite_numbers(batch.column(place)) for batch in piece.batches]
+                columns = (batch.column(place) for batch in piece.batches)
+                found += [_plain_column(column, piece.decimal, notation) for column in columns]
             else:
                 return None
-        numbers = [each for each in found if each is not None]
-        return np.concatenate(numbers) if len(numbers) == len(found) else None
+            if None in found:
+                return None
+        numbers, texts, start = list[Array](), dict[int, str](), 0
+        for values, own in filter(None, found):
+            numbers.append(values)
+            texts |= {start + row: text for row, text in own.items()}
+            start += len(values)
+        return np.concatenate(numbers), texts
 
     def __getitem__(self, name: str) -> list[Cell]:
         return self.at(self.places[name])

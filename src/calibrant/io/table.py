@@ -147,10 +147,10 @@ class Table:
     def numbers_and_text(self, column: str) -> tuple[Array, dict[int, str]]:
         """Return a column's numbers, NaN in the other cells, and by row the text, like "n.d."."""
         column = self.column_name(column)
-        if isinstance(self.cells, TableColumns):
-            numbers = self.cells.plain_numbers(column, self.notation)
-            if numbers is not None:
-                return numbers, {}
+        if isinstance(self.cells, TableColumns) and (
+            quick := self.cells.plain_column(column, self.notation)
+        ):
+            return quick
         try:
             return self.notation.column(self.cells[column])
         except AmbiguousNumber as error:
