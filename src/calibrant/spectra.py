@@ -62,7 +62,9 @@ def find_column(name: str, available: Collection[str], where: str) -> str:
         return found[0]
     if found:
         raise DataError(f"{where}: '{name}' could mean {listing(found)}. Spell it as in the file.")
-    choices = f"Its columns are: {listing(available, 20)}." if available else "It has none."
+    choices = f"Its columns are: {listing(available, 20)}."
+    if not available:
+        choices = "It holds only spectra. Give a table with this column as `references`."
     raise DataError(f"{where} has no column '{name}'. {choices}")
 
 

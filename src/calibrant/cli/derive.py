@@ -133,7 +133,11 @@ def _type(option: Option) -> Any:
     return None if option.kind == "switch" else click.STRING
 
 
-def _parsed(option: Option, context: click.Context, _: click.Parameter, value: Any) -> Any:
+def _parsed(option: Option, context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    if parameter.multiple and not option.many:
+        if len(value) > 1:
+            raise click.BadParameter(f"It takes one file, but was given {len(value)} times.")
+        value = value[0] if value else None
     if option.parse is None or context.get_parameter_source(option.name) == ParameterSource.DEFAULT:
         return value
     try:
@@ -161,7 +165,8 @@ def _parameter(option: Option, others: Mapping[str, Option]) -> click.Parameter:
         [*(option.flags or [option.flag]), option.name],
         help=" ".join(filter(None, (with_flags(option.help, others), *remarks))),
         metavar=option.metavar or _METAVARS.get(option.kind),
-        multiple=option.many,
+        # Of an input that is named twice, click would drop the first without a word.
+        multiple=option.many or option.kind in INPUT_KINDS,
         **({"is_flag": True} if option.kind == "switch" else {"nargs": option.words}),
         **common,
     )

@@ -29,6 +29,11 @@ def heading_named(name: str, headings: Collection[str], where: str) -> str:
     return found[0] if found else find_column(name, headings, where)
 
 
+def target_named(name: str, targets: Collection[str], where: str) -> str:
+    """Return the target that `name` means. It may lack the unit, but not state another."""
+    return (find_column if split_unit(name)[1] else heading_named)(name, targets, where)
+
+
 class ColumnError(DataError):
     """A task stops at a column. It holds the account as far as that had come."""
 

@@ -182,6 +182,8 @@ class Format(Generic[Content]):
 
     def _parse(self, path: Path) -> Any:
         note_input(path)
+        if path.is_dir():
+            raise DataError(f"{path} is a folder. Name the file in it: {path / self.noun}.json")
         too_deep = f"it nests more than {MOST_NESTING} levels deep"
         try:
             document = json.loads(_json_text(path))

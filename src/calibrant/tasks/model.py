@@ -12,6 +12,7 @@ from calibrant import axis as axes
 from calibrant.errors import DataError, SpectrumError, listing, naming, warn
 from calibrant.frozen import Array
 from calibrant.inputs import tracks_inputs
+from calibrant.io.account import target_named
 from calibrant.io.model_file import (
     FORMAT,
     SAMPLE_COLUMN,
@@ -26,7 +27,7 @@ from calibrant.io.output import Columns, PathLike
 from calibrant.io.read import SpectraLike, as_spectra
 from calibrant.models.calibration import Calibration, Estimate
 from calibrant.models.classification import ClassEstimate, Classification
-from calibrant.spectra import LARGEST_VALUE, Spectra, find_column
+from calibrant.spectra import LARGEST_VALUE, Spectra
 from calibrant.tasks.results import Rows
 
 _FEWEST_IN_A_SET = 20
@@ -152,7 +153,7 @@ class Model:
         return any(each.embeds_samples for each in self.content.calibrations)
 
     def __getitem__(self, target: str) -> Calibration | Any:
-        name = find_column(target, self.targets, "The model")
+        name = target_named(target, self.targets, "The model")
         return self._parts[self.targets.index(name)]
 
     def values_of(self, spectra: Spectra, resample: bool = False) -> Array:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from calibrant.errors import DataError, listing
+from calibrant.io.account import target_named
 from calibrant.options import option
-from calibrant.spectra import find_column
 
 
 def _numbers(text: str, separators: str, example: str, count: int | None) -> tuple[float, ...]:
@@ -66,7 +66,7 @@ def limits_by_target(given: Any, targets: Sequence[str], name: str) -> dict[str,
             limit = math.nan
         if not 0 < limit < math.inf:
             raise DataError(f"`{name}` cannot be {value}. Give a number above 0.")
-        limits[find_column(target, targets, "The model")] = limit
+        limits[target_named(target, targets, "The model")] = limit
     return limits
 
 

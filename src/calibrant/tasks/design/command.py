@@ -26,7 +26,7 @@ def _run(_: "Reader", designs: Sequence[str], **given: Any) -> "Rows":
 
 
 COMMAND = Command(
-    help="""Compare planned standards by the precision that they would give.
+    help="""Compare planned standards by their expected precision.
 
     Each LEVELS is a list of concentrations with commas between. With neither --sd nor --cv, the
     half-widths are in units of a reading's SD.

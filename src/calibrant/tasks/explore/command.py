@@ -4,7 +4,7 @@ from calibrant.tasks.declaration import TECATOR, Command, Example, TaskForm
 from calibrant.tasks.explore.options import ExploreOptions
 
 COMMAND = Command(
-    help="""Look at a set before calibrating: principal components, outliers and its design.
+    help="""Find outliers and gaps in a set of spectra before calibrating.
 
     Example:
       calibrant explore train.csv --colour fat --factor instrument --out look

@@ -223,7 +223,7 @@ def cross_validate_library(
     ratio = apart = left_out(folds, "Testing the limits", with_d=True)
     if options.covariance == "pooled" or options.method == "wavelengths" or small:
         # Here a material affects the others' limits, so they are fitted again without it.
-        apart = left_out(Partition(data.classes % 10), "Testing strangers", with_d=False)
+        apart = left_out(Partition(data.classes % 10), "Testing unknown materials", with_d=False)
     is_other = data.classes[:, None] != np.arange(len(materials))
     return LibraryEvidence(
         data=data,

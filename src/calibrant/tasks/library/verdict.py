@@ -107,7 +107,7 @@ def _doubts(study: Study) -> list[str]:
 
 def rates_table(evidence: LibraryEvidence, full: bool) -> ReportTable:
     count = "Samples" if evidence.data.lots is None else "Lots or samples"
-    header = ["Material", count, "False reject", "False accept", "As a stranger"]
+    header = ["Material", count, "False reject", "False accept", "Taken for another"]
     header += ["Unconfirmed", "AUC"] if full else []
     rows = []
     for material, rates in zip(evidence.materials, evidence.rates, strict=True):
@@ -116,8 +116,8 @@ def rates_table(evidence: LibraryEvidence, full: bool) -> ReportTable:
         rows.append(row[: len(header)])
     caption = (
         "False reject: its spectra outside its limits. False accept: other materials' spectra "
-        "inside them. As a stranger: its spectra inside another's limits while it is missing from "
-        "the library. Unconfirmed: its spectra that are rejected, ruled out or ambiguous."
+        "inside them. Taken for another: its spectra inside another's limits if the library "
+        "lacked it. Unconfirmed: its spectra that are rejected, ruled out or ambiguous."
     )
     return ReportTable(header, rows, caption=caption if full else "")
 

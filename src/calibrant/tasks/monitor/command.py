@@ -4,7 +4,7 @@ from calibrant.tasks.declaration import GRAIN, Command, Example, TaskForm
 from calibrant.tasks.monitor.options import MonitorOptions
 
 COMMAND = Command(
-    help="""Chart check samples over time, and say what to do about the model.
+    help="""Chart check samples, and say what to do about the model.
 
     The recommendation is to leave it, correct its bias, transfer it or recalibrate; the last three
     give exit status 3. A correction is written as model.json. Without dates or without reference

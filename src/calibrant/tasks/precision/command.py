@@ -6,7 +6,7 @@ from calibrant.tasks.declaration import Command, Example, TaskForm
 from calibrant.tasks.precision.options import PrecisionOptions
 
 COMMAND = Command(
-    help="""Give a method's accuracy and precision, and say if it is fit for its purpose.
+    help="""Judge a method's accuracy and precision.
 
     TABLE holds replicate results by day or run. If it holds standards and responses, each series
     is read from its own curve. The exit status is 3 if a limit is not met.

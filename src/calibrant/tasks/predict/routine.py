@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from calibrant.errors import DataError, listing
+from calibrant.io.account import target_named
 from calibrant.io.cells import Rounded
 from calibrant.io.output import Columns
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.specification import Specification, rounded
-from calibrant.spectra import find_column
 from calibrant.tasks.model import Model, Predictions
 from calibrant.tasks.predict.options import RoutineOptions
 from calibrant.tasks.shared_options import by_target
@@ -134,7 +134,7 @@ class Routine:
                 f"The results' columns would repeat a name of {listing(model.targets)}."
             )
         self.specifications = {
-            find_column(name, self.names, "The table of results"): _specification(limits)
+            target_named(name, self.names, "The table of results"): _specification(limits)
             for name, limits in by_target(options.spec, model.targets, "spec").items()
         }
 

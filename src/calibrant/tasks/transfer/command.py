@@ -4,7 +4,7 @@ from calibrant.tasks.declaration import GRAIN, Command, Example, TaskForm
 from calibrant.tasks.transfer.options import TransferOptions
 
 COMMAND = Command(
-    help="""Carry a model to a second instrument, or to the same one after a repair.
+    help="""Adapt a model to a second instrument, or to a repaired one.
 
     Scan 20 to 30 samples on both; they are paired by id. Reference values are optional, and the
     axes may differ. Repeat an option to give several files. The result is model.json.
@@ -20,7 +20,7 @@ COMMAND = Command(
             name="transfer",
             menu="Maintain a model",
             title="Transfer",
-            purpose="Carry a model to a second instrument, or to the same one after a repair.",
+            purpose="Adapt a model to a second instrument, or to a repaired one.",
             button="Transfer",
             shown=["model", "primary", "secondary", "calibration", "references"],
             examples=[

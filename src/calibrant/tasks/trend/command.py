@@ -6,7 +6,7 @@ from calibrant.tasks.declaration import Command, Example, TaskForm
 from calibrant.tasks.trend.options import TrendOptions
 
 COMMAND = Command(
-    help="""Chart QCs and the curves' slopes over batches, by Westgard's rules.
+    help="""Chart QCs and slopes over batches, with Westgard's rules.
 
     RESULTS are folders that curve wrote, a folder of those, or tables of results. The exit status
     is 3 if a batch is rejected; the verdict names it and the rule.

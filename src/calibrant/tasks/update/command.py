@@ -24,7 +24,9 @@ def _run(reader: "Reader", model: Path, data: Sequence[Path], **given: Any) -> "
 
 
 COMMAND = Command(
-    help="""Fit a model's own recipe to its old samples and new ones, without a new search.
+    help="""Add samples to a model, and keep its settings.
+
+    DATA holds the old samples and the new.
 
     The report compares the old and the new model on samples that neither was fitted to. The exit
     status is 3 if the new one is unusable or clearly worse.
