@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import linalg
+from scipy import linalg, ndimage
 
 from calibrant import sklearn as cs
 from calibrant.errors import DataError
 from calibrant.preprocess.chain import as_chain, fit_chain
-from calibrant.preprocess.repairs import EPO
+from calibrant.preprocess.repairs import EPO, Despike
 
 AXIS = np.arange(900.0, 1200.0)
 AMOUNTS = np.random.default_rng(0).uniform(0.8, 1.2, (30, 3))
@@ -33,6 +33,17 @@ def test_despiking_removes_a_spike_and_keeps_a_sharp_band(place, width, height):
     spiked = clean[:2].copy()
     spiked[1, place : place + width] += height
     np.testing.assert_allclose(step.apply(spiked, AXIS), clean[:2], atol=0.02)
+
+
+@pytest.mark.parametrize("channels", [4, 9, 60])
+def test_despiking_equals_a_running_median_and_interpolation(channels):
+    rng = np.random.default_rng(channels)
+    axis, values = rng.uniform(1, 1.3, channels).cumsum(), rng.standard_t(2, (300, channels))
+    found = Despike(1.0, np.ones(channels)).apply(values, axis)
+    spiked = np.abs(values - ndimage.median_filter(values, (1, 7), mode="mirror")) > 1
+    for own, bad, treated in zip(values, spiked, found, strict=True):
+        plain = own if bad.all() else np.interp(axis, axis[~bad], own[~bad])
+        np.testing.assert_allclose(treated, plain, atol=1e-12)
 
 
 @pytest.mark.parametrize("text", ["splice", "splice:1000:1150", "splice:1150.5:1000.2"])

@@ -5,7 +5,7 @@ References
 EPO: Roger, Chauchard and Bellon-Maurel (2003), Chemom. Intell. Lab. Syst. 66, 191.
 """
 
-from collections.abc import Iterator
+import math
 from typing import Annotated, ClassVar, Self
 
 import msgspec
@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrant import axis as axes
 from calibrant.errors import DataError, counted
-from calibrant.frozen import Array, Indices
+from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.parallel import cached_rows
 from calibrant.kernels.products import principal_axes
@@ -35,10 +35,41 @@ def _some(values: Array) -> Array:
     return values[:: -(-len(values) // _MOST_ROWS)]
 
 
+def _mirrored(values: Array, reach: int) -> Array:
+    """Return the values with `reach` more channels at each end, mirrored about the last one."""
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(reach, reach)], mode="reflect")
+
+
 def _around(values: Array, reach: int) -> Array:
-    """Return (..., p, 2 reach + 1): each channel among its neighbours, mirrored at the ends."""
-    margins = [(0, 0)] * (values.ndim - 1) + [(reach, reach)]
-    return sliding_window_view(np.pad(values, margins, mode="reflect"), 2 * reach + 1, axis=-1)
+    """Return (p, 2 reach + 1): each channel among its neighbours."""
+    return sliding_window_view(_mirrored(values, reach), 2 * reach + 1)
+
+
+def _spikes(values: Array, limits: Array) -> Mask:
+    """Mark the values that lie further than the `limits` from the running median.
+
+    Those are further than that from most of their window, on one side, which needs no sorting.
+    """
+    wide, low, high = _mirrored(values, _SPIKE_REACH), values - limits, values + limits
+    below, above = np.zeros((2, *values.shape), dtype=np.int8)
+    for start in range(2 * _SPIKE_REACH + 1):
+        if start != _SPIKE_REACH:
+            neighbours = wide[:, start : start + values.shape[1]]
+            below += (neighbours < low).view(np.int8)
+            above += (neighbours > high).view(np.int8)
+    return np.asarray(np.maximum(below, above) > _SPIKE_REACH)
+
+
+def _interpolate(values: Array, spiked: Mask, axis: Array) -> None:
+    """Replace each run of `spiked` values by a line between its neighbours, or by the only one."""
+    rows, channels = np.divmod(np.flatnonzero(spiked), axis.size)
+    starts = np.flatnonzero(np.diff(rows * (axis.size + 1) + channels, prepend=-2) > 1)
+    sizes = np.diff(starts, append=rows.size)
+    left, right = (np.repeat(channels[starts] + step, sizes) for step in (-1, sizes))
+    left, right = np.where(left < 0, right, left), np.where(right == axis.size, left, right)
+    rows, channels, left, right = np.array([rows, channels, left, right])[:, right >= 0]
+    share = (axis[channels] - axis[left]) / np.where(left < right, axis[right] - axis[left], 1)
+    values[rows, channels] = values[rows, left] + share * (values[rows, right] - values[rows, left])
 
 
 class Despike(Step, frozen=True, tag="despike"):
@@ -57,30 +88,20 @@ class Despike(Step, frozen=True, tag="despike"):
         usual = np.zeros(axis.size)
         for part in axes.segments(axis):
             own = _some(values)[:, part]
-            changes = np.quantile(np.abs(np.diff(own, prepend=own[:, :1])), 0.75, axis=0)
-            usual[part] = _around(changes, _SPIKE_REACH).max(axis=1)
+            changes = np.zeros(own.shape[::-1])
+            np.subtract(own[:, 1:].T, own[:, :-1].T, out=changes[1:])
+            np.abs(changes, out=changes).partition(quartile := 3 * len(own) // 4)
+            usual[part] = _around(changes[:, quartile], _SPIKE_REACH).max(axis=1)
         return replace(self, usual=usual)
 
-    def _spikes(self, values: Array, part: slice) -> Iterator[tuple[int, Indices, Indices]]:
-        """Yield each row that has spikes within a `part`, with their channels and the others."""
-        assert self.usual is not None
-        limits, channels = self.threshold * self.usual[part], np.arange(part.start, part.stop)
-        # Only a large change between neighbours can begin a spike, and few rows have one.
-        changes = np.abs(np.diff(values[:, part]))
-        rows = np.flatnonzero((changes > limits[1:] / _SPIKE_REACH).any(axis=1))
-        own = values[rows, part]
-        medians = np.sort(_around(own, _SPIKE_REACH))[..., _SPIKE_REACH]
-        for row, spiked in zip(rows.tolist(), np.abs(own - medians) > limits, strict=True):
-            if spiked.any() and not spiked.all():
-                yield row, channels[spiked], channels[~spiked]
-
     def apply(self, values: Array, axis: Array) -> Array:
+        assert self.usual is not None
         treated = np.array(values, order="C")
         for part in axes.segments(axis):
-            for rows in cached_rows(values):
-                own = treated[rows]
-                for row, spiked, sound in self._spikes(own, part):
-                    own[row, spiked] = np.interp(axis[spiked], axis[sound], own[row, sound])
+            own, limits = treated[:, part], self.threshold * self.usual[part]
+            spiked = np.concatenate([_spikes(own[rows], limits) for rows in cached_rows(own)])
+            if spiked.any():
+                _interpolate(own, spiked, axis[part])
         return treated
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
@@ -88,6 +109,12 @@ class Despike(Step, frozen=True, tag="despike"):
 
     def __str__(self) -> str:
         return "despiked"
+
+
+def _less(values: Array, measures: Array, shapes: Array) -> Array:
+    """Subtract each of the `shapes` (k, p), in the amount that its row of `measures` finds."""
+    removed = (values @ measures.T).dot(shapes)
+    return np.asarray(np.subtract(values, removed, out=removed))
 
 
 def _joins(values: Array, axis: Array) -> Array:
@@ -134,18 +161,20 @@ class Splice(Step, frozen=True, tag="splice"):
             before = slice(max(cuts[join], cut - _SPLICE_REACH), cut)
             after = slice(cut, min(cuts[join + 2], cut + _SPLICE_REACH))
             for side, sign in ((before, -1), (after, 1)):
-                offsets = axis[side] - (axis[cut - 1] + axis[cut]) / 2
-                measures[join, side] = sign * np.linalg.pinv(np.vander(offsets, 2))[1]
+                # These weights give the height at the join of the side's least-squares line.
+                centred = axis[side] - (middle := axis[side].mean())
+                slope = ((axis[cut - 1] + axis[cut]) / 2 - middle) / (centred @ centred)
+                measures[join, side] = sign * (1 / centred.size + slope * centred)
             moved[join, cut:] = 1
         return measures, moved - moved[:, [cuts[int(np.diff(cuts).argmax())]]]
 
     def apply(self, values: Array, axis: Array) -> Array:
         measures, moved = self.matrices(axis)
-        return np.asarray(values - (values @ measures.T).dot(moved))
+        return _less(values, measures, moved)
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         measures, moved = self.matrices(axis)
-        return np.asarray(gradient - (moved @ gradient) @ measures)
+        return _less(gradient, moved, measures)
 
     def __str__(self) -> str:
         return "splice correction"
@@ -153,15 +182,18 @@ class Splice(Step, frozen=True, tag="splice"):
 
 def _moved(values: Array, shifts: Array) -> Array:
     """Read each row `shifts` channels further on, by cubic interpolation. The ends are repeated."""
-    whole = np.floor(shifts)[:, None]
-    share, channels = shifts[:, None] - whole, np.arange(values.shape[1]) + whole.astype(np.intp)
-    moved, nodes = np.zeros(values.shape), (-1, 0, 1, 2)
-    for node in nodes:
-        weight = np.prod([(share - other) / (node - other) for other in nodes if other != node], 0)
-        moved += weight * np.take_along_axis(
-            values, (channels + node).clip(0, channels.shape[1] - 1), 1
-        )
-    return moved
+    whole, nodes = np.floor(shifts).astype(np.intp), (-1, 0, 1, 2)
+    share, margin = shifts - whole, int(np.abs(whole).max(initial=0)) + 2
+    weights = np.array(
+        [math.prod((share - other) / (n - other) for other in nodes if other != n) for n in nodes]
+    )
+    first, last = (values[:, [end]].repeat(margin, axis=1) for end in (0, -1))
+    wide = np.hstack([first, values, last])
+    read = sliding_window_view(wide, values.shape[1] + 3, axis=1)
+    around = sliding_window_view(
+        read[np.arange(len(values)), margin + whole - 1], values.shape[1], 1
+    )
+    return np.asarray(np.einsum("kn,nkp->np", weights, around))
 
 
 class Align(Step, frozen=True, tag="align"):
@@ -174,6 +206,7 @@ class Align(Step, frozen=True, tag="align"):
 
     def fit(self, values: Array, axis: Array, y: Array | None = None) -> Self:
         # The first mean is blurred by the shifts themselves.
+        values = _some(values)
         rough = replace(self, reference=values.mean(axis=0))
         return replace(self, reference=rough.apply(values, axis).mean(axis=0))
 
@@ -183,16 +216,19 @@ class Align(Step, frozen=True, tag="align"):
         longest = max(part.stop - part.start for part in axes.segments(axis))
         if (most := min(self.most, (longest - 8) // 2)) < 1:  # Too few channels would overlap.
             return np.zeros(len(values))
-        reach, slopes = most + 1, np.diff(values)
+        reach = most + 1
         inner = np.zeros(axis.size - 1, dtype=bool)
         for part in axes.segments(axis):
             inner[part.start + reach : max(part.stop - 1 - reach, 0)] = True
-        shapes = np.array(
-            [np.roll(np.diff(self.reference), lag) for lag in range(-reach, reach + 1)]
-        )
-        shapes = shapes[:, inner] - shapes[:, inner].mean(axis=1, keepdims=True)
+        places = np.flatnonzero(inner)
+        shapes = np.diff(self.reference)[places - np.arange(-reach, reach + 1)[:, None]]
+        shapes -= shapes.mean(axis=1, keepdims=True)
         shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-300
-        matches = slopes[:, inner] @ shapes.T
+        # The product with a spectrum's slopes, written as one with the spectrum itself.
+        weights = np.zeros((len(shapes), axis.size))
+        weights[:, places + 1] = shapes
+        weights[:, places] -= shapes
+        matches = values @ weights.T
         best = 1 + matches[:, 1:-1].argmax(axis=1)
         low, top, high = np.take_along_axis(matches, best[:, None] + [-1, 0, 1], axis=1).T
         bend = 2 * top - low - high  # The top of a parabola through these three is the shift.
@@ -200,8 +236,11 @@ class Align(Step, frozen=True, tag="align"):
         return np.asarray(np.where(top > 0, peak.clip(-most, most), 0))
 
     def apply(self, values: Array, axis: Array) -> Array:
-        shifts = self.shifts(values, axis)
-        return np.hstack([_moved(values[:, part], shifts) for part in axes.segments(axis)])
+        shifts, treated = self.shifts(values, axis), np.empty(values.shape)
+        for part in axes.segments(axis):
+            for rows in cached_rows(values):
+                treated[rows, part] = _moved(values[rows, part], shifts[rows])
+        return treated
 
     def __str__(self) -> str:
         return "aligned"
@@ -234,7 +273,7 @@ class EPO(Step, frozen=True, tag="epo"):
         return cls(directions[: min(count, max(values.shape[1] - 1, 1))])
 
     def apply(self, values: Array, axis: Array) -> Array:
-        return np.asarray(values - (values @ self.directions.T).dot(self.directions))
+        return _less(values, self.directions, self.directions)
 
     def pull_back(self, gradient: Array, spectrum: Array, axis: Array) -> Array:
         return self.apply(gradient, axis)
