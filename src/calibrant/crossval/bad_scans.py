@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calibrant.crossval.likeness import evenly
 from calibrant.frozen import Array, Indices
+from calibrant.kernels.parallel import evenly
 
 _TIMES_USUAL = 8.0
 _FEWEST_SAMPLES = 5

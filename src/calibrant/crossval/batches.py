@@ -13,10 +13,11 @@ from typing import Literal, Self
 import numpy as np
 
 from calibrant.crossval.folds import DEFAULT_COUNT, link
-from calibrant.crossval.likeness import Likeness, Proposal, evenly, interval_means, shapes
+from calibrant.crossval.likeness import Likeness, Proposal, interval_means, shapes
 from calibrant.crossval.replicates import first_rows, group_means, renumbered
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distances import squared_distances
+from calibrant.kernels.parallel import evenly
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls_folds import cross_validate_pls
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from calibrant.crossval.folds import link
-from calibrant.crossval.likeness import evenly, gaps
+from calibrant.crossval.likeness import gaps
 from calibrant.frozen import Array, Indices
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import evenly, pieces
 
 _CLOSE = 0.35
 """Of the references' SD. Unrelated samples are as close in about one case in five."""

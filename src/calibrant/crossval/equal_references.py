@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrant.crossval.folds import join_pairs
-from calibrant.crossval.likeness import Proposal, evenly, gaps
+from calibrant.crossval.likeness import MOST_ROWS, Proposal, gaps
 from calibrant.crossval.replicates import renumbered
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distances import squared_distances
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import evenly, pieces
 
 _MOST_PAIRS = 1_000_000
 _LEAST_REACH = 8
@@ -46,7 +46,7 @@ def _candidates(ties: Proposal, points: Array, limit: float) -> Iterator[Indices
 
 def _to_other_values(points: Array, levels: Indices, rows: Indices) -> Array:
     """Return the squared distance from each of `rows` to the nearest of some of other levels."""
-    nearest, others = np.empty(rows.size), evenly(len(points))
+    nearest, others = np.empty(rows.size), evenly(len(points), MOST_ROWS)
     for part in pieces(rows.size, 2000):
         squares = squared_distances(points[rows[part]], points[others])
         squares[levels[rows[part], None] == levels[others]] = np.inf
@@ -96,7 +96,7 @@ def _by_neighbours(ties: Proposal, points: Array, known: Indices) -> Indices:
     nearest, ranks = other[pairs].min(axis=0), _ranks(pairs, squares)
 
     # How often chance alone gives a row a nearest neighbour of its own value.
-    peers, compared = ties.sizes[ties.codes] - 1, len(points[evenly(n)])
+    peers, compared = ties.sizes[ties.codes] - 1, len(points[evenly(n, MOST_ROWS)])
     chance = peers / (peers + compared * (1 - peers / n))
     close = squares * np.maximum(1, 10 * chance[pairs[0]]) ** 2 < _ALONE**2 * np.minimum(
         nearest, spacing

@@ -9,10 +9,11 @@ import numpy as np
 from calibrant.crossval.replicates import group_count
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.group_spread import class_means, components_above_noise
+from calibrant.kernels.parallel import evenly
 from calibrant.kernels.products import column_means
 
 _INTERVALS = 64
-_MOST_ROWS = 600
+MOST_ROWS = 600
 """Enough rows to estimate a share, or the leading components."""
 
 _MOST_COMPONENTS = 12
@@ -63,10 +64,6 @@ def shapes(values: Array) -> Array:
     return rest
 
 
-def evenly(count: int, most: int = _MOST_ROWS) -> slice:
-    return slice(None, None, max(1, -(-count // most)))
-
-
 def gaps(points: Array, rows: Indices, others: Indices) -> Array:
     """Return the squared distance from each of `rows` to its partner in `others`."""
     differences = points.take(others, axis=0)
@@ -76,7 +73,7 @@ def gaps(points: Array, rows: Indices, others: Indices) -> Array:
 
 def _equalised(points: Array) -> Array:
     """Return the leading components at one size, since a small one may tell samples apart."""
-    some = points[evenly(len(points))]
+    some = points[evenly(len(points), MOST_ROWS)]
     some = some - column_means(some)
     # Quicker than the singular values, and exact enough for components that are above rounding.
     wide = len(some) < some.shape[1]
@@ -121,7 +118,7 @@ class Proposal:
         within = np.arange(codes.size) - self.starts[codes]
         # One very large group, such as all the zeros, must not outvote the others.
         (places,) = ((self.sizes[codes] > 1) & (within < max(self.usual_size, 4))).nonzero()
-        places = places[evenly(places.size)]
+        places = places[evenly(places.size, MOST_ROWS)]
         return codes[places], within[places]
 
     def _rows(self, codes: Indices, within: Indices) -> Indices:

@@ -87,3 +87,9 @@ def kernel_predictions(
     return (
         np.concatenate([kernel(points[r], support, linear) @ weights for r in parts]) + intercepts
     )
+
+
+def matern_gradient(point: Array, support: Array, weights: Array) -> Array:
+    """Return the gradient (k,), at one `point` (1, k), of a weighted sum of Matérn kernels."""
+    reach = np.sqrt(5 * squared_distances(point, support)[0])
+    return np.asarray(weights * (5 / 3) * (1 + reach) * np.exp(-reach) @ (support - point))

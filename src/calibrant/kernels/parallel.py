@@ -26,6 +26,11 @@ def pieces(length: int, most: int, multiple: int = 1) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
+def evenly(count: int, most: int) -> slice:
+    """Take at most `most` of `count` items, evenly spaced."""
+    return slice(None, None, max(1, -(-count // most)))
+
+
 def cached_rows(values: Array) -> list[slice]:
     """Cut the rows into pieces that stay in the processor's cache between passes."""
     if values.size <= 40_000:

@@ -10,7 +10,7 @@ from calibrant.frozen import Array, Indices, Mask, Record
 from calibrant.kernels.distances import squared_distances
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.neighbourhoods import neighbourhood_means
-from calibrant.kernels.parallel import pieces
+from calibrant.kernels.parallel import evenly, pieces
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.pls import LatentFit
 from calibrant.models.copies import BloomFilter, Keys, residual_keys
@@ -77,7 +77,7 @@ class Domain(Record, frozen=True, kw_only=True):
             centres = np.zeros((1, lengths.size))
         else:
             points = class_means(fit.scores / lengths, samples)
-            centres = neighbourhood_means(points[:: -(-len(points) // _MOST_ROWS)], _MOST_CENTRES)
+            centres = neighbourhood_means(points[evenly(len(points), _MOST_ROWS)], _MOST_CENTRES)
         return cls(
             steps=steps,
             mean=fit.x_mean,
@@ -128,7 +128,7 @@ class Domain(Record, frozen=True, kw_only=True):
     @cached_property
     def _spacing(self) -> float:
         """The usual squared distance from one of the `scores` to the next."""
-        some = self.scores[:: -(-len(self.scores) // 100)]
+        some = self.scores[evenly(len(self.scores), 100)]
         return float(np.median(np.partition(squared_distances(some, self.scores), 1, axis=1)[:, 1]))
 
     def _is_near(self, residuals: Array, sizes: Array, neighbour: Array) -> Mask:
@@ -173,7 +173,7 @@ def fit_domain(
     limits[1] = max(limits[1], rounding)
     domain = Domain.of(steps, recipe.latent(treated, axis, y[:, None]), samples)
     if samples is not None and np.median(left_out[1]) > rounding:
-        rows = slice(None, None, -(-len(y) // _MOST_ROWS))
+        rows = evenly(len(y), _MOST_ROWS)
         residuals = domain.split(treated[rows])[1]
         keys = residual_keys(residuals, _root_mean_squares(residuals))
         chance = _alike_by_chance(keys, samples[rows])

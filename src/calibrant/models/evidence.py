@@ -8,8 +8,8 @@ import numpy as np
 
 from calibrant.errors import counted
 from calibrant.frozen import Array, Indices, Record
-from calibrant.kernels.distances import squared_distances
-from calibrant.kernels.gaussian import kernel_predictions
+from calibrant.kernels.gaussian import kernel_predictions, matern_gradient
+from calibrant.kernels.parallel import evenly
 from calibrant.models.recipe import Recipe, Regression
 
 if TYPE_CHECKING:  # Only fitting needs these kernels, so `predict` starts without them.
@@ -41,10 +41,8 @@ class Curvature(Record, frozen=True):
         return kernel_predictions(scores, self.landmarks, self.weights, 0.0, 0.0)
 
     def gradient(self, spectrum: Array) -> Array:
-        point = self.scores(spectrum[None])
-        reach = np.sqrt(5 * squared_distances(point, self.landmarks)[0])
-        pulls = self.weights * (5 / 3) * (1 + reach) * np.exp(-reach)
-        return np.asarray(pulls @ (self.landmarks - point) @ self.rotations)
+        slopes = matern_gradient(self.scores(spectrum[None]), self.landmarks, self.weights)
+        return slopes @ self.rotations
 
 
 class CurvedEquation(Regression, frozen=True, tag="curved-equation"):
@@ -84,7 +82,7 @@ class EvidenceProcess(Recipe, frozen=True, tag="evidence"):
             updates = [min(self.regions, _BROAD)] * 4 + [self.regions] * 3 * (self.regions > _BROAD)
         else:
             updates = [-(-self.regions // 3)] * 10 + [self.regions] * 10
-            subsets = [own[:: -(-own.size // _MOST_FOR_LINE)] for own in subsets]
+            subsets = [own[evenly(own.size, _MOST_FOR_LINE)] for own in subsets]
         return tuned_priors(data, subsets, tuple(updates), self.scaled, self.curved)
 
     def solved(self, data: "Observations", mean: Array) -> CurvedEquation:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from calibrant.errors import counted
 from calibrant.frozen import Array
-from calibrant.kernels.distances import distance_weights, squared_distances
-from calibrant.kernels.gaussian import fit_kernel, kernel, kernel_predictions
+from calibrant.kernels.distances import distance_weights
+from calibrant.kernels.gaussian import fit_kernel, kernel, kernel_predictions, matern_gradient
 from calibrant.kernels.products import column_means
 from calibrant.kernels.ridge import shrunken_shares
 from calibrant.models.recipe import Positive, Recipe, Regression
@@ -39,10 +39,8 @@ class KernelSum(Regression, frozen=True, tag="kernel-sum"):
         return kernel_predictions(points, self.support, self.weights, self.intercept, self.linear)
 
     def gradient(self, spectrum: Array) -> Array:
-        point = self._points(spectrum[None])
-        reach = np.sqrt(5 * squared_distances(point, self.support)[0])
-        pulls = self.weights * (5 / 3) * (1 + reach) * np.exp(-reach)
-        slopes = pulls @ (self.support - point) + self.linear * self.weights @ self.support
+        slopes = matern_gradient(self._points(spectrum[None]), self.support, self.weights)
+        slopes += self.linear * self.weights @ self.support
         slopes /= self.length
         return np.asarray(slopes if self.rotations is None else slopes @ self.rotations)
 

@@ -5,6 +5,7 @@ import numpy as np
 from calibrant.errors import counted
 from calibrant.frozen import Array
 from calibrant.kernels.network import MOST_ROWS, network_predictions, train
+from calibrant.kernels.parallel import evenly
 from calibrant.models.recipe import Count
 from calibrant.models.scores import OnScores, ScoreRecipe, Scores
 
@@ -32,7 +33,7 @@ class Network(ScoreRecipe, frozen=True, tag="network"):
         shares = scores.mask / scores.mask.sum(axis=1, keepdims=True)
         level = (shares @ y)[:, None]
         scale = np.sqrt(np.vecdot(shares, (y - level) ** 2))[:, None]
-        rows = slice(None, None, -(-len(y) // MOST_ROWS))
+        rows = evenly(len(y), MOST_ROWS)
         standard = (y[rows] - level) / np.where(scale > 0, scale, 1)
         fit = train(scores.values[:, rows], standard, scores.mask[:, rows], self.units, self.seed)
         return *fit, level, scale

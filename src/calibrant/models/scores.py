@@ -7,6 +7,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices
 from calibrant.kernels import pls
+from calibrant.kernels.parallel import evenly
 from calibrant.models.recipe import Count, Recipe, Regression
 
 
@@ -46,7 +47,7 @@ class Scores:
     def training(self, fold: int, most: int | None = None) -> Indices:
         """Return a fold's training rows, thinned evenly to at most `most`."""
         rows = np.flatnonzero(self.mask[fold])
-        return rows[:: -(-rows.size // (most or rows.size))]
+        return rows[evenly(rows.size, most)] if most else rows
 
     def held_out(self, fold: int) -> Indices:
         return np.flatnonzero(self.mask[fold] == 0)

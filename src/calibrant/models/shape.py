@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from calibrant.frozen import Array, Mask, Record
-from calibrant.kernels.parallel import cached_rows
+from calibrant.kernels.parallel import cached_rows, evenly
 from calibrant.kernels.partition import Partition
 from calibrant.kernels.robust import median
 from calibrant.models.domain import tail_limit, upper_limit
@@ -132,7 +132,7 @@ class Shape(Record, frozen=True, kw_only=True):
         """
         heights, size = self._heights(values)
         heights = heights / size[:, None]
-        some = heights[:: -(-len(heights) // _MOST_ROWS)]
+        some = heights[evenly(len(heights), _MOST_ROWS)]
         shared = median(some)
         if shared @ shared < 1 or median(np.linalg.norm(some - shared, axis=1)) < _VARIED:
             return None
@@ -176,7 +176,7 @@ def fit_shape(
     chains: Sequence[Chain], values: Array, axis: Array, folds: Partition
 ) -> Shape | None:
     """Return the checks for models on these fitted `chains`; None if there are too few channels."""
-    steps, rows = _corrections(chains), slice(None, None, -(-len(values) // _MOST_ROWS))
+    steps, rows = _corrections(chains), evenly(len(values), _MOST_ROWS)
     values, codes = apply_chain(steps, values[rows], axis)[0], folds.codes[rows] % 10
     if values.shape[1] < FEWEST_CHANNELS or np.ptp(codes) == 0:
         return None

@@ -17,7 +17,7 @@ from calibrant import axis as axes
 from calibrant.errors import DataError, counted
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.group_spread import class_means
-from calibrant.kernels.parallel import cached_rows
+from calibrant.kernels.parallel import cached_rows, evenly
 from calibrant.kernels.products import principal_axes
 from calibrant.preprocess.step import Step
 
@@ -32,7 +32,7 @@ _INTERFERENCE_SHARE, _MOST_INTERFERENCES = 0.999, 10
 
 
 def _some(values: Array) -> Array:
-    return values[:: -(-len(values) // _MOST_ROWS)]
+    return values[evenly(len(values), _MOST_ROWS)]
 
 
 def _mirrored(values: Array, reach: int) -> Array:

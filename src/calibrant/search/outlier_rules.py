@@ -10,6 +10,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.arrays import TINY
+from calibrant.kernels.parallel import evenly
 from calibrant.kernels.robust import robust_sd
 
 SUSPECT = 3.5
@@ -40,7 +41,7 @@ def error_ratios(errors: Array, reference_sd: float) -> Array:
 
 def spectrum_ratios(spectra: Array) -> Array:
     """Return each spectrum's distance from the median spectrum, over the limit for a suspect."""
-    centre = np.median(spectra[:: -(-len(spectra) // 200)], axis=0)
+    centre = np.median(spectra[evenly(len(spectra), 200)], axis=0)
     distances = np.linalg.norm(spectra - centre, axis=1)
     return np.asarray(distances / (UNLIKE * np.median(distances) or np.inf))
 

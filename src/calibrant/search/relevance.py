@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.frozen import Array, Frozen
+from calibrant.kernels.parallel import evenly
 from calibrant.models.evidence import CurvedEquation
 from calibrant.models.member import Member
 from calibrant.preprocess.chain import apply_chain
@@ -42,7 +43,7 @@ def process_findings(
     members: Sequence[Member], values: Array, axis: Array
 ) -> ProcessFindings | None:
     """Return the findings on the calibration's spectra; None if no member is such a process."""
-    values, weights, curved = values[:: -(-len(values) // _MOST_ROWS)], [], 0
+    values, weights, curved = values[evenly(len(values), _MOST_ROWS)], [], 0
     relevance, squares = np.zeros(axis.size), 0.0
     for member in members:
         if isinstance(regression := member.regression, CurvedEquation):

@@ -12,7 +12,7 @@ import calibrant
 from calibrant.kernels import gaussian
 from calibrant.models.calibration import sensitivities
 from calibrant.search.families import FAMILIES
-from calibrant.tasks.build import verdict as build_verdict
+from calibrant.tasks.build import report_choice
 from tests.tasks.build.simulated import honesty_ratio, mixtures, noise_is_usable, spectra_of
 
 X, Y = mixtures(4, 60, p=40)
@@ -220,7 +220,7 @@ def test_exact_data_gives_an_exact_model(tmp_path):
 
 
 def test_large_sets_switch_to_a_low_rank_kernel_and_say_so(monkeypatch):
-    for module in (gaussian, build_verdict):
+    for module in (gaussian, report_choice):
         monkeypatch.setattr(module, "MOST_EXACT", 50)
         monkeypatch.setattr(module, "LANDMARKS", 30)
     result = calibrant.build(MIXED, "y", families="kernel", preprocess="snv")

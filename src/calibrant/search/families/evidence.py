@@ -11,6 +11,7 @@ from calibrant.frozen import Array
 from calibrant.kernels.arrays import TINY
 from calibrant.kernels.devices import mover
 from calibrant.kernels.evidence import MOST_EXACT, Observations, held_out, tuned_priors
+from calibrant.kernels.parallel import evenly
 from calibrant.kernels.robust import robust_sd
 from calibrant.models.evidence import EvidenceProcess
 from calibrant.models.member import Candidate, Member, Transform
@@ -112,7 +113,7 @@ def _noise(problem: Problem, y: Array, probe: Chain) -> Array:
 
     def improved(noise: Array) -> Array:
         data = _observations(problem, problem.treated(probe), y, noise)
-        some = np.arange(problem.samples)[:: -(-problem.samples // _MOST_FOR_PROBE)]
+        some = np.arange(problem.samples)[evenly(problem.samples, _MOST_FOR_PROBE)]
         (prior,) = tuned_priors(data, [some], (), scaled=False, curved=True)
         folds, predicted = [held for _, held in problem.few_folds.splits()], np.empty(len(y))
         predicted[np.concatenate(folds)] = np.concatenate(held_out(data, prior, folds))

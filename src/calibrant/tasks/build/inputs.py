@@ -14,7 +14,7 @@ from calibrant.io.arguments import as_labels, as_names
 from calibrant.io.bounds import with_broken_bounds
 from calibrant.io.units import split_unit
 from calibrant.models.calibration import Calibration
-from calibrant.models.copies import fingerprints
+from calibrant.models.copies import spectrum_keys
 from calibrant.preprocess.chain import Chain, as_chain, describe, fit_chain, split_learning
 from calibrant.preprocess.channels import Absorbance, as_window
 from calibrant.search.options import Options
@@ -184,9 +184,9 @@ def problem_of(
 
 
 def validation_set(
-    validation: Spectra, calibration: Calibration, seen: Collection[str], samples: Indices
+    validation: Spectra, calibration: Calibration, seen: Spectra, samples: Indices
 ) -> ValidationSet | None:
-    """Return the validation spectra that have a reference value; `seen` are known fingerprints."""
+    """Return the validation spectra that have a reference value; `seen` are the calibration's."""
     target, values = calibration.target, validation.values
     reference = validation.reference_if_any(target)
     if np.isnan(reference).all():
@@ -197,7 +197,7 @@ def validation_set(
         reference = with_broken_bounds(reference, validation, target, predicted)
     rows = np.flatnonzero(~np.isnan(reference))
     samples = renumbered(samples[rows])
-    copies = np.array([each in seen for each in fingerprints(values[rows])])
+    copies = np.isin(spectrum_keys(values[rows]), spectrum_keys(seen.values))
     return ValidationSet(
         ids=tuple(validation.ids[row] for row in rows.tolist()),
         values=values[rows],

@@ -30,16 +30,15 @@ from calibrant.report.chart import (
 )
 from calibrant.report.page import Block, Code, Facts, Mark, Note, ReportTable, Section, number
 from calibrant.search.built import BuiltTarget
-from calibrant.search.families import FAMILIES
 from calibrant.search.outliers import FEWEST_SAMPLES
 from calibrant.search.ranking import ValidationSet
 from calibrant.search.streamed import AnyTarget
 from calibrant.spectra import Spectra
 from calibrant.tasks.build.definitions import definitions_section
 from calibrant.tasks.build.merit import Merit
+from calibrant.tasks.build.report_choice import choice_section
 from calibrant.tasks.build.report_merit import merit_sections
 from calibrant.tasks.build.report_relevance import relevance_sections
-from calibrant.tasks.build.verdict import choice_text
 from calibrant.wording import percent
 
 _RANKED_ON = (
@@ -67,11 +66,6 @@ _Series: TypeAlias = tuple[str, str, Validation, Sequence[str]]
 
 def _name(built: AnyTarget) -> str:
     return titled(built.target, built.calibration.unit)
-
-
-def factors_chart(built: AnyTarget, layers: Sequence[Layer], caption: str = "") -> Chart:
-    up = titled("RMSECV", built.calibration.unit)
-    return Chart("RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True)
 
 
 def accuracy_blocks(
@@ -144,30 +138,6 @@ def _spectra(built: BuiltTarget) -> Section:
         charts.append(Chart(title, across, label, lines, wide=not steps, shade_label=_name(built)))
     note = f"{rows.size} of the {len(problem.y)} spectra, spread evenly over the reference values."
     return Section("Spectra", [*charts, note])
-
-
-def _choice(built: BuiltTarget) -> Section:
-    found, y = built.found, built.found.problem.y
-    leaders = {entry.family: entry for entry in found.entries[::-1]}
-    layers: list[Layer] = []
-    for name, colour in zip(("pls", "regions", "pcr", "stepwise"), PALETTE, strict=False):
-        if entry := leaders.get(name):
-            errors = entry.trial.errors(y)
-            label = "PLS on regions" if name == "regions" else FAMILIES[name].title
-            layers.append(Line(np.arange(1, errors.size + 1), errors, label=label, colour=colour))
-            count = entry.fit.member.regression.parameters
-            own = Validation(reference=y, predicted=entry.fit.held_out).rmse
-            layers.append(Points([count], [own], [str(entry.fit.member.candidate)], colour=colour))
-    charts: list[Block] = []
-    if layers and not found.problem.options.fixed_factors:
-        layers.append(Rule(y=built.calibration.figures.rmsecv, text="chosen model"))
-        caption = (
-            "The best preprocessing of each linear family; a dot marks the count listed below."
-        )
-        charts = [factors_chart(built, layers, caption)]
-    return Section(
-        "Why this model" if found.usable else "The search", [*choice_text(built), *charts]
-    )
 
 
 def _accuracy(built: BuiltTarget) -> Section:
@@ -319,7 +289,7 @@ def build_sections(
     sections = {
         built.target: [
             _spectra(built),
-            _choice(built),
+            choice_section(built),
             _accuracy(built),
             *relevance_sections(built),
             *vector_sections(built, built.spectra, bands),

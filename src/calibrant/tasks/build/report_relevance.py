@@ -2,10 +2,28 @@
 
 from collections.abc import Iterator
 
+from calibrant.errors import counted
 from calibrant.report.chart import GREY, Chart, Line, axis_label
 from calibrant.report.page import Facts, Section, number
 from calibrant.search.built import BuiltTarget
-from calibrant.tasks.build.verdict import curvature_text
+from calibrant.search.relevance import ProcessFindings
+from calibrant.tasks.build.verdict import amount
+
+_SLIGHT_CURVATURE = 0.3
+"""A departure of this share of the error would add under 5 % to it."""
+
+
+def _curvature_text(built: BuiltTarget, found: ProcessFindings) -> str:
+    """Say how far the Gaussian processes depart from a straight line, beside their error."""
+    share = found.curvature / (built.calibration.figures.expected_rmsep or 1.0)
+    if share < _SLIGHT_CURVATURE:
+        return "Little or no curvature was found: after preprocessing, the response is linear."
+    return (
+        f"Curvature was found in {found.curved} of {counted(found.members, 'model')}. After "
+        f"preprocessing, the response departs from a linear equation by "
+        f"{amount(found.curvature, built)} (root mean square), which is {number(share, 2)} times "
+        "the expected error."
+    )
 
 
 def relevance_sections(built: BuiltTarget) -> Iterator[Section]:
@@ -30,4 +48,4 @@ def relevance_sections(built: BuiltTarget) -> Iterator[Section]:
         wide=True,
     )
     figures = Facts([(label, number(value, 3)) for label, value in facts.items()])
-    yield Section("Relevance and curvature", [figures, curvature_text(built, found), chart])
+    yield Section("Relevance and curvature", [figures, _curvature_text(built, found), chart])

@@ -8,7 +8,8 @@ from calibrant.search.families import FAMILIES
 from calibrant.search.streamed import StreamedTarget
 from calibrant.spectra import Spectra
 from calibrant.tasks.build.definitions import definitions_section
-from calibrant.tasks.build.report import accuracy_blocks, by_target, factors_chart, vector_sections
+from calibrant.tasks.build.report import accuracy_blocks, by_target, vector_sections
+from calibrant.tasks.build.report_choice import factors_chart
 
 
 def _accuracy(built: StreamedTarget) -> Section:

@@ -16,7 +16,6 @@ from calibrant.io.arguments import as_labels, as_names, in_order_of
 from calibrant.io.model_file import SAMPLE_COLUMN, Provenance
 from calibrant.io.read import as_spectra
 from calibrant.kernels.devices import mover
-from calibrant.models.copies import fingerprints
 from calibrant.options import takes
 from calibrant.search.built import BuiltTarget, NamedSample
 from calibrant.search.calibrate import SearchResult, calibrate
@@ -119,7 +118,6 @@ def build(options: BuildOptions) -> Build | ClassBuild:
     spectra, drawn = with_bounds_drawn(spectra, targets, grouping.samples.numbers, excluded, search)
     grouping = replace(grouping, spectra=spectra)
 
-    seen = fingerprints(spectra.values)
     workspace = Workspace(spectra.values, spectra.axis)
     problems = {t: problem_of(workspace, grouping, t, excluded, search) for t in targets}
     if tested:
@@ -144,7 +142,7 @@ def build(options: BuildOptions) -> Build | ClassBuild:
             found=found,
             calibration=calibration,
             named=_named(spectra, found, excluded),
-            test=validation_set(tested, calibration, set(seen), tested_samples) if tested else None,
+            test=validation_set(tested, calibration, spectra, tested_samples) if tested else None,
         )
         if built.instability:
             warn(built.instability)

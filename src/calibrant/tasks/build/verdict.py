@@ -12,31 +12,25 @@ from calibrant.crossval.batches import Batches
 from calibrant.crossval.samples import IDS_ONLY
 from calibrant.errors import counted, listing
 from calibrant.kernels.distributions import f_quantile
-from calibrant.kernels.gaussian import LANDMARKS, MOST_EXACT
 from calibrant.models.linear import Equation
-from calibrant.report.page import Mark, ReportTable, Status, Verdict, number
+from calibrant.report.page import WORST_FIRST, Mark, ReportTable, Status, Verdict, number
 from calibrant.search.built import BuiltTarget, NamedSample
 from calibrant.search.calibrate import usable_share
 from calibrant.search.factor_limit import most_factors
-from calibrant.search.families import FAMILIES
-from calibrant.search.relevance import ProcessFindings
 from calibrant.search.streamed import AnyTarget, StreamedTarget
 from calibrant.spectra import Spectra
-from calibrant.wording import p_text, percent
+from calibrant.wording import percent
 
 _ROUGH_RPD = 2.0
-_SLIGHT_CURVATURE = 0.3
-"""A departure of this share of the error would add under 5 % to it."""
-
 _FEW_SAMPLES = 20
 _FEW_GROUPS = 6
 _MOST_GRADES = 10
 _MANY_EXCLUDED = 0.01
-# Worst first.
 _WORDS: dict[Status, str] = {"fail": "unusable", "doubt": "with doubts", "pass": "usable"}
 
 
-def _amount(value: float, built: AnyTarget, digits: int = 3) -> str:
+def amount(value: float, built: AnyTarget, digits: int = 3) -> str:
+    """Return a value with the target's unit."""
     return f"{number(value, digits)} {built.calibration.unit or ''}".rstrip()
 
 
@@ -89,8 +83,8 @@ def _why_cautious(batches: Batches, built: AnyTarget) -> str:
     remedy = f'--ignore "{batches.column}"' if batches.column else f"--group {IDS_ONLY}"
     return (
         f"{'The samples change with time' if dated else 'The samples come in batches'}: a quick "
-        f"model errs by {_amount(batches.mixed_error, built)} when it has seen samples {mixed}, "
-        f"but by {_amount(batches.new_error, built)} {new}. So {batches.name} were held out "
+        f"model errs by {amount(batches.mixed_error, built)} when it has seen samples {mixed}, "
+        f"but by {amount(batches.new_error, built)} {new}. So {batches.name} were held out "
         f"whole, and the expected error and the intervals are those {new}. If you will "
         f"{'not predict later samples' if dated else 'meet no new batch'}, give {remedy}."
     )
@@ -100,9 +94,9 @@ def _why_unusable(built: AnyTarget) -> str:
     found, figures = built.found, built.calibration.figures
     return (
         f"The best of {sum(found.tried.values())} candidates is expected to err by "
-        f"{_amount(figures.expected_rmsep, built)}, and always answering {_guess(built)} errs by "
-        f"{_amount(built.guess_rmse, built)}. With {figures.samples} samples, only an "
-        f"error below {_amount(usable_share(found.problem) * built.guess_rmse, built)} is both "
+        f"{amount(figures.expected_rmsep, built)}, and always answering {_guess(built)} errs by "
+        f"{amount(built.guess_rmse, built)}. With {figures.samples} samples, only an "
+        f"error below {amount(usable_share(found.problem) * built.guess_rmse, built)} is both "
         "useful and beyond chance. Check that the reference values belong to these spectra, add "
         "samples over a wider range, or leave out noisy regions with --range."
     )
@@ -161,76 +155,6 @@ def _remarks(built: BuiltTarget) -> Iterator[str]:
         yield found.edges.reading
 
 
-def choice_text(built: BuiltTarget) -> list[str]:
-    """Say why this model won, and what the best single equation gives up."""
-    found, linear = built.found, built.found.linear
-    tried = listing(
-        (f"{FAMILIES[name].title} ({count})" for name, count in found.tried.items()), 20
-    )
-    texts = [
-        f"{sum(found.tried.values())} candidates were cross-validated on the same "
-        f"{len(found.problem.folds)} folds, with replicates kept together: {tried}."
-    ]
-    if not found.usable:
-        texts.append("None is usable. The figures below are those of the least bad.")
-    elif len(found.members) > 1:
-        shares = dict.fromkeys(FAMILIES, 0.0)
-        for entry in found.members:
-            shares[entry.family] += entry.fit.member.weight
-        ranked = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
-        parts = (f"{FAMILIES[name].title} {percent(shares[name])}" for name in ranked)
-        texts.append(
-            f"The model is a weighted mean of {len(found.members)} of them: "
-            f"{listing(parts, 20)}. "
-            "Their weights follow their errors on samples that had no part in the fit. Models that "
-            "err differently cancel part of each other's errors."
-        )
-        if linear:
-            loss = linear.expected_rmsep / built.calibration.figures.expected_rmsep - 1
-            clear = "significant" if linear.p_value < 0.05 else "not significant"
-            compared = (
-                f"{percent(loss)} more. On the same samples that difference is {clear} (paired "
-                f"test, {p_text(linear.p_value)})"
-                if loss >= 0
-                else f"{percent(-loss)} less. The best of so many equations often gains that much "
-                "by chance, and an average is safer on new samples"
-            )
-            texts.append(
-                f"The best single linear equation is {linear.entry.fit.member.candidate}. Its "
-                f"expected error is {_amount(linear.expected_rmsep, built)}, {compared}. "
-                "Build with --single to get it."
-            )
-    else:
-        why = "as asked" if found.problem.options.single else "since a consensus did no better"
-        texts.append(f"The model is a single one, {why}: {built.calibration}.")
-        if found.problem.options.fixed_factors:
-            texts[-1] += " The number of factors was fixed."
-        elif not built.processes:
-            texts[-1] += (
-                " It is the simplest candidate whose errors are not significantly larger than the "
-                "best one's."
-            )
-    if len(found.problem.y) > MOST_EXACT and any(FAMILIES[n].approximates for n in found.tried):
-        texts.append(
-            f"With over {MOST_EXACT} spectra, kernel models take a low-rank form on {LANDMARKS} "
-            "landmark spectra, and local PLS and the network work from an even subsample."
-        )
-    return texts
-
-
-def curvature_text(built: BuiltTarget, found: ProcessFindings) -> str:
-    """Say how far the Gaussian processes depart from a straight line, beside their error."""
-    share = found.curvature / (built.calibration.figures.expected_rmsep or 1.0)
-    if share < _SLIGHT_CURVATURE:
-        return "Little or no curvature was found: after preprocessing, the response is linear."
-    return (
-        f"Curvature was found in {found.curved} of {counted(found.members, 'model')}. After "
-        f"preprocessing, the response departs from a linear equation by "
-        f"{_amount(found.curvature, built)} (root mean square), which is {number(share, 2)} times "
-        "the expected error."
-    )
-
-
 def _headline(builds: Sequence[AnyTarget]) -> str:
     if failed := [built.target for built in builds if not built.usable]:
         others = " The model file holds the other targets." if len(failed) < len(builds) else ""
@@ -244,8 +168,8 @@ def _headline(builds: Sequence[AnyTarget]) -> str:
     )
     return (
         f"These spectra predict {built.target} from {number(figures.lowest, digits)} to "
-        f"{_amount(figures.highest, built, digits)}, with an expected error (RMSEP) of "
-        f"{_amount(figures.expected_rmsep, built)}."
+        f"{amount(figures.highest, built, digits)}, with an expected error (RMSEP) of "
+        f"{amount(figures.expected_rmsep, built)}."
     )
 
 
@@ -264,7 +188,7 @@ def _verdict_on(reviews: Sequence[Review], more: Sequence[str] = ()) -> Verdict:
         for detail in review.details()
     ]
     return Verdict(
-        status=min((review.status for review in reviews), key=list(_WORDS).index),
+        status=min((review.status for review in reviews), key=WORST_FIRST.index),
         headline=_headline([review.built for review in reviews]),
         details=[*details, *more],
         table=ReportTable(header, rows),
@@ -273,8 +197,9 @@ def _verdict_on(reviews: Sequence[Review], more: Sequence[str] = ()) -> Verdict:
 
 def _of_references(built: BuiltTarget, given: Spectra) -> Iterator[str]:
     """Remark on reference values that are only bounds, or that may be the numbers of classes."""
-    if (bounds := given.bounds.get(built.target)) is not None:
-        count = counted(np.isfinite(bounds).sum(), "reference value is", "reference values are")
+    bounds = given.bounds.get(built.target)
+    if bounds is not None and (drawn := np.isfinite(bounds[built.found.problem.rows]).sum()):
+        count = counted(drawn, "reference value is", "reference values are")
         yield (
             f"{count} only a bound. The figures and charts use a value that suits each spectrum, "
             "so no measurement tests the model beyond the bound."
