@@ -41,3 +41,9 @@ def test_a_target_may_be_named_without_its_unit_but_not_with_another():
     assert set(results["Protein (%)_spec"]) == {"fail"}
     with pytest.raises(DataError, match="no column 'Protein \\(g/kg\\)'"):
         calibrant.predict(model, data, spec={"Protein (g/kg)": (100, None)})
+
+
+def test_results_under_the_heading_of_a_role_are_offered():
+    table = {"Date": [f"2026-03-{day}" for day in range(10, 22)], "Control": [5.01, 4.98, 5.1] * 4}
+    with pytest.raises(DataError, match=r"Columns of numbers: Control\."):
+        calibrant.trend(table)

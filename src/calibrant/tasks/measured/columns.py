@@ -127,7 +127,8 @@ def _value_columns(table: Table, account: Account) -> list[str]:
     others = [heading for heading in measured if heading in account.unclaimed()]
     if len(others) == 1 or are_replicates(others):
         return others
-    numbers = f" Columns of numbers: {listing(others or numeric)}." * bool(numeric)
+    offered = others or numeric or [h for h in table.header if numbers_in(table, h).size]
+    numbers = f" Columns of numbers: {listing(offered)}." * bool(offered)
     raise DataError(
         f"{table.name} has no column that is plainly the results. Name it with `value`; repeat "
         f"that if each analyte has its own.{numbers}"
