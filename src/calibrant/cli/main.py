@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
+from importlib import import_module, util
 from typing import Any, NoReturn
 
 import click
@@ -97,6 +97,16 @@ def hold_back_garbage_collection() -> None:
     gc.set_threshold(100_000)
 
 
+def _defer_unused_imports() -> None:
+    """SciPy imports every part of NumPy. These two are slow, so they load only if they are used."""
+    for name in ("numpy.f2py", "numpy.testing"):
+        if name not in sys.modules and (spec := util.find_spec(name)) and spec.loader:
+            spec.loader = util.LazyLoader(spec.loader)
+            module = sys.modules[name] = util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(sys.modules["numpy"], name.removeprefix("numpy."), module)
+
+
 class _Commands(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Run as a process of its own."""
@@ -126,6 +136,7 @@ class _Commands(click.Group):
         from calibrant.cli.results import FORCE
         from calibrant.options import naming_options, with_flags
 
+        _defer_unused_imports()
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Whatever the locale, as in files.
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

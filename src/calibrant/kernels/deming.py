@@ -15,14 +15,14 @@ _MOST_STEPS, _SETTLED = 100, 1e-11
 
 
 def _line(sums: Array, ratio: float) -> Array:
-    """Return (..., 2) intercepts and slopes from the weighted sums of 1, x, y, x², y² and xy."""
-    x, y, xx, yy, xy = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
+    """Return a line (2,), or lines (m, 2), from the weighted sums of 1, x, y, x², y² and xy."""
+    x, y, xx, yy, xy = sums.T[1:] / sums.T[0]
     xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
     gap = xx - ratio * yy
-    root = np.sqrt(gap**2 + 4 * ratio * xy**2)
+    root = np.sqrt(gap * gap + 4 * ratio * xy * xy)
     # Two forms of one root, each free of cancellation on its own side.
     slope = np.where(gap > 0, 2 * xy / (gap + root), (root - gap) / (2 * ratio * xy))
-    return np.stack([y - slope * x, slope], axis=-1)
+    return np.array([y - slope * x, slope]).T
 
 
 def deming(x: Array, y: Array, ratio: float, proportional: bool) -> tuple[Array, Array]:
@@ -38,18 +38,20 @@ def deming(x: Array, y: Array, ratio: float, proportional: bool) -> tuple[Array,
     """
     n, centre = x.size, np.array([x.min(), y.min()]) if proportional else (x.mean(), y.mean())
     u, v = x - centre[0], y - centre[1]
-    terms = np.column_stack([np.ones(n), u, v, u * u, v * v, u * v])
+    terms = np.array([np.ones(n), u, v, u * u, v * v, u * v]).T
+    basis = np.array([x + ratio * y, terms[:, 0], u, v]) / (1 + ratio)
 
     def weights_for(line: Array) -> Array:
-        slope = line[..., 1:]
-        step = (v - line[..., :1] - slope * u) / (1 + ratio * slope**2)
-        level = (x + ratio * slope * step + ratio * (y - step)) / (1 + ratio)
-        return np.asarray(level**-2)
+        """Each pair's true level lies where it is projected on the line: linear in x and y."""
+        intercept, slope = line.T
+        pull = ratio * (slope - 1) / (1 + ratio * slope * slope)
+        level = np.array([0 * pull + 1, -pull * intercept, -pull * slope, pull]).T @ basis
+        return np.asarray(1 / (level * level))
 
     def reweighted(line: Array, used: Array | float) -> Array:
         for _ in range(_MOST_STEPS):
             earlier, line = line, _line(used * weights_for(line) @ terms, ratio)
-            if not np.any(np.abs(line[..., 1] / earlier[..., 1] - 1) > _SETTLED):
+            if not np.count_nonzero(abs(line.T[1] / earlier.T[1] - 1) > _SETTLED):
                 break
         return line
 
@@ -64,4 +66,5 @@ def deming(x: Array, y: Array, ratio: float, proportional: bool) -> tuple[Array,
             left_out = _line(weights @ terms - weights[:, None] * terms, ratio)
         lines = np.vstack([line, left_out])
         lines[:, 0] += centre[1] - lines[:, 1] * centre[0]
-        return lines[0], (n - 1) * np.cov(lines[1:].T, bias=True)
+        deviations = lines[1:] - lines[1:].mean(axis=0)
+        return lines[0], (n - 1) / n * (deviations.T @ deviations)

@@ -23,6 +23,7 @@ STANDARD, BLANK, QC, UNKNOWN, SPIKE = range(5)
 METHOD_BLANK, DILUTION_QC, CHECK_STANDARD, ANCHOR = range(1, 5)
 NO_NUMBER = "the response is"
 """How the problem of a reading begins, if its cell is empty or holds text such as "n.d."."""
+_FEW_ROWS = 200
 _HAS_WORD = re.compile(r"[^\W\d_]{3}").search
 
 
@@ -247,6 +248,9 @@ def grouped(*keys: NDArray[Any]) -> tuple[Indices, Indices]:
 
     Return each row's group and each group's first row.
     """
+    # A key that is the same in every row, as the batch often is, would only slow the sorting.
+    if len(keys) > 1 and keys[0].size > _FEW_ROWS:
+        keys = tuple(key for key in keys if np.count_nonzero(key != key[0])) or keys[:1]
     order = np.lexsort(keys[::-1])
     new = np.zeros(order.size, bool)
     new[:1] = True

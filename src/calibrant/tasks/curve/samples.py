@@ -127,7 +127,7 @@ def _samples(readings: Readings, independent: bool) -> Samples:
     keys += readings.dilution[rows], readings.amount[rows]
     if readings.weight is not None and readings.extract is not None:
         keys += tuple(np.nan_to_num(v[rows]) for v in (readings.weight, readings.extract))
-    groups, first = in_order(*(key for key in keys if key.size and (key != key[0]).any()), apart)
+    groups, first = in_order(*keys)
     size = first.size
     usable = readings.usable[rows]
     y, owners = readings.y[rows[usable]], groups[usable]

@@ -13,6 +13,7 @@ from calibrant.io.account import Account
 from calibrant.io.cells import is_missing
 from calibrant.io.units import split_unit, unit_factor
 from calibrant.io.words import means, role_of, words_of
+from calibrant.kernels.robust import median
 from calibrant.tasks.curve.grouping import Groups, analytes_in
 from calibrant.tasks.curve.names import coded, exclusions, merged_spellings
 from calibrant.tasks.curve.readings import in_order
@@ -123,11 +124,13 @@ class Measurements(Frozen):
 
     def take(self, kept: Mask, note: str = "", doubt: bool = False) -> Self:
         """Keep some results; `note` says why the others are left out."""
+        if kept.size and kept.all():
+            return self
         if not kept.any():
             raise DataError(f"{self.table.name} has no result to work on: all are {note}.")
         said = [f"Left out as {note}: {counted(int((~kept).sum()), 'result')}"]
         said = [f"{said[0]} ({self.places(~kept)})." if doubt else f"{said[0]}."]
-        said *= bool(note) and not kept.all()
+        said *= bool(note)
         return replace(
             self,
             rows=self.rows[kept],
@@ -205,7 +208,7 @@ def _with_recovery(found: Measurements, columns: Sequence[str]) -> Measurements:
         return replace(found, nominal=np.full(found.value.size, 100.0))
     with np.errstate(all="ignore"):
         ratios = np.abs(found.value / found.nominal)
-    ratio = float(np.median(known)) if (known := ratios[np.isfinite(ratios)]).size else 1.0
+    ratio = float(median(known)) if (known := ratios[np.isfinite(ratios)]).size else 1.0
     # A "reading" may be a result or a response; an area is never a result.
     if words & _RESPONSES or ("signal" in words and not 0.5 < ratio < 2):
         return replace(found, nominal=np.full(found.value.size, np.nan))

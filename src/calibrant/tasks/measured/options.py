@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from calibrant.io.options import ColumnOptions, TableOptions
-from calibrant.options import option, options_of
+from calibrant.options import Option, option, options_of
 from calibrant.tasks.curve.options import roles_option
 
 if TYPE_CHECKING:
@@ -60,11 +60,12 @@ class RawTableOptions(ResultOptions):
     )
 
 
+@cache
+def _settings(record: type) -> list[Option]:
+    return [each for each in options_of(record).values() if each.kind != "table"]
+
+
 def settings_of(options: ResultOptions) -> dict[str, object]:
     """Return the options that are not at their defaults, for the foot of a report."""
-    values = ((each, getattr(options, name)) for name, each in options_of(options).items())
-    return {
-        each.name: value
-        for each, value in values
-        if each.kind != "table" and str(value) != str(each.default)
-    }
+    values = ((each, getattr(options, each.name)) for each in _settings(type(options)))
+    return {each.name: value for each, value in values if str(value) != str(each.default)}

@@ -25,6 +25,8 @@ from calibrant.tasks.precision.profile import AccuracyProfile
 from calibrant.tasks.precision.study import AnalyteStudy
 from calibrant.tasks.precision.verdict import characteristics, failures, range_text, span
 
+_MOST_IN_FULL = 24
+
 
 def _fitness(study: AnalyteStudy) -> list[Block]:
     rows = [
@@ -185,4 +187,14 @@ def _sections_of(study: AnalyteStudy) -> list[Section]:
 def sections(studies: Sequence[AnalyteStudy]) -> list[Section]:
     if len(studies) == 1:
         return _sections_of(studies[0])
-    return [Section(each.name, _sections_of(each), folded=not failures(each)) for each in studies]
+    # The report of hundreds of analytes would be too large to open.
+    worst = sorted(range(len(studies)), key=lambda place: not failures(studies[place]))
+    shown = [studies[place] for place in sorted(worst[:_MOST_IN_FULL])]
+    found = [Section(each.name, _sections_of(each), folded=not failures(each)) for each in shown]
+    if len(studies) > len(shown):
+        text = (
+            f"{len(shown)} of the {len(studies)} analytes are shown in full, and those that fail "
+            "were chosen first. levels.csv, runs.csv and summary.json have the figures of all."
+        )
+        found.append(Section("The other analytes", [text]))
+    return found

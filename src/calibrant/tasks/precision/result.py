@@ -90,8 +90,10 @@ class PrecisionStudy(Outcome):
     def runs(self) -> Listing:
         """Each level's mean, and its error and CV in percent, in each run."""
         names = ("analyte", "level", "run", "n", "mean", "error_percent", "cv")
-        rows = ((level.analyte, level.level, *run) for level in self._levels for run in level.runs)
-        return _listing([dict(zip(names, row, strict=True)) for row in rows])
+        rows = [(level.analyte, level.level, *run) for level in self._levels for run in level.runs]
+        if not rows:
+            return _listing([])
+        return Listing(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))
 
     @property
     def checks(self) -> Listing:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -52,11 +53,17 @@ class QcChart(Frozen):
         numeric = self.level.replace(".", "").isdecimal()
         return " ".join(filter(None, (self.analyte, "QC " * numeric + self.level))) or "the QC"
 
+    @property
+    def starts_batch(self) -> Mask:
+        """True for the first result of each batch."""
+        return np.concatenate([[True], self.batches[1:] != self.batches[:-1]])
+
     @cached_property
     def by_batch(self) -> tuple[Indices, Array, Array, Array]:
         """Each batch, and the count, mean and sum of squares of its results."""
-        batches, places = np.unique(self.batches, return_inverse=True)
-        return batches, *means(places, self.values, batches.size)
+        new = self.starts_batch
+        batches = self.batches[new]
+        return batches, *means(new.cumsum() - 1, self.values, batches.size)
 
     def points(self, of_means: bool | None = None) -> tuple[Indices, Array, Array]:
         """Return the batch, the value and the SD of each point."""
@@ -74,8 +81,8 @@ class QcChart(Frozen):
         """Return the limit in SDs that allows for the baseline's own uncertainty."""
         assert self.limits
         own, of_means = self.limits, self.of_means if of_means is None else of_means
-        count = median(self.by_batch[1]) if of_means else 1.0
-        share = own.mean_variance / float(own.sd_of_mean(np.array(count))) ** 2
+        sd = float(own.sd_of_mean(median(self.by_batch[1]))) if of_means else own.sd
+        share = own.mean_variance / sd**2
         df = own.between_df if of_means else own.df
         return widened_limit(rule, float(f"{share:.2g}"), float(f"{df:.2g}"))
 
@@ -99,9 +106,11 @@ class RuleFindings(NamedTuple):
 def _found(
     chart: Indices | int, rule: str, batches: Indices, z: Array, broken: Mask, certain: Mask
 ) -> Iterator[Violation]:
-    charts = np.broadcast_to(chart, z.shape)
-    for at in np.flatnonzero(broken).tolist():
-        yield Violation(int(batches[at]), int(charts[at]), rule, float(z[at]), bool(certain[at]))
+    (at,) = broken.nonzero()
+    charts = repeat(chart) if isinstance(chart, int) else chart[at].tolist()
+    return map(
+        Violation, batches[at].tolist(), charts, repeat(rule), z[at].tolist(), certain[at].tolist()
+    )
 
 
 def _along(place: int, chart: QcChart, rules: Sequence[str], found: RuleFindings) -> None:
@@ -115,12 +124,13 @@ def _along(place: int, chart: QcChart, rules: Sequence[str], found: RuleFindings
         of_means = chart.of_means or (length > 1 and chart.limits.between > 0)
         batches, z = scores[of_means]
         later = batches > chart.baseline_end
+        np.add.at(found.chances, batches[length - 1 :], nominal_rate(rule) * later[length - 1 :])
+        if not np.count_nonzero(broken := completes_run(z, length, limit)):
+            continue
         certain = completes_run(z, length, chart.limit(rule, of_means)) & later
-        broken = completes_run(z, length, limit)
         if length == 1 and chart.gross.any():
             certain |= broken & np.isin(batches, chart.batches[: chart.gross.size][chart.gross])
         found.violations.extend(_found(place, rule, batches, z, broken, certain))
-        np.add.at(found.chances, batches[length - 1 :], nominal_rate(rule) * later[length - 1 :])
     if chart.of_means and "R-4s" in rules:
         (batches, counts, _, squares), own = chart.by_batch, chart.limits
         df, within = np.maximum(counts - 1, 1), own.sd**2 - own.between

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.distributions import normal_cdf, t_two_sided
+from calibrant.kernels.robust import median
 from calibrant.kernels.variance_components import variance_components
 from calibrant.tasks.curve.readings import means
 
@@ -57,7 +58,7 @@ def usual_baseline(batches: int) -> int:
 
 def gross_errors(values: Array, batches: Indices) -> Mask:
     """Return the few values that lie so far from the rest that they would spoil the limits."""
-    order = np.argsort(np.abs(values - np.median(values)), kind="stable")
+    order = np.argsort(np.abs(values - median(values)), kind="stable")
     ordered, gross = values[order] - values[order[0]], np.zeros(values.size, bool)
     # Each of the furthest tenth is tested against all that lie nearer. Coarsely rounded results
     # may nearly all be equal, so those must hold three different values.

@@ -168,7 +168,7 @@ def marked_baseline(found: Measurements, batches: Indices) -> int | None:
 
 
 def _with_baseline(chart: QcChart, count: int | None, end: int | None) -> QcChart:
-    own = chart.by_batch[0]
+    own = chart.batches[chart.starts_batch]
     fewest = min(count or FEWEST_IN_BASELINE, FEWEST_IN_BASELINE)
     count = count or (usual_baseline(own.size) if end is None else int(np.sum(own <= end)))
     if min(count, own.size) < fewest:

@@ -6,7 +6,7 @@ Westgard, Barry, Hunt and Groth (1981), Clin. Chem. 27, 493.
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _ROUNDING = 1e-9
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(25)
 
 
+@cache
 def nominal_rate(rule: str) -> float:
     """Return the chance that a point in control completes a run, or a pair breaks R-4s."""
     length, limit = RUNS.get(rule, (2, OPPOSITE))
