@@ -148,6 +148,8 @@ class TableColumns(Mapping[str, list[Cell]]):
     places: dict[str, int] = field(default_factory=dict)
     pieces: list[list[Cell] | ParsedRun] = field(default_factory=lambda: [[]])
     """Runs, and between them the cells of the other rows, end to end."""
+    added: Mapping[str, list[Cell]] = field(default_factory=dict)
+    """Columns that are not the file's, or that replace one of its own."""
     _made: dict[int, list[Cell]] = field(default_factory=dict)
 
     def _by_piece(self, place: int, most: int | None = None) -> Iterator[Sequence[Cell]]:
@@ -168,6 +170,8 @@ class TableColumns(Mapping[str, list[Cell]]):
 
     def first(self, name: str, count: int) -> list[Cell]:
         """Return a column's first cells."""
+        if name in self.added:
+            return self.added[name][:count]
         cells, pieces = list[Cell](), self._by_piece(self.places[name], count)
         while len(cells) < count and (more := next(pieces, None)) is not None:
             cells += more
@@ -181,10 +185,12 @@ class TableColumns(Mapping[str, list[Cell]]):
                     return True
             elif (b'"' if mark == piece.run.separator else mark.encode()) in piece.run.text:
                 return True
-        return False
+        return any(mark in str(cell) for cells in self.added.values() for cell in set(cells))
 
     def plain_column(self, name: str, notation: Notation) -> NumbersAndText | None:
         """See `Notation.plain_column`."""
+        if name in self.added:
+            return None
         place, found = self.places[name], list[NumbersAndText | None]()
         for piece in self.pieces:
             if isinstance(piece, list):
@@ -204,16 +210,16 @@ class TableColumns(Mapping[str, list[Cell]]):
         return np.concatenate(numbers), texts
 
     def __getitem__(self, name: str) -> list[Cell]:
-        return self.at(self.places[name])
+        return self.added[name] if name in self.added else self.at(self.places[name])
 
     def __contains__(self, name: object) -> bool:
-        return name in self.places
+        return name in self.places or name in self.added
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.places)
+        return iter({**self.places, **self.added})
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.places.keys() | self.added.keys())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)  # Arrow's arrays cannot be copied to another process.

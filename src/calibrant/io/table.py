@@ -124,7 +124,11 @@ class Table:
         self, cells: Mapping[str, Sequence[Cell]], meanings: Mapping[str, str]
     ) -> "Table":
         """Return the table with columns added or replaced, and with further `meanings`."""
-        return replace(self, cells={**self.cells, **cells}, meanings={**self.meanings, **meanings})
+        meanings = {**self.meanings, **meanings}
+        if isinstance(own := self.cells, TableColumns):
+            added = {**own.added, **{name: list(column) for name, column in cells.items()}}
+            return replace(self, cells=replace(own, added=added), meanings=meanings)
+        return replace(self, cells={**own, **cells}, meanings=meanings)
 
     def unit(self, column: str) -> str | None:
         """Return a column's entry in the unit row."""

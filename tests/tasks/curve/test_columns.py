@@ -218,6 +218,11 @@ def test_columns_of_a_standard_addition_are_judged_sample_by_sample():
             quantify(data | {"Qux": column}, **options)
 
 
+def test_added_amounts_without_samples_suggest_standard_addition():
+    with pytest.warns(DataWarning, match="give `standard_addition`"):
+        quantify({"Added (ug/L)": X, "Signal": Y + 100})
+
+
 def test_a_weight_without_a_volume_stops():
     with pytest.raises(DataError, match="also needs the extract's volume"):
         quantify(table(Einwaage=[0.5] * 6))

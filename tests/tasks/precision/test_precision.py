@@ -242,3 +242,13 @@ def test_a_level_of_zero_has_no_cv_to_judge_and_two_analysts_are_enough():
 def test_columns_that_differ_only_in_case_are_two_analytes():
     table = study((10,)).assign(CO=lambda t: t.result, Co=lambda t: 1.1 * t.pop("result"))
     assert calibrant.precision(table, value=["CO", "Co"]).levels["analyte"] == ["CO", "Co"]
+
+
+def test_the_report_of_many_analytes_shows_some_in_full_and_every_failure_first():
+    analyte, day, _ = np.indices((30, 5, 2)).reshape(3, -1)
+    values = np.random.default_rng(0).normal(100, np.where(analyte == 29, 20, 1))
+    table = {"analyte": [f"A{each}" for each in analyte], "day": day, "result": values}
+    result = calibrant.precision(table, max_cv=5)
+    titles = [section.title for section in result.page().sections]
+    assert titles == [*(f"A{each}" for each in (*range(23), 29)), "The other analytes"]
+    assert len(result.levels) == 30

@@ -180,6 +180,12 @@ def quantify(options: QuantifyOptions) -> Quantification:
     entries = dict(zip(readings.analytes, method.entries(readings.analytes), strict=True))
     if method.analytes and (new := [name for name, entry in entries.items() if entry is None]):
         warn(f"The method has no entry for {listing(new)}, so its general settings apply there.")
+    only_standards = not readings.is_sample.any() and not method.found_against_taken
+    if only_standards and "added" in words_of(heading := account.heading("x") or ""):
+        warn(
+            f"{read.name} has no samples. If '{heading}' was added to one, give "
+            "`standard_addition` to find its concentration."
+        )
     if "cycle" in words_of(labels.y):
         method = as_qpcr(method, readings)
     batch = evaluate_later(readings, method, saved) if saved else evaluate(readings, method)

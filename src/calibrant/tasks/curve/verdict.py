@@ -118,11 +118,12 @@ def _verdict_of_curves(batch: EvaluatedBatch, tally: str) -> Verdict:
     failed, doubted = (sum(a.status == kind for a in analytes) for kind in ("fail", "doubt"))
     size, places = len(analytes), batch.worst_first()[:_SHOWN_IN_VERDICT]
     kind = "analytes" if len(set(batch.readings.analytes)) == size else "curves"
-    lead = f"{failed} of {size} {kind} fail" if failed else f"All {size} curves are usable"
+    every = "Both" if size == 2 else f"All {size}"
+    lead = f"{failed} of {size} {kind} fail" if failed else f"{every} curves are usable"
     shown = [analytes[place] for place in places]
     details = [f"{a.name}: {text}" for a in shown for text in (*a.failures[:2], *a.doubts)[:3]]
     if any(a.reasons for a in shown):
-        pinned = "method.toml pins it" + " where the batches agree" * (kind == "curves")
+        pinned = "method.toml records it" + " where the batches agree" * (kind == "curves")
         details.append(f"What was not declared was chosen from the data; {pinned}.")
     # Standard addition gives one result for each curve, in the same order.
     addition = batch.method.standard_addition

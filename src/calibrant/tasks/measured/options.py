@@ -67,5 +67,6 @@ def _settings(record: type) -> list[Option]:
 
 def settings_of(options: ResultOptions) -> dict[str, object]:
     """Return the options that are not at their defaults, for the foot of a report."""
-    values = ((each, getattr(options, each.name)) for each in _settings(type(options)))
+    record: type = type(options)
+    values = ((each, getattr(options, each.name)) for each in _settings(record))
     return {each.name: value for each, value in values if str(value) != str(each.default)}

@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from calibrant.errors import DataError, counted, listing, warn
-from calibrant.frozen import Indices
+from calibrant.frozen import Array, Indices
 from calibrant.io.cells import Cell
 from calibrant.io.earlier_results import SUMMARY
 from calibrant.io.folders import natural_key
@@ -57,6 +58,17 @@ class JoinedTable(Table):
         if len(self.deliveries) == 1:
             return [self.deliveries[0].table.source]
         return [replace(each.table.source, name=each.name) for each in self.deliveries]
+
+    @cached_property
+    def _read(self) -> dict[str, tuple[Array, dict[int, str]]]:
+        return {}
+
+    def numbers_and_text(self, column: str) -> tuple[Array, dict[int, str]]:
+        """Convert each column only once, though several steps look at its numbers."""
+        if column not in self._read:
+            self._read[column] = super().numbers_and_text(column)
+        numbers, texts = self._read[column]
+        return numbers.copy(), dict(texts)
 
     def place(self, row: int, column: str | None = None) -> str:
         own = replace(self.deliveries[self.origin[row]].table, lines=self.lines)

@@ -151,11 +151,10 @@ def _opposite_in_batch(sides: Array, batches: Indices) -> Mask:
 
 def _alike_in_batch(sides: Array, batches: Indices, charts: Indices) -> Mask:
     """Return the points beyond the limit on the same side as another level of their batch."""
-    cells, first = grouped(batches, charts)
     found = np.zeros(sides.size, bool)
-    for beyond in (sides > 0, sides < 0):
-        levels = np.bincount(batches[first], np.bincount(cells, beyond) > 0)
-        found |= beyond & (levels[batches] > 1)
+    for (at,) in ((sides > 0).nonzero(), (sides < 0).nonzero()):
+        own = batches[at]
+        found[at] = np.bincount(own[grouped(own, charts[at])[1]])[own] > 1
     return found
 
 

@@ -1,5 +1,6 @@
 """From results to charts: which QCs there are, their slopes, and where their limits come from."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -95,18 +96,19 @@ def qc_charts(
     for rows in rows_by(grouped(found.analyte.codes, levels.codes)[0]):
         rows, analyte = rows[np.argsort(batches[rows], kind="stable")], found.analyte.codes[rows[0]]
         counts = np.bincount(batches[rows])
+        nominal = found.nominal[rows]
         usual = float(median(counts[counts > 0].astype(float)))
         chart = QcChart(
             analyte=found.analyte.names[analyte],
             level=levels.names[levels.codes[rows[0]]],
             unit=found.units[analyte],
-            nominal=float(np.median(found.nominal[rows])),
+            nominal=math.nan if np.isnan(nominal).any() else float(median(nominal)),
             values=found.value[rows],
             batches=batches[rows],
             of_means=points == "means" or (points == "auto" and usual >= _FEWEST_FOR_MEANS),
             limits=_in_columns(found, stated, rows),
         )
-        charts.append(((analyte, np.nan_to_num(chart.nominal)), chart))
+        charts.append(((analyte, 0 if math.isnan(chart.nominal) else chart.nominal), chart))
     yield from (chart for _, chart in sorted(charts, key=lambda each: each[0]))
 
 
