@@ -109,6 +109,8 @@ def _plain_column(column: Any, decimal: str, notation: Notation) -> NumbersAndTe
     rows = np.flatnonzero(~np.isfinite(values))
     if rows.size == column.null_count:
         return values, {}
+    if rows.size == values.size:  # Names, which are sooner examined as one list.
+        return None
     if not (found := notation.plain_column(cells_of(column.take(rows), decimal))):
         return None
     values, places = values.copy(), rows.tolist()
