@@ -11,7 +11,7 @@ from calibrant.errors import DataError, DataWarning
 from calibrant.options import options_of
 from calibrant.tasks.curve.method import SETTINGS
 from calibrant.tasks.curve.options import CurveOptions, QuantifyOptions
-from calibrant.tasks.curve.run import fit_curve
+from calibrant.tasks.curve.run import fit_curve, quantify
 from calibrant.tasks.linearity.run import nonlinearity
 
 pytestmark = pytest.mark.filterwarnings("ignore::calibrant.errors.DataWarning")
@@ -222,3 +222,29 @@ def test_the_curve_and_the_test_of_linearity_give_one_mandel_test(weights):
     evidence = fit_curve(X, y, degree=1, weights=weights).evidence
     square = nonlinearity(X, y, weights=weights).terms[1]
     assert (evidence.mandel_f, evidence.mandel_p) == pytest.approx((square.t**2, square.p_value))
+
+
+@pytest.mark.filterwarnings("ignore::calibrant.errors.DataWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"degree": 1, "weights": "1/x^2"},
+        {"degree": 1, "weights": "none"},
+        {"degree": 2, "weights": "1/y"},
+        {"shape": "4pl"},
+        {"shape": "log-log"},
+    ],
+)
+def test_one_reading_gives_what_a_table_of_readings_does(options):
+    x = np.geomspace(1, 100, 8)
+    y = 900 * x / (x + 300) * np.random.default_rng(0).normal(1, 0.02, x.size)
+    readings = [-5.0, 0.5, 40.0, 400.0, 5000.0]
+    table = {"x": [*x, *[None] * len(readings)], "y": [*y, *readings]}
+    results, curve = quantify(table, **options).results, fit_curve(x, y, **options)
+    assert not results["concentration"].flags.writeable
+    for row, reading in enumerate(readings):
+        one = curve.inverse(reading)
+        expected = [results[name][row] for name in ("concentration", "lower", "upper")]
+        assert [one.value, one.lower, one.upper] == pytest.approx(expected, nan_ok=True)
+        flags = set(results["flags"][row].split("; ")) - {"", "the standards are not linear"}
+        assert set(one.flags) == flags

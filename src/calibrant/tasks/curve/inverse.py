@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from calibrant.frozen import Array, Indices, Mask
+from calibrant.frozen import Array, Frozen, Indices, Mask
 from calibrant.tasks.curve.band import PredictionBand
 from calibrant.tasks.curve.band_limits import BOTH, distance_to_limit
 from calibrant.tasks.curve.fits import CurveFits
@@ -16,14 +16,11 @@ from calibrant.tasks.curve.method import WEIGHT_POWERS
 from calibrant.tasks.curve.stack import quiet, where
 from calibrant.wording import percent
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-Figures = TypeVar("Figures", bound="DataclassInstance")
+Figures = TypeVar("Figures", bound=Frozen)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Estimates:
+class Estimates(Frozen):
     """Concentrations; NaN if there are none. An open end is infinite, or 0 on a log axis."""
 
     value: Array
