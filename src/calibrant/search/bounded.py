@@ -18,11 +18,13 @@ from calibrant.crossval.replicates import group_means
 from calibrant.frozen import Array
 from calibrant.kernels.robust import robust_sd
 from calibrant.models.calibration import Calibration
+from calibrant.models.kernel import KernelRidge
 from calibrant.models.member import Candidate
 from calibrant.preprocess.chain import Treatments
 from calibrant.search.calibrate import preprocessings
 from calibrant.search.outliers import quick_model
 from calibrant.search.problem import Problem
+from calibrant.search.trials import KERNEL_LENGTHS, KERNEL_PENALTIES, kernel_trial
 
 _ROUNDS = 5
 _TESTED_END = 0.3
@@ -58,6 +60,14 @@ def _predicted(candidate: Candidate, known: Problem, values: Array) -> Array:
     return candidate.fit(known.values, known.axis, known.y).predict(Treatments(values, known.axis))
 
 
+def _held_out(problem: Problem, candidate: Candidate) -> Array:
+    """Cross-validate the quick model. A kernel is decomposed only once for all rounds."""
+    if not isinstance(recipe := candidate.recipe, KernelRidge):
+        return problem.refitted(candidate)
+    trial = kernel_trial(problem, candidate.steps, KERNEL_LENGTHS[0])
+    return np.asarray(trial.predicted[KERNEL_PENALTIES.tolist().index(recipe.penalty)])
+
+
 def _growth(measured: Problem, candidate: Candidate, sd: float, side: int) -> float:
     """Return how the error grows past a bound, by moving that bound into the measured range."""
     y = side * measured.y
@@ -89,7 +99,7 @@ def drawn_within_bounds(problem: Problem, sides: Array, unit: str | None) -> Dra
     growths = [_growth(measured, candidate, errors.std() + rounding, side) for side in ends]
     for done in range(_ROUNDS):
         if done:
-            predicted = problem.refitted(candidate)
+            predicted = _held_out(problem, candidate)
             errors = predicted - problem.y
         predicted = group_means(predicted, groups)[groups]
         sd = robust_sd(errors) + rounding

@@ -23,7 +23,7 @@ PENALTIES = np.logspace(-1, -10, 19)
 KERNEL_LENGTHS = (4.0, 1.5)
 """As multiples of the typical distance between two samples: gentle curvature, then sharper."""
 
-_KERNEL_PENALTIES = np.logspace(0, -9, 19)
+KERNEL_PENALTIES = np.logspace(0, -9, 19)
 _RECIPES = {"pls": PLS, "pcr": PCR, "stepwise": Stepwise}
 _MOST_STEPWISE = 10
 
@@ -79,7 +79,7 @@ def kernel_trial(problem: Problem, chain: Chain, multiple: float) -> Trial:
     key = ("kernel", multiple, problem.key(chain))
     scores = problem.workspace.shared(key, lambda: kernel_scores(x / length))
     predicted = cross_validate_ridge(
-        scores.copy(), problem.y[:, None], _KERNEL_PENALTIES, problem.folds
+        scores.copy(), problem.y[:, None], KERNEL_PENALTIES, problem.folds
     )
-    candidates = [Candidate(chain, KernelRidge(length, p)) for p in _KERNEL_PENALTIES.tolist()]
+    candidates = [Candidate(chain, KernelRidge(length, p)) for p in KERNEL_PENALTIES.tolist()]
     return Trial("kernel", candidates, predicted[..., 0])
