@@ -218,7 +218,7 @@ def test_what_a_format_cannot_hold_is_named(made, kinds, words, command, tmp_pat
 def test_onnx_without_its_package_says_how_to_get_it(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     monkeypatch.delitem(sys.modules, "calibrant.tasks.export.as_onnx", raising=False)
-    with pytest.raises(DataError, match=r"calibrant\[onnx\]"):
+    with pytest.raises(DataError, match="pip install onnx"):
         calibrant.export(model, "onnx")
 
 
