@@ -181,3 +181,13 @@ def test_sound_runs_raise_few_alarms_and_faulty_ones_are_found():
 
     assert max(alarms(300, cv=0.05).values()) <= 0.02
     assert alarms(100, cv=0.02, drift=0.2)["drift"] > 0.9
+
+
+def test_the_headline_counts_the_flags_that_its_table_shows():
+    samples = [row(f"S{n}", "unknown", 900 if n == 17 else 50) for n in range(20)]
+    result = run(*standards(), row("B", "blank", 0.01), *samples, weights="1/x^2", degree=1)
+    assert [name for name, text in flags(result).items() if text] == ["B", "S17"]
+    verdict = result.verdict()
+    assert "21 results, 1 with flags (blanks not counted)" in verdict.headline
+    assert [cells[0] for cells in verdict.table.rows if cells[-1]] == ["S17"]
+    assert verdict.table.caption.startswith("12 of 21 results")

@@ -126,7 +126,7 @@ class CurveOptions:
     known_sd: bool | None = _setting("known_sd", label="Known SDs")
     through_origin: bool | str | None = _setting(
         "through_origin",
-        "The command refuses this if the intercept is significant.",
+        "This is refused if the intercept is significant.",
         python='"if-justified" does the same; True declares it.',
         parse=lambda _: "if-justified",
     )

@@ -108,7 +108,7 @@ def _section(batch: EvaluatedBatch, index: int, labels: Labels) -> Section:
     own = np.flatnonzero(batch.owners == index)
     samples, standards = _sample_points(batch, curve, own), _standards(batch, index)
     blocks += curve_blocks(curve, labels, samples, standards)
-    if own.size:
+    if own.size and not alone:
         blocks.append(_results_section(batch, own, labels.unit))
     folded = len(batch.analytes) > 3 and analyte.status != "fail"
     return Section("The curve" if alone else analyte.name, blocks, folded)
@@ -153,6 +153,8 @@ def page(batch: EvaluatedBatch, outcome: Verdict, source: Source, labels: Labels
         )
         table = overview_table([batch.analytes[i] for i in ranked])
         sections.insert(0, Section("All analytes", [text, table], folded=True))
+    if size == 1 and batch.owners.size and batch.analytes[0].curve:
+        sections.append(_results_section(batch, np.arange(batch.owners.size), batch.units[0]))
     if size > 1 and batch.owners.size and not method.standard_addition:
         sections.insert(0, _all_results(batch))
     return Page(

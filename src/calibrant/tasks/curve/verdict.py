@@ -13,6 +13,7 @@ from calibrant.tasks.curve.readings import BLANK
 from calibrant.wording import percent
 
 _SHOWN_IN_VERDICT = 12
+_PLAIN_BLANK = 3
 
 
 def overview_table(analytes: list[AnalyteResult]) -> ReportTable:
@@ -25,14 +26,18 @@ def overview_table(analytes: list[AnalyteResult]) -> ReportTable:
     return ReportTable(("Analyte", "Verdict", "Curve", "%RSE"), rows)
 
 
-def flagged_first(batch: EvaluatedBatch, places: Indices) -> Indices:
-    """Return results with those that need attention first. A blank below the range needs none."""
+def _attention(batch: EvaluatedBatch, places: Indices) -> Indices:
+    """Rank results by their need of attention, from 0. A blank below the range needs none."""
     run, texts = batch.run, batch.results.flags[places]
     blank = batch.readings.role[run.rows[places]] == BLANK
     faulty = ~np.isin(run.flags[places], ["", REJECTED])
     faulty |= np.isin(batch.conformity[places], ["fail", "doubt"]) & (texts != REJECTED)
-    ranks = np.select([faulty, blank, ~np.isin(texts, ["", REJECTED])], [0, 3, 1], 2)
-    return places[np.argsort(ranks, kind="stable")]
+    return np.select([faulty, blank, ~np.isin(texts, ["", REJECTED])], [0, _PLAIN_BLANK, 1], 2)
+
+
+def flagged_first(batch: EvaluatedBatch, places: Indices) -> Indices:
+    """Return results with those that need attention first."""
+    return places[np.argsort(_attention(batch, places), kind="stable")]
 
 
 def results_table(
@@ -103,11 +108,15 @@ def _verdict_of_one(batch: EvaluatedBatch, curve: Curve, tally: str) -> Verdict:
     headline = f"The curve {lead}: {curve.model}. {tally}."
     if analyte.run_doubts and not analyte.is_rejected:
         headline = f"{analyte.run_doubts[0].partition(':')[0]}. Curve: {curve.model}. {tally}."
+    table = results_table(batch, shown) if shown.size else None
+    if table and (size := batch.owners.size) > shown.size:
+        rest = f"{shown.size} of {size} results, with those that need attention first."
+        table = replace(table, caption=f"{rest} The report lists them under Results.")
     return Verdict(
         status=analyte.status,
         headline=headline,
         details=[*analyte.failures, *analyte.doubts, *analyte.reasons],
-        table=results_table(batch, shown) if shown.size else None,
+        table=table,
     )
 
 
@@ -140,8 +149,10 @@ def _verdict_of_curves(batch: EvaluatedBatch, tally: str) -> Verdict:
 def verdict(batch: EvaluatedBatch) -> Verdict:
     """Say how many analytes pass, what was chosen for them and what needs attention."""
     flags, (conformity, misses) = batch.results.flags, _on_specification(batch)
-    flagged = int((flags != "").sum())
-    tally = counted(flags.size, "result") + (f", {flagged} with flags" if flagged else "")
+    blanks = _attention(batch, np.flatnonzero(flags != "")) == _PLAIN_BLANK
+    tally = counted(flags.size, "result")
+    if flagged := int((~blanks).sum()):
+        tally += f", {flagged} with flags" + " (blanks not counted)" * bool(blanks.any())
     noted, notes = _on_notes(batch)
     found = _verdict_of_curves(batch, tally + conformity + noted)
     # A sample out of specification is a sound result, so the batch does not fail for it.
