@@ -66,15 +66,19 @@ def covers(ascending: Array, wanted: Array, slack: Array) -> Mask:
     return covered
 
 
+def measured(axis: Array, wanted: Array) -> Mask:
+    """Say which of the `wanted` positions lie within what `axis` has measured."""
+    return covers(ascending := np.sort(axis), wanted, tolerance(ascending))
+
+
 def resample(values: Array, axis: Array, wanted: Array) -> Array:
     """Interpolate rows of `values` linearly onto `wanted`, never beyond what was measured."""
     order = np.argsort(axis)
     ascending = axis[order]
-    measured = covers(ascending, wanted, tolerance(ascending))
-    if not measured.all() or axis.size < 2:
+    if not (within := measured(axis, wanted)).all() or axis.size < 2:
         raise DataError(
             f"Cannot resample from {describe(axis, None)} onto {describe(wanted, None)}: "
-            f"{wanted[np.argmin(measured)]:g} lies outside the measured range. "
+            f"{wanted[np.argmin(within)]:g} lies outside the measured range. "
             "Measure the whole range, or build the model on a narrower one."
         )
     right = np.clip(np.searchsorted(ascending, wanted), 1, axis.size - 1)

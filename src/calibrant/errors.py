@@ -3,6 +3,9 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class DataError(ValueError):
@@ -50,7 +53,23 @@ class DataWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `DataWarning`; front ends show these on standard error or on the page."""
-    warnings.warn(message, DataWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    elif message not in collected:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Give a list that takes the warnings of the enclosed work, in place of issuing them.
+
+    `warnings.catch_warnings` would also take those of other threads.
+    """
+    token = _collected.set(collected := list[str]())
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

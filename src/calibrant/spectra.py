@@ -289,6 +289,8 @@ class Spectra(Frozen):
         if same_unit and resample and self.has_axis:
             return axes.resample(self.values, self.axis, axis)
         remedy = "Use `resample=True` to interpolate." if same_unit else "Convert the axis first."
+        if same_unit and self.has_axis and not axes.measured(self.axis, axis).all():
+            remedy = "It does not cover that range. Check that it is whole, and the right file."
         raise DataError(
             f"{self.name} has another axis ({axes.describe(self.axis, self.unit)}) than {owner} "
             f"({axes.describe(axis, unit)}). {remedy}"

@@ -179,6 +179,7 @@ def test_a_folder_of_scans_is_built_once_its_stray_file_is_removed(user, tmp_pat
     user.press("#data-members [value$='S99.csv']")
     user.sees("fat Numbers 40", ".preview")
     assert user.chosen("#references").startswith("lab 2026.csv")
+    assert user.chosen("#data").startswith(f"{tmp_path.name} · ")
     assert "predict fat" in user.run()
 
     user.follow("Predict with this model")
@@ -250,3 +251,21 @@ def test_a_failed_lot_has_no_tick(user, client):
     assert "claims failed" in user.run()
     assert user.all("#section-1 tr:has(.mark.fail)")
     assert not user.all("#section-1 tr:has(.mark.fail) .mark.pass")
+
+
+def test_ticked_data_keep_their_order_and_stay_in_view(user, tmp_path):
+    (old := tmp_path / "barley.csv").write_text(spectra_table(), encoding="utf-8")
+    harvest = spectra_table(20, seed=5).replace("\nS", "\nH")
+    (new := tmp_path / "harvest.csv").write_text(harvest, encoding="utf-8")
+    user.open(f"build{QUICK}&target=fat")
+    user.drop("[data-field=data] .drop", old)
+    user.sees("40", ".preview")
+    user.run()
+    user.follow("Update it")
+    user.drop("[data-field=data] .drop", new)
+    user.sees("Below is the last, harvest.csv", "#data-order")
+    ticked = [each.text.split(" · ")[0] for each in user.all(".ticks.files label:has(:checked)")]
+    assert ticked == ["barley.csv", "harvest.csv"]
+    assert all(each.is_selected() for each in user.all(".ticks.files input")[:2])
+    user.run()
+    user.sees("fat, updated with harvest.csv", ".made")

@@ -4,10 +4,13 @@ import csv
 import html
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 
 import calibrant
+from calibrant.errors import collecting_warnings, warn
 from tests.web.client import Client, errors, headline, held
 from tests.web.launch import serving
 from tests.web.made import scans_by_fat, spectra_table, with_spike
@@ -177,9 +180,41 @@ def test_settings_that_cannot_serve_are_refused(client, made, work, tmp_path):
     assert client.get("/routine/logs/%2E%2E/names.json").status_code == 404
 
 
+def test_the_list_of_files_not_read_is_in_the_pages_words(client, made):
+    set_up(client, made / "numbers.json", **{"low:fat": "1"})
+    finer = "".join(f"{x},0.5\n" for x in range(1100, 1220))
+    assert "Use “Resample”" in drop(client, finer=finer)
+    assert "does not cover that range" in drop(client, half="".join(finer.splitlines(True)[:50]))
+    address = re.search(r'id="passed-over" href="(.*?)"', client.get("/routine").text)[1]
+    assert "Use “Resample”" in (listed := client.get(address).content.decode())
+    assert "`" not in listed
+
+
+def test_a_scan_is_judged_while_a_preview_is_being_read(made, tmp_path):
+    endless = "from calibrant.web import preview\npreview._ONE_PREVIEW.acquire()"
+    with serving(tmp_path / "work", first=endless) as address, Client(address) as client:
+        set_up(client, made / "numbers.json", **LIMITS)
+        assert drop(client, good=SCANS[10]).startswith("PASS")
+
+
+def test_each_thread_collects_its_own_warnings():
+    def work(name):
+        with collecting_warnings() as said:
+            both.wait()
+            warn(name)
+            both.wait()
+        return said
+
+    both = Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(work, "ab")) == [["a"], ["b"]]
+
+
 def test_the_model_cannot_be_deleted_until_the_routine_ends(client, made):
     set_up(client, made / "numbers.json")
     thing = re.search(r'name="shown" value="(.*?)"', client.get("/routine/settings").text)[1]
+    assert "routine screen is using" in (asked := client.get(f"/delete/{thing}").text)
+    assert "Nothing depends" not in asked
     assert "routine screen is using" in client.post(f"/delete/{thing}").text
     client.post("/routine/end")
     assert client.post(f"/delete/{thing}").is_success

@@ -1,10 +1,13 @@
 """Named things, in a work folder that release 0.2.0 wrote. Never regenerate work-0.2.0.zip."""
 
+import csv
 import html
 import re
 import shutil
+from io import BytesIO
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from calibrant.errors import DataError
@@ -144,6 +147,48 @@ def test_next_steps_carry_their_settings(client):
     assert form == {"model": [f"{page.url.path[1:]}/results/model.json"], "axis_unit": ["nm"]}
 
 
+def test_a_prediction_says_why_and_passes_its_limits_on(client):
+    model = held(client.get(steps(client.run("build", upload("oats.csv"), **QUICK))["Export it"]))
+    new = upload("lots.csv", samples=60, seed=3)
+    page = client.run("predict", new, spec="FAT=9,5:11", round="on", **model)
+    rows = re.findall(
+        r'<td class="n">(\S+?)</td><td><span class="mark (\w+)".*?<td>(.*?)<', page.text
+    )
+    assert {mark for _, mark, _ in rows} == {"pass", "fail", "doubt"}
+    assert all(bool(why) == (mark != "pass") for _, mark, why in rows)
+    assert all(why.startswith("outside the spec") for _, mark, why in rows if mark == "fail")
+
+    written = list(csv.DictReader(client.download(page, "predictions.csv").text.splitlines()))
+    assert [upper for upper, _, _ in rows] == [row["fat_upper"] for row in written]
+    sheet = openpyxl.load_workbook(
+        BytesIO(client.download(page, "predictions.xlsx").content)
+    ).active
+    cells = [row[1] for row in sheet.iter_rows(min_row=2)]
+    shown = [f"{cell.value:.{len(cell.number_format.partition('.')[2])}f}" for cell in cells]
+    assert shown == [row["fat"] for row in written]
+    assert any(text.endswith("0") for text in shown)
+
+    assert held(client.get(steps(page)["Predict with this model"]))["spec"] == ["FAT=9,5:11"]
+    routine = client.get(html.unescape(re.search(r'href="(/routine/settings.*?)"', page.text)[1]))
+    assert re.findall(r'name="(?:low|high):fat" value="(.*?)"', routine.text) == ["9,5", "11"]
+    compare = client.get(steps(page)["Compare with the laboratory&#39;s results"])
+    assert 'id="against-fold" open' in compare.text
+    assert "`" not in compare.text
+
+
+def test_a_warning_is_given_once(client):
+    header, first, *rest = spectra_table().splitlines()
+    cells = first.split(",")
+    table = "\n".join([header, ",".join([cells[0], "", *cells[2:]]), *rest, ""])
+    page = client.run("build", {"data": [("gap.csv", table.encode())]}, **QUICK)
+    assert page.text.partition('id="refine"')[0].count("no reference value") == 1
+
+
+def test_several_numbers_may_stand_on_one_line(client):
+    form = held(client.fill("compare", decision_levels="2,5; 10, 12\n7.5"))
+    assert form["decision_levels"] == ["2.5", "10", "12", "7.5"]
+
+
 def test_a_model_is_updated_with_its_own_data_and_new(client):
     built = client.run("build", upload("barley.csv"), **QUICK)
     form = held(client.get(steps(built)["Update it"]))
@@ -160,6 +205,7 @@ def test_the_batches_of_a_method_are_charted_together(client):
     pages = [client.run("curve", table=table, level=level, **method) for level in ("90", "99")]
     form = held(client.get(steps(pages[1])["Chart the QCs over time"]))
     assert form == {"results": [f"{page.url.path[1:]}/results/results.csv" for page in pages]}
+    assert held(client.fill("trend", results=form["results"][::-1])) == form
     assert headline(client.run("trend", **form))
 
 

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from calibrant.io.account import Account
+from calibrant.io.cells import Rounded
 from calibrant.io.output import PathLike, whole_file
 from calibrant.options import for_front_end
 from calibrant.report.chart import Chart
@@ -206,7 +207,7 @@ def templates() -> "Environment":
     def cell(value: object) -> str:
         if isinstance(value, Mark):
             return Markup('<span class="mark {}">{}</span>').format(value.status, value)
-        return number(value)
+        return value.text if isinstance(value, Rounded) else number(value)
 
     def body(table: ReportTable, numeric: Sequence[bool]) -> str:
         """Write the rows here, as a template's loop over cells takes several times as long."""

@@ -25,7 +25,6 @@ from calibrant.web.filling import Filling, opened
 from calibrant.web.form import Form
 from calibrant.web.guard import Guard
 from calibrant.web.pages import Pages, see
-from calibrant.web.result_tables import written_table
 from calibrant.web.routine_pages import RoutinePages
 from calibrant.web.runs import Run, Runs
 from calibrant.web.store import Store
@@ -239,9 +238,9 @@ class Site:
     def _download(self, request: Request) -> Response:
         run, name = self._run(request), request.path_params["name"]
         task = self._task(run.task)
-        if name not in View(run, task, self._pages.catalogue()).files:
+        if name not in (view := View(run, task, self._pages.catalogue())).files:
             raise HTTPException(404)
         path = self._runs.results(run) / name
         if not path.exists():  # The workbook is written when it is first asked for.
-            write_table(written_table(path.with_name(task.table)), path)
+            write_table(view.written(task.table), path)
         return FileResponse(path, filename=name)

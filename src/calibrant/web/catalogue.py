@@ -281,11 +281,17 @@ class Catalogue:
                 names.in_use[thing.kind] = thing.key
                 self._change(names, thing.key, "Put in use")
 
-    def _check_idle(self, thing: Thing) -> None:
+    def why_busy(self, thing: Thing) -> str:
+        """Return why a thing cannot be deleted now; "" if it can."""
         if any(run.state == "running" for run in self.used_by(thing)):
-            raise DataError(f"A run is using {thing.name}. Let it end, or cancel it, first.")
+            return f"A run is using {thing.name}. Let it end, or cancel it, first."
         if thing.key == self.store.in_routine:
-            raise DataError(f"The routine screen is using {thing.name}. End the routine first.")
+            return f"The routine screen is using {thing.name}. End the routine first."
+        return ""
+
+    def _check_idle(self, thing: Thing) -> None:
+        if why := self.why_busy(thing):
+            raise DataError(why)
 
     def delete(self, thing: Thing) -> None:
         """Delete an upload. A run's product is only withdrawn, so that the run stays whole."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from calibrant.errors import collecting_warnings
 from calibrant.io.account import Account, spelled_as
 from calibrant.io.arguments import as_names
 from calibrant.io.options import ColumnOptions
@@ -11,7 +12,6 @@ from calibrant.spectra import Spectra
 from calibrant.tasks.columns import account_of, also_using, meaning_of
 from calibrant.tasks.declaration import command_of
 from calibrant.web.fields import Task
-from calibrant.web.preview import reading_quietly
 
 
 def foreseen_account(task: Task, data: Spectra | Table, given: Mapping[str, Any]) -> Account:
@@ -30,6 +30,6 @@ def foreseen_account(task: Task, data: Spectra | Table, given: Mapping[str, Any]
     account = also_using(account, named)
     if not (finder := command_of(task.command).finds_columns):
         return account
-    with reading_quietly():
+    with collecting_warnings():  # The run will give them.
         found: Account = task.part(finder)(data, account, given)
     return found

@@ -1,6 +1,7 @@
 """What a model, a library or a method holds, in the words of the page."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ JUDGING_KINDS = ("model", "library")
 """Those by which the routine screen can judge scans."""
 KINDS_IN_USE = ("model", "library", "file")
 """One of each can be the one in use. Yesterday's curves are never preselected."""
+_ABBREVIATION = re.compile(r"\b(?:qc|[lu]?loq|lod|rse|rsd|sd|cv)(?=s?\b)", re.IGNORECASE)
 
 
 def _of_model(path: Path) -> dict[str, Any]:
@@ -89,11 +91,14 @@ def method_settings(path: Path) -> dict[str, Any]:
     return {k: v for k, v in stated(load_method(path)).items() if v != usual.get(k)}
 
 
+def _label(keyword: str) -> str:
+    words = re.sub("_percent$", " (%)", keyword).replace("_", " ").capitalize()
+    return _ABBREVIATION.sub(lambda found: found[0].upper(), words)
+
+
 def settings_rows(settings: dict[str, Any]) -> list[tuple[str, str]]:
     """Return a method's settings for a table, with each of its rules in a row of its own."""
     rules = {f"rule: {k}": v for k, v in settings.get("rules", {}).items() if v is not False}
-    own = {name: value for name, value in settings.items() if name != "rules"}
-    return [
-        (name.replace("_percent", " (%)").replace("_", " ").capitalize(), setting(value))
-        for name, value in (rules | own).items()
-    ]
+    own = {name: value for name, value in settings.items() if name not in ("rules", "table")}
+    rows = (rules | own | settings.get("table", {})).items()
+    return [(_label(name), setting(value)) for name, value in rows]

@@ -1,14 +1,16 @@
 """What a form holds after a request: its examples, its uploads, and what new data displaces."""
 
+import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from calibrant.errors import DataError, listing
+from calibrant.io.folders import natural_key
 from calibrant.tasks.declaration import Example
 from calibrant.web.catalogue import Catalogue
 from calibrant.web.contents import DATA_KINDS, contents
-from calibrant.web.fields import Field, Task, Values
+from calibrant.web.fields import TASKS, Field, Task, Values
 from calibrant.web.form import Form
 from calibrant.web.meanings import with_meaning
 from calibrant.web.pasted import as_upload, has_content
@@ -21,6 +23,7 @@ CONVERSIONS = ("to_unit", "to_signal", "resample")
 """The reading options that say what is wanted, and not what one file is like."""
 _ONE_CORRECTION = threading.Lock()
 _OF_PLATE = ("levels", "table")
+_BETWEEN_NUMBERS = re.compile(r";|,\s")
 
 
 def entered(task: Task, items: Iterable[tuple[str, str]]) -> Values:
@@ -30,6 +33,8 @@ def entered(task: Task, items: Iterable[tuple[str, str]]) -> Values:
     for name, text in items:
         if own := fields.get(name):
             text = text.replace("\0", "")  # No command line can hold one.
+            if own.many and own.declared.kind in ("integer", "number"):
+                text = _BETWEEN_NUMBERS.sub("\n", text)
             texts = text.splitlines() if own.many and own.kind == "text" else [text]
             texts = [*values.get(name, []), *filter(str.strip, texts)]
             values[name] = list(dict.fromkeys(texts)) if own.many else texts[-1:]
@@ -104,8 +109,10 @@ class Filling:
         self._values = _example_values(self.task, example, self._catalogue())
         for each in self.task.fields:
             if each.required and each.is_file and each.name not in self._values:
+                builder = TASKS["library" if each.kind == "library" else "build"].title
                 self._errors[each.name] = (
-                    f"First build a {each.kind} from the example of this name."
+                    f"First build a {each.kind}: run the example of this name in “{builder}”. "
+                    "Then press the example here again."
                 )
 
     def _upload(self, own: Field, files: list[Upload]) -> None:
@@ -113,7 +120,7 @@ class Filling:
         if len(files) > 1 and own.kind != "spectra":
             if not own.many:
                 raise DataError(f"This takes one file, but {len(files)} were given.")
-            for file in files:
+            for file in sorted(files, key=lambda file: natural_key(file.name)):
                 self._upload(own, [file])
             return
         key = self.store.add(own.kind, files)

@@ -1,11 +1,9 @@
 """A task's form as the user has filled it: its choices, its previews and its errors."""
 
-import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 import click
@@ -14,23 +12,21 @@ from markupsafe import Markup
 from calibrant.errors import DataError, listing
 from calibrant.io.account import Account, ColumnError
 from calibrant.io.table import Table
-from calibrant.options import with_flags
 from calibrant.report.page import ReportTable, setting
 from calibrant.spectra import Spectra
 from calibrant.tasks.columns import headings_of
 from calibrant.tasks.declaration import command_of
 from calibrant.web.catalogue import Catalogue, Thing
 from calibrant.web.columns import foreseen_account
-from calibrant.web.contents import DATA_KINDS, method_settings, settings_rows
-from calibrant.web.fields import TASKS, Field, Task, Values
+from calibrant.web.contents import DATA_KINDS, JUDGING_KINDS, method_settings, settings_rows
+from calibrant.web.fields import Field, Task, Values
 from calibrant.web.meanings import ColumnChoice, column_choices, offered_meanings
+from calibrant.web.messages import field_at_fault, worded
 from calibrant.web.pasted import cells_in
 from calibrant.web.plate_maps import PlateView, plate_view
 from calibrant.web.preview import Preview, as_html, preview
 from calibrant.web.typed_numbers import plain_number
 
-_OPTION = re.compile(r"(?<![\w-])'?(--[a-z][a-z0-9-]*)'?")
-_COMMAND = re.compile(rf"(?:'|&#39;)?\bcalibrant ({'|'.join(TASKS)})\b(?: --[a-z-]+)*(?:'|&#39;)?")
 _MOST_LISTED_FILES = 200
 _MOST_HEADINGS = 100
 _MOST_TABLES_TRIED = 6
@@ -41,7 +37,7 @@ _PAINT = "No well is a standard yet. Paint the standards on the plate below, or 
 class Form:
     """Holds only files that the work folder offers, whatever a request names."""
 
-    def __init__(self, task: Task, values: Values, catalogue: Catalogue, read: bool = True) -> None:
+    def __init__(self, task: Task, values: Values, catalogue: Catalogue) -> None:
         self.task, self.catalogue = task, catalogue
         self.values = {name: list(texts) for name, texts in values.items()}
         self._store = catalogue.store
@@ -51,8 +47,10 @@ class Form:
         """By field: what its change did to others."""
         for field in task.fields:
             self._accept(field)
+            if field.kind == "table" and len(self[field]) > 1:
+                self[field].sort(key=self._time_of_run)
         self.previews: dict[str, Preview] = {}
-        if read and not any(f.place == "reading" and f.name in self.errors for f in task.fields):
+        if not any(f.place == "reading" and f.name in self.errors for f in task.fields):
             self._read()
 
     def _accept(self, field: Field) -> None:
@@ -71,6 +69,11 @@ class Form:
                 self.errors[field.name] = error.message
             except ValueError:
                 self.errors[field.name] = "A quotation mark is not closed."
+
+    def _time_of_run(self, key: str) -> float:
+        """Runs' results are charted in the order of time, however they were ticked."""
+        thing = self.catalogue.get(key)
+        return thing.run.started.timestamp() if thing and thing.run else 0.0
 
     def _typed(self, field: Field, text: str) -> Any:
         if field.is_file:
@@ -166,7 +169,7 @@ class Form:
         unmapped = self.plate and self.found.data and not self.plate.plates.has_standards
         return bool(unmapped and "curves" not in self.values)
 
-    @property
+    @cached_property
     def account(self) -> tuple[list[ColumnChoice], str]:
         """What the task will make of each column of the data, and why it would stop, if so."""
         if (data := self.found.data) is None:
@@ -196,7 +199,9 @@ class Form:
             offers = self.catalogue.offers(field.kind)
             maps = self.catalogue.offers("map")
             others = {key: label for key, label in offers.items() if key not in maps}
-            return (maps | others if field.name == "levels" else others) | chosen
+            listed = maps | others if field.name == "levels" else others
+            # A browser sends what is ticked in the order of the list, and that order can matter.
+            return chosen | listed if field.many else listed | chosen
         if field.kind == "choice":
             return field.declared.offered
         if not (found := self.found).html:
@@ -227,34 +232,12 @@ class Form:
                 if not (chosen or field.name in self.errors):
                     self.values[field.name] = list(self.found.numbers)
 
-    def labelled(self, text: str) -> str:
-        """Return a text with the page's tasks and fields in place of commands and options."""
-        titled = _COMMAND.sub(lambda found: f"“{TASKS[found[1]].title}”", text)
-        flagged = with_flags(titled, self.task.options)
-        labels = {field.option: f"“{field.label}”" for field in self.task.fields}
-        return _OPTION.sub(lambda found: labels.get(found[1], found[0]), flagged)
-
     def worded(self, message: str) -> str:
-        """Return a command's message with the page's names for options and files."""
-        return self.labelled(self._store.plain(message))
+        return worded(self.task, self._store, message)
 
     def show_error(self, message: str, otherwise: Field | None = None) -> None:
-        """Put a message beside the field that it asks for, or whose value or file it names."""
-        fields, filled = self.task.fields, [field for field in self.task.fields if self[field]]
-        options = dict.fromkeys(_OPTION.findall(with_flags(message, self.task.options)))
-        # A message that offers many settings has found none at fault; more likely the file is.
-        asked = [f for o in options for f in fields if f.option == o] if len(options) < 3 else []
-        quoted = (
-            field
-            for field in filled
-            if not field.is_file and any(f"'{v.partition('=')[0]}'" in message for v in self[field])
-        )
-        words = {word.strip(".,:;") for word in message.split()}
-        typed = (field for field in filled if field.kind == "text" and words & set(self[field]))
-        files = [field for field in filled if field.is_file]
-        by_path = (field for field in files if any(v in message for v in self[field]))
-        by_name = (f for f in files if any(PurePosixPath(v).name in message for v in self[f]))
-        at_fault = next(iter([*asked, *quoted, *typed, *by_path, *by_name]), otherwise)
+        """Put a command's message beside the field that it concerns."""
+        at_fault = field_at_fault(self.task, self.values, message) or otherwise
         self.errors.setdefault(at_fault.name if at_fault else "", self.worded(message))
 
     def check(self) -> bool:
@@ -262,6 +245,8 @@ class Form:
         for field in self.task.fields:
             if field.required and not self[field]:
                 text = "Add a file here." if field.is_file else "This is needed."
+                if field.kind in JUDGING_KINDS:
+                    text = f"Choose a {field.kind} that you have built, or add its file here."
                 self.errors.setdefault(field.name, text)
         if self.awaits_map:
             self.errors.setdefault("levels", _PAINT)

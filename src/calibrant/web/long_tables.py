@@ -46,9 +46,9 @@ def _ranks(table: Mapping[str, Sequence[Any]]) -> list[int]:
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path) -> tuple[dict[str, list[Any]], list[int]]:
+def _read(path: Path, rounded: bool) -> tuple[dict[str, list[Any]], list[int]]:
     """Results never change, so turning a page need not read them again."""
-    return (table := written_table(path)), _ranks(table)
+    return (table := written_table(path, rounded)), _ranks(table)
 
 
 def _sorted(rows: Sequence[int], cells: Sequence[Any], falling: bool) -> list[int]:
@@ -68,6 +68,7 @@ class LongTable:
 
     run_id: str
     path: Path
+    rounded: bool
     sort: str = ""
     falling: bool = False
     search: str = ""
@@ -85,7 +86,7 @@ class LongTable:
 
     @cached_property
     def rows(self) -> Sequence[int]:
-        table, ranks = _read(self.path)
+        table, ranks = _read(self.path, self.rounded)
         rows: Sequence[int] = range(len(next(iter(table.values()))))
         words = folded(self.search).split()
         # Ids that are plain numbers are searched too, but results are not.
@@ -113,16 +114,19 @@ class LongTable:
 
     @property
     def is_marked(self) -> bool:
-        return bool(_read(self.path)[1])
+        return bool(_read(self.path, self.rounded)[1])
 
     @property
     def names(self) -> list[str]:
         """What `sort` may be, for each column that is shown; "" for that of the marks."""
-        return [""] * self.is_marked + list(_read(self.path)[0])
+        return [""] * self.is_marked + list(_read(self.path, self.rounded)[0])
 
     @cached_property
     def shown(self) -> ReportTable:
-        (table, ranks), rows = _read(self.path), self.rows[self.first : self.first + MOST_ROWS]
+        (table, ranks), rows = (
+            _read(self.path, self.rounded),
+            self.rows[self.first : self.first + MOST_ROWS],
+        )
         # Only a prediction passes by having no flag.
         marks = _MARKS if targets_in(table) else (*_MARKS[:_PASS], "")
         own = whole_table({name: [cells[row] for row in rows] for name, cells in table.items()})

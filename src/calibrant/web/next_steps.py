@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+from calibrant.io.account import target_named
+from calibrant.tasks.shared_options import by_target, named_texts
 from calibrant.web.catalogue import Catalogue, Thing
 from calibrant.web.contents import DATA_KINDS, JUDGING_KINDS
 from calibrant.web.fields import TASKS, Field, Task, Values
@@ -36,6 +38,8 @@ _RECOMMENDED = {
 }
 OF_INSTRUMENT = (*CONVERSIONS, "axis_unit", "signal", "block")
 """The reading options that later scans from the same instrument need too."""
+_OF_RESULTS = ("spec", "dry_basis", "average", "round", "details")
+"""The settings of a prediction that the next one needs too."""
 
 
 def _words(task: Task, thing: Thing) -> str:
@@ -52,6 +56,19 @@ def _address(task: Task, values: Values) -> str:
 
 def _of_instrument(run: Run | None) -> Values:
     return {n: texts for n, texts in run.values.items() if n in OF_INSTRUMENT} if run else {}
+
+
+def _limits_of(run: Run | None, model: Thing) -> dict[str, str]:
+    """Return a prediction's specifications and dry basis, as the routine's form takes them."""
+    if not (run and run.task == "predict" and (targets := list(model.entry.units))):
+        return {}
+    names, texts = [*targets, *(f"{target}_dry" for target in targets)], {}
+    for name, limits in by_target(named_texts(run.values.get("spec", ())), targets, "spec").items():
+        name = target_named(name, names, "The model")
+        texts[f"low:{name}"], texts[f"high:{name}"] = limits.split(":")
+    for moisture in run.values.get("dry_basis", ()):
+        texts["dry_basis"] = target_named(moisture, targets, "The model")
+    return texts
 
 
 class NextSteps:
@@ -77,12 +94,14 @@ class NextSteps:
             steps.append(("Edit it, or read a plate with it", address))
         for task, field in self._takers(thing.kind):
             values = _of_instrument(after or thing.run) | {field.name: [thing.key]}
+            if after and after.task == task.name == "predict":
+                values |= {n: texts for n, texts in after.values.items() if n in _OF_RESULTS}
             if thing.kind == "model" and "data" in task.several:
                 values["data"] = self._calibration_data(thing)
             steps.append((_words(task, thing), _address(task, values)))
         if thing.kind in JUDGING_KINDS:
-            routine = f"/routine/settings?{urlencode({'thing': thing.key})}"
-            steps.append(("Use it on the routine screen", routine))
+            query = urlencode({"thing": thing.key} | _limits_of(after, thing))
+            steps.append(("Use it on the routine screen", f"/routine/settings?{query}"))
         return steps
 
     def _calibration_data(self, model: Thing) -> list[str]:
@@ -144,9 +163,10 @@ class NextSteps:
             table = {"table": [made[0].key]}
             yield COMPARE_WITH_LABORATORY, _address(self._task_named("compare"), table)
         if run.task == "curve":
-            if any(thing.kind == "map" for thing in self._catalogue.inputs(run)):
+            if levels := self._catalogue.get(run.values.get("levels", [""])[0]):
                 kept = {name: texts for name, texts in run.values.items() if name != "table"}
-                yield "Read the next plate", _address(self._task_named("curve"), kept)
+                words = "plate" if levels.kind == "map" else "batch with these levels or this map"
+                yield f"Read the next {words}", _address(self._task_named("curve"), kept)
             results = {"results": self._results_of_method(run)}
             yield "Chart the QCs over time", _address(self._task_named("trend"), results)
         if failed_model and not products:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from calibrant.errors import DataError, counted
+from calibrant.errors import DataError, collecting_warnings, counted
 from calibrant.io.assays.plate_grids import well_of
 from calibrant.io.assays.plates import PLATES
 from calibrant.io.output import write_csv
@@ -21,7 +21,6 @@ from calibrant.tasks.curve.plate_map import Maps, Plates, map_table, plates_in
 from calibrant.tasks.curve.run import table_meanings
 from calibrant.web.catalogue import Catalogue, Thing
 from calibrant.web.pasted import has_content
-from calibrant.web.preview import reading_quietly
 from calibrant.web.uploads import Upload
 
 _NOUNS = {"standard": "standard", "blank": "blank", "qc": "QC", "unknown": "sample"}
@@ -52,7 +51,7 @@ def plate_view(table: Table | None, options: Mapping[str, Any]) -> PlateView | N
     if table is None and "levels" not in options:
         return None
     given = QuantifyOptions(table or {}, **with_axes(**options))
-    with reading_quietly():
+    with collecting_warnings():  # The run will give them.
         kept, levels = table_meanings(given, load_method(given.method, None)), given.levels
         own = plates_in(table, None, given, kept)
         view = PlateView(own, own.maps, table.form == PLATES) if own and table else None

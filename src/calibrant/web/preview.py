@@ -1,9 +1,7 @@
 """What was understood of a file, shown before any work is done on it."""
 
 import threading
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 from markupsafe import Markup
 
 from calibrant.axis import segments
-from calibrant.errors import DataError, DataWarning, counted, listing
+from calibrant.errors import DataError, collecting_warnings, counted, listing
 from calibrant.frozen import Array
 from calibrant.io.read import Reader, SpectraOptions
 from calibrant.io.table import Table
@@ -23,8 +21,8 @@ from calibrant.report.svg import MOST_LINES, representatives
 from calibrant.spectra import Spectra
 
 _SHOWN_ROWS, _SHOWN_COLUMNS, _KEPT_CHANNELS = 6, 12, 8
-ONE_READER = threading.Lock()
-"""Python's warnings are caught for the whole process, not for a thread."""
+_ONE_PREVIEW = threading.Lock()
+"""Or each refresh of a form would hold a large file in memory once more."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +44,6 @@ class Preview:
     """For the account of the columns: the table, or the spectra with only a few channels."""
     warnings: Sequence[str] = ()
     error: str = ""
-
-
-@contextmanager
-def reading_quietly() -> Iterator[None]:
-    with ONE_READER, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The run will give them.
-        yield
 
 
 def as_html(blocks: Sequence[Block]) -> Markup:
@@ -143,8 +134,7 @@ def _of_table(table: Table) -> Preview:
 @lru_cache(maxsize=16)
 def preview(path: Path, kind: str, options: tuple[tuple[str, Any], ...]) -> Preview:
     """Read a file or a folder as the command will. Uploads never change, so this is cached."""
-    with ONE_READER, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
+    with _ONE_PREVIEW, collecting_warnings() as warnings:
         try:
             reader = Reader(SpectraOptions(**dict(options)))
             found = (
@@ -156,5 +146,4 @@ def preview(path: Path, kind: str, options: tuple[tuple[str, Any], ...]) -> Prev
             found = replace(found, passed_over=[file.name for file in reader.passed_over])
         except DataError as error:
             found = Preview(error=str(error))
-    texts = (str(each.message) for each in caught if issubclass(each.category, DataWarning))
-    return replace(found, warnings=tuple(dict.fromkeys(texts)))
+    return replace(found, warnings=tuple(warnings))

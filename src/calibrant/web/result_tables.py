@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.io.cells import as_text
+from calibrant.io.cells import Rounded, as_text
 from calibrant.report.chart import BLUE, RED, SKY, Chart, Layer, Line, Points, titled
 from calibrant.report.page import MOST_ROWS, Block, Mark, ReportTable, Section
+from calibrant.tasks.predict.routine import ROUNDED_ENDINGS
 from calibrant.web.verdicts import targets_in
 
 _TEXT_COLUMNS = ("sample", "group", "identity", "closest", "claimed")
@@ -28,15 +29,19 @@ def _typed(cells: Sequence[str], text: bool) -> list[Any]:
     return [as_text(cell) for cell in cells]
 
 
-def written_table(path: Path) -> dict[str, list[Any]]:
+def written_table(path: Path, rounded: bool = False) -> dict[str, list[Any]]:
     """Return a table that a command wrote. Unlike a user's file, it leaves nothing to guess."""
     with path.open(newline="", encoding="utf-8-sig") as file:
         columns = zip(*csv.reader(file), strict=True)
         cells = {name: own for name, *own in columns}
-    return {
-        as_text(name): _typed(own, name in _TEXT_COLUMNS or f"{name}_probability" in cells)
+    table = {
+        name: _typed(own, name in _TEXT_COLUMNS or f"{name}_probability" in cells)
         for name, own in cells.items()
     }
+    for target in targets_in(table) if rounded else ():
+        for name in cells.keys() & {target + ending for ending in ROUNDED_ENDINGS}:
+            table[name] = [Rounded(cell) if cell else None for cell in cells[name]]
+    return {as_text(name): column for name, column in table.items()}
 
 
 def whole_table(table: dict[str, list[Any]]) -> ReportTable:
@@ -49,6 +54,12 @@ def _marks(table: dict[str, list[Any]], target: str) -> list[Any]:
     return table.get(f"{target}_spec", flagged)
 
 
+def _why(mark: str, flags: str | None) -> str:
+    if mark == "fail":
+        return "; ".join(filter(None, ("outside the specification", flags)))
+    return flags or "the interval spans a limit" * (mark == "doubt")
+
+
 def _listed(table: dict[str, list[Any]], target: str, label: str) -> ReportTable:
     labels = {"": "Class", "_probability": "Probability"}
     if f"{target}_lower" in table:
@@ -57,7 +68,7 @@ def _listed(table: dict[str, list[Any]], target: str, label: str) -> ReportTable
         table["sample"],
         *(table[target + ending] for ending in labels),
         [Mark(mark, mark.capitalize()) for mark in _marks(table, target)],
-        [flags or "" for flags in table[f"{target}_flags"]],
+        map(_why, _marks(table, target), table[f"{target}_flags"]),
     )
     header = ["Sample", *labels.values(), "Mark", "Why"]
     return ReportTable(header, list(zip(*columns, strict=True)))

@@ -21,6 +21,7 @@ from calibrant.web.routine_setup import RoutineSetup, earlier_setups, watchable
 from calibrant.web.typed_numbers import plain_number
 
 _LIMIT = Option(name="limit", help="In the result's unit, which may be %.", kind="number")
+_LIMITS = ("low:", "high:", "dry_basis")
 _READING = {each.name for each in fields(ReadingOptions)}
 
 
@@ -49,7 +50,12 @@ class RoutineForm:
         self.claims: tuple[str, ...] = ()
         """The classes or the materials."""
         if self.thing and texts.get("shown") != self.thing.key:
+            # A prediction's next step brings its limits. A form brings those of another model.
+            brought = {n: t for n, t in self.texts.items() if n.startswith(_LIMITS)}
             self._begin_with(self.thing, texts.get("log"))
+            if brought and "shown" not in texts:
+                kept = {n: t for n, t in self.texts.items() if not n.startswith(_LIMITS)}
+                self.texts = kept | brought
         if self.thing:
             try:
                 self._open(self.thing)

@@ -4,8 +4,7 @@ import asyncio
 import io
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -21,7 +20,7 @@ from calibrant.io.output import write_csv
 from calibrant.tasks.predict.judges import ClassJudge, MaterialJudge, NumberJudge
 from calibrant.tasks.predict.log import passed_over_beside
 from calibrant.web.contents import JUDGING_KINDS, contents
-from calibrant.web.form import Form
+from calibrant.web.messages import worded
 from calibrant.web.next_steps import COMPARE_WITH_LABORATORY
 from calibrant.web.pages import Pages, see
 from calibrant.web.routine_form import RoutineForm
@@ -90,7 +89,7 @@ class RoutinePages:
     def _start(self, setup: RoutineSetup) -> None:
         if not (thing := self._pages.catalogue().get(setup.thing)):
             raise DataError(f"{setup.name} is no longer in the work folder. Choose another.")
-        watcher = setup.watcher(self._root, thing.kind)
+        watcher = setup.watcher(self._root, thing.kind, self._worded)
         with self._changing:
             if self._station and self._station.log_path == setup.log_in(self._root):
                 self.close()  # Its lock is needed. Any other goes on until this one has started.
@@ -103,9 +102,8 @@ class RoutinePages:
         self._resumed.wait()
         return self._station
 
-    @cached_property
-    def _worded(self) -> Callable[[str], str]:
-        return Form(self._pages.task("predict"), {}, self._pages.catalogue(), read=False).worded
+    def _worded(self, message: str) -> str:
+        return worded(self._pages.task("predict"), self._pages.store, message)
 
     def _view(self, station: Station, state: ScreenState) -> dict[str, Any]:
         age = time.monotonic() - state.announcement.made if state.announcement else None

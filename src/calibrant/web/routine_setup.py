@@ -1,6 +1,7 @@
 """What the routine screen is set to, as the work folder keeps it under routine/."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -63,17 +64,17 @@ class RoutineSetup(Record, frozen=True, kw_only=True):
     def log_in(self, root: Path) -> Path:
         return root / "routine" / self.log_name / "log.csv"
 
-    def watcher(self, root: Path, kind: str) -> Watcher:
+    def watcher(self, root: Path, kind: str, worded: Callable[[str], str]) -> Watcher:
         """Open the model or the library. A fault in the settings shows here."""
         given: dict[str, Any] = self.reading
         reading, path = ReadingOptions(**given), root / self.thing
         if kind == "library":
             judge = MaterialJudge(load_library(path), self.claimed, reading.resample)
-            return Watcher(judge, reading)
+            return Watcher(judge, reading, worded)
         options = RoutineOptions(
             spec=self.specifications, dry_basis=self.dry_basis or None, resample=reading.resample
         )
-        return Watcher(model_judge(load(path), options, self.claimed), reading)
+        return Watcher(model_judge(load(path), options, self.claimed), reading, worded)
 
 
 FORMAT = Format("routine", 1, RoutineSetup)

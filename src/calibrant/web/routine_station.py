@@ -2,7 +2,6 @@
 
 import threading
 import time
-import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from traceback import print_exc
 
-from calibrant.errors import DataError, DataWarning
+from calibrant.errors import DataError, collecting_warnings
 from calibrant.io.folders import is_system_file, may_hold_spectra, natural_key
 from calibrant.io.replacing import remove_leftovers, staging
 from calibrant.spectra import readable
@@ -19,7 +18,6 @@ from calibrant.tasks.predict.arrivals import Arrival, Arrivals
 from calibrant.tasks.predict.log import sole_log
 from calibrant.tasks.predict.scan_verdicts import Row, ScanVerdict, worst
 from calibrant.tasks.predict.watcher import FileOutcome, Watcher
-from calibrant.web.preview import ONE_READER
 from calibrant.web.routine_setup import RoutineSetup
 from calibrant.web.store import safe_name
 from calibrant.web.uploads import Upload
@@ -148,10 +146,9 @@ class Station:
 
     def _take(self, arrival: Arrival) -> tuple[FileOutcome | None, list[ScanVerdict], list[str]]:
         """Return what became of a file, its verdicts, and remarks on it."""
-        with ONE_READER, warnings.catch_warnings(record=True) as caught, self.writing:
+        with collecting_warnings() as said, self.writing:
             if self._stop.is_set():
                 raise DataError("The settings were changed meanwhile. Drop the scan again.")
-            warnings.simplefilter("always", DataWarning)
             try:
                 file = self.watcher.take(arrival, self._log, again=not arrival.at_start)
             except OSError:
@@ -165,7 +162,6 @@ class Station:
                 return file, [], []
             verdicts = self.watcher.verdicts(file)
             self._list(verdicts if file.new else [])
-        said = (str(each.message) for each in caught if issubclass(each.category, DataWarning))
         notes = [text.replace(str(arrival.path), file.name) for text in said]
         if not file.new:
             notes.insert(0, f"{file.name} has been here before, and is not logged again.")

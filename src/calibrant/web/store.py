@@ -111,6 +111,8 @@ class Store:
         self._files = self.root / "files"
         self.successors: dict[str, str] = {}
         """The mended copies of uploads that are gone, which a page left open may still name."""
+        self._folder_names: dict[str, str] = {}
+        """What uploaded folders were called, by their paths. names.json then keeps it."""
         self.in_routine = ""
         """The path of the model or the library that the routine screen judges by."""
         self._complete = threading.Lock()
@@ -134,11 +136,16 @@ class Store:
             if name.casefold() in seen:
                 raise DataError(f"Two of the files are called {name}. Rename one of them.")
             seen.add(name.casefold())
-        return self._keep(kind, {n: each.copy_to for n, each in zip(names, files, strict=True)})
+        writers = {name: each.copy_to for name, each in zip(names, files, strict=True)}
+        tops = {upload.name.partition("/")[0] for upload in files}
+        return self._keep(kind, writers, safe_name(*tops) if len(tops) == 1 else "")
 
-    def _keep(self, kind: str, writers: Mapping[str, Callable[[IO[bytes]], object]]) -> str:
+    def _keep(
+        self, kind: str, writers: Mapping[str, Callable[[IO[bytes]], object]], folder_name: str
+    ) -> str:
         with self._complete:
             folder = new_folder(self._files, kind)
+            self._folder_names[self._key(folder)] = folder_name
             try:
                 for name, write in writers.items():
                     with (folder / name).open("xb") as file:
@@ -152,7 +159,8 @@ class Store:
         """Copy a folder but for one file, since what a run has used must never change."""
         folder = self.root / key
         names = (each for each in names_in_folder(folder) if each != name)
-        return self._keep("spectra", {each: partial(_copy, folder / each) for each in names})
+        writers = {each: partial(_copy, folder / each) for each in names}
+        return self._keep("spectra", writers, self._folder_names.get(key, ""))
 
     def delete(self, key: str) -> None:
         path = self.root / key
@@ -188,7 +196,8 @@ class Store:
             tables = (name for name in names if name.endswith(".csv"))
             return [Stored(f"{key}/{n}", kind, f"{example}/{n}", time, True) for n in tables]
         if len(names) > 1:
-            return [Stored(key, kind, f"{names[0]} and {len(names) - 1} more", time, files=names)]
+            name = self._folder_names.get(key) or f"{names[0]} and {len(names) - 1} more"
+            return [Stored(key, kind, name, time, files=names)]
         return [Stored(f"{key}/{name}", kind, name, time) for name in names]
 
     def all(self) -> list[Stored]:

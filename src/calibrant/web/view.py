@@ -19,6 +19,7 @@ from calibrant.web.exclusions import Exclusion, exclusions
 from calibrant.web.fields import Field, Task
 from calibrant.web.form import Form
 from calibrant.web.long_tables import LongTable, is_long
+from calibrant.web.messages import labelled, worded
 from calibrant.web.names import Entry
 from calibrant.web.preview import Preview
 from calibrant.web.result_tables import target_sections, whole_table, written_table
@@ -67,9 +68,9 @@ class View:
     def _folder(self) -> Path:
         return self.catalogue.runner.results(self.run)
 
-    @cached_property
-    def _form(self) -> Form:
-        return Form(self.task, self.run.values, self.catalogue, read=False)
+    @property
+    def _is_rounded(self) -> bool:
+        return "round" in self.run.values
 
     @property
     def command(self) -> list[str]:
@@ -82,7 +83,11 @@ class View:
 
     @property
     def warnings(self) -> list[str]:
-        return [self._form.worded(text) for text in self.run.warnings]
+        """Those that the report's verdict does not give already."""
+        said = html.unescape(self.report[0]) if "report.html" in self.files else ""
+        texts = (worded(self.task, self.catalogue.store, text) for text in self.run.warnings)
+        # The verdict on a single target does not put its name first.
+        return [text for text in texts if text.split(": ", 1)[-1] not in said]
 
     def _as_entered(self, field: Field, text: str) -> str:
         if not field.is_file:
@@ -110,12 +115,12 @@ class View:
         first = {name: label for name, label in _FILE_LABELS.items() if name in names}
         return first | {name: name for name in sorted(names - first.keys())}
 
-    @property
+    @cached_property
     def report(self) -> list[Markup]:
         """The report's verdict and its evidence. Its template has escaped every user's text."""
         page = (self._folder / "report.html").read_text(encoding="utf-8")
         body = page.partition("</header>")[2].rpartition("</main>")[0]
-        body = _PROSE.sub(lambda found: self._form.labelled(found[0]), body)
+        body = _PROSE.sub(lambda found: labelled(self.task, found[0]), body)
         return [Markup(part) for part in body.partition("<!-- evidence -->")[::2]]
 
     @property
@@ -127,11 +132,19 @@ class View:
     def long_tables(self) -> dict[str, LongTable]:
         """The results that have too many rows for one page, by their files' names."""
         paths = (self._folder / name for name in self.files)
-        return {path.name: LongTable(self.run.id, path) for path in paths if is_long(path)}
+        return {
+            path.name: LongTable(self.run.id, path, self._is_rounded)
+            for path in paths
+            if is_long(path)
+        }
+
+    def written(self, name: str) -> dict[str, list[Any]]:
+        """Return a table among the results, with the digits that the run rounded it to."""
+        return written_table(self._folder / name, self._is_rounded)
 
     @property
     def table(self) -> tuple[Verdict, list[Section]]:
-        table = written_table(self._folder / self.task.table)
+        table = self.written(self.task.table)
         verdict = _table_verdict(self._folder, self.task.command, table)
         if self.task.command != "predict":
             if self.task.table in self.long_tables:
@@ -142,7 +155,7 @@ class View:
     @property
     def candidates(self) -> list[dict[str, Any]]:
         """The rows of a build's ranking; the best of each family has the form that builds it."""
-        table = written_table(self._folder / "ranking.csv")
+        table = self.written("ranking.csv")
         rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
         families = dict(next(f for f in self.task.fields if f.name == "families").declared.offered)
         for row in rows:

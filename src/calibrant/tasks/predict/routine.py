@@ -17,6 +17,7 @@ from calibrant.tasks.predict.options import RoutineOptions
 from calibrant.tasks.shared_options import by_target
 
 _ENDS = ("", "_lower", "_upper")
+ROUNDED_ENDINGS = (*_ENDS, "_sd")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +108,7 @@ def _rounded(table: Columns, name: str) -> dict[str, list[Rounded]]:
     errors = (np.asarray(table[f"{name}_upper"]) - table[name]).tolist()
     return {
         column: [Rounded(rounded(float(x), u)[0]) for x, u in zip(values, errors, strict=True)]
-        for column in (name + end for end in (*_ENDS, "_sd"))
+        for column in (name + end for end in ROUNDED_ENDINGS)
         if (values := table.get(column)) is not None
     }
 

@@ -77,7 +77,7 @@ def transfer_verdict(
         doubts.append(f"Scanned on one instrument only, so not used: {listing(unmatched)}.")
     status: Status = "doubt" if doubts else "pass"
     samples = counted(count, "sample")
-    headline = f"The model is transferred, on {samples}. Use model.json on the second instrument."
+    headline = f"The model is transferred, on {samples}. Use it on the second instrument only."
     if lost := [name for name, each in targets.items() if not each.usable]:
         status = "fail"
         headline = f"The transfer fails for {listing(lost)}. model.json holds the other targets."

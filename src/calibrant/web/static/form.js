@@ -109,15 +109,15 @@ function refusalOf({ response, status, statusText }) {
 
 function upload(source, files) {
   const { mostBytes, mostFiles } = one("#task").dataset;
-  const kept = files.filter((file) => !file.name.startsWith("."));
-  // Each file travels with a few lines of its own.
-  const bytes = kept.reduce((sum, file) => sum + file.size + 400, 0);
+  const kept = withoutHidden(files);
   if (!kept.length) {
     complain(source, "There are no files in that.");
-  } else if (bytes > mostBytes || kept.length > mostFiles) {
+  } else if (bytesToSend(kept) > mostBytes || kept.length > mostFiles) {
     complain(source, `One upload may hold ${mostBytes / 1e6} MB in ${mostFiles} files. Split the data.`);
   } else {
-    refresh(kept.map((file) => [`upload:${source.dataset.field}`, file]));
+    // An upload is named after the folder at the start of its files' paths.
+    const pathOf = (file) => file.droppedPath || file.webkitRelativePath || file.name;
+    refresh(kept.map((file) => [`upload:${source.dataset.field}`, file, pathOf(file)]));
   }
 }
 
@@ -174,9 +174,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     for (const each of all("[data-drop]")) each.classList.toggle("over", each === source && type === "dragover");
     if (type !== "drop" || one("#task").inert) return;
     if (!source) return say("Drop the file on the box that it is for.");
-    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-    const found = items.map((item) => (item.webkitGetAsEntry() ? filesOf(item.webkitGetAsEntry()) : item.getAsFile()));
-    upload(source, (await Promise.all(found)).flat());
+    upload(source, await droppedFiles(event.dataTransfer));
   });
 }
 

@@ -31,9 +31,11 @@ for (const type of ["dragover", "drop"]) {
   document.addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
 
-// Return the files of something that was dropped.
 async function filesOf(entry) {
-  if (entry.isFile) return [await new Promise((...ends) => entry.file(...ends))];
+  if (entry.isFile) {
+    const file = await new Promise((...ends) => entry.file(...ends));
+    return [Object.assign(file, { droppedPath: entry.fullPath.slice(1) })];
+  }
   const reader = entry.createReader();
   const entries = [];
   // A folder's entries come a hundred at a time.
@@ -41,6 +43,17 @@ async function filesOf(entry) {
     entries.push(...more);
   }
   return (await Promise.all(entries.map(filesOf))).flat();
+}
+
+const withoutHidden = (files) => files.filter((file) => !file.name.startsWith("."));
+// Each file travels with a few lines of its own.
+const bytesToSend = (files) => files.reduce((sum, file) => sum + file.size + 400, 0);
+
+// Return the files that were dropped, with those in folders. Call it while the event lasts.
+async function droppedFiles({ items }) {
+  const found = [...items].filter((item) => item.kind === "file").map((item) =>
+    item.webkitGetAsEntry()?.isDirectory ? filesOf(item.webkitGetAsEntry()) : item.getAsFile());
+  return (await Promise.all(found)).flat();
 }
 
 if (new URLSearchParams(location.search).has("token")) history.replaceState(null, "", location.pathname);

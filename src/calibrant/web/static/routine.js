@@ -1,6 +1,5 @@
 // The routine screen. The server decides and draws each verdict; this fetches it, sends dropped
 // scans, and takes an old verdict away whenever it may no longer be the latest.
-// `one`, `make`, `on` and `filesOf` are those of the page's own script.
 
 const screen = one("#routine");
 const PATIENCE = 4000; // The server answers within a second, with or without news.
@@ -70,20 +69,20 @@ async function ask() {
 
 async function refusalOf(files) {
   const { started, mostBytes } = screen.dataset;
-  if (files.reduce((sum, file) => sum + file.size + 400, 0) > mostBytes) return `One drop may hold ${mostBytes / 1e6} MB.`;
+  if (bytesToSend(files) > mostBytes) return `One drop may hold ${mostBytes / 1e6} MB.`;
   const body = new FormData();
   body.append("started", started);
-  for (const file of files.filter(({ name }) => !name.startsWith("."))) body.append("scans", file);
+  for (const file of withoutHidden(files)) body.append("scans", file);
   const response = await fetch("/routine/scans", { method: "POST", body });
   return response.ok ? "" : one(".note", await parsed(response))?.textContent || response.statusText;
 }
 
-// `found` holds files, and promises of the files in folders.
+// `found` is the files, or a promise of them.
 async function send(found, name) {
   showWithoutVerdict("idle", "READING", name);
   sending += 1;
-  const refusal = await Promise.all(found)
-    .then((files) => refusalOf(files.flat()))
+  const refusal = await Promise.resolve(found)
+    .then(refusalOf)
     .catch(() => "It could not be sent. Check that Calibrant is running, and drop it again.");
   sending -= 1;
   if (refusal) return showWithoutVerdict("stopped", "NOT JUDGED", `${name}: ${refusal}`);
@@ -94,14 +93,10 @@ async function send(found, name) {
 if (screen) {
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
-      const { types, items, files } = event.dataTransfer;
+      const { types, files } = event.dataTransfer;
       if (!types.includes("Files")) return;
-      event.preventDefault();
       screen.classList.toggle("over", type === "dragover");
-      if (type !== "drop") return;
-      const dropped = [...items].filter((item) => item.kind === "file");
-      const found = dropped.map((item) => (item.webkitGetAsEntry()?.isDirectory ? filesOf(item.webkitGetAsEntry()) : item.getAsFile()));
-      send(found, files[0]?.name ?? "");
+      if (type === "drop") send(droppedFiles(event.dataTransfer), files[0]?.name ?? "");
     });
   }
   on("change", "#scans", (input) => {

@@ -94,5 +94,5 @@ for (const table of all("#report table:has(thead)")) {
   const { length } = table.tBodies[0].rows;
   // Sorting a table that was cut short would show a wrong highest value.
   if (everyRow && length >= everyRow.dataset.mostRows) table.parentElement.before(everyRow.cloneNode(true));
-  else if (length > 2) all("thead th", table).forEach(sortable);
+  else if (length > 2 && !table.matches(".verdict table:has(caption)")) all("thead th", table).forEach(sortable);
 }
