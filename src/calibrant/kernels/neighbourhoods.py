@@ -14,16 +14,18 @@ FEWEST_NEIGHBOURS = 5
 
 def _halves(points: Array, fewest: int) -> tuple[Array, Array]:
     """Cut across the longest direction, where that leaves the least scatter along it."""
-    centred = points - points.mean(axis=0)
-    direction = centred[np.vecdot(centred, centred).argmax()]
-    for _ in range(4):
-        direction = (centred @ direction) @ centred
-        direction /= np.abs(direction).max() or 1.0
-    along = centred @ direction
-    order, sizes = np.argsort(along), np.arange(fewest, len(points) - fewest + 1)
-    between = np.cumsum(along[order])[sizes - 1] ** 2 / (sizes * (len(points) - sizes))
-    cut = sizes[between.argmax()]
-    return points[order[:cut]], points[order[cut:]]
+    count = len(points)
+    centred = points - np.add.reduce(points) / count
+    lengths, products = np.vecdot(centred, centred), centred.T.dot(centred)
+    farthest = lengths.argmax()
+    products /= lengths[farthest] or 1.0
+    twice = products.dot(products)  # Four steps of the power method find that direction.
+    along = centred.dot(twice.dot(twice.dot(centred[farthest])))
+    order, sizes = along.argsort(), np.arange(fewest, count - fewest + 1)
+    sums = along[order].cumsum()[fewest - 1 : count - fewest]
+    cut = fewest + (sums * sums / (sizes * (count - sizes))).argmax()
+    points = points.take(order, axis=0)
+    return points[:cut], points[cut:]
 
 
 def neighbourhood_means(points: Array, most: int) -> Array:
@@ -32,7 +34,7 @@ def neighbourhood_means(points: Array, most: int) -> Array:
     means, waiting = [], [points]
     while waiting:
         if len(part := waiting.pop()) < 2 * fewest:
-            means.append(part.mean(axis=0))
+            means.append(np.add.reduce(part) / len(part))
         else:
             waiting += _halves(part, fewest)
     return np.array(means)

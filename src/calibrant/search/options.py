@@ -38,6 +38,8 @@ class Options:
     allow_negative: bool = False
     subsampled: bool = False
     """True for a small part of a stream. Its outlier screen is provisional, and uses PLS alone."""
+    approved: frozenset[int] = frozenset()
+    """The rows of the workspace that passed an earlier screening, and need not be named."""
     seed: int = 0
     device: str = "cpu"
 

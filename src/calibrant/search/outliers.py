@@ -213,15 +213,18 @@ def _screen_once(problem: Problem, chains: Sequence[Chain], keep: Collection[int
             else whole
         )
 
+    def are_approved(rows: Indices) -> bool:
+        return problem.options.approved.issuperset(problem.rows[rows].tolist())
+
     rows = _suspects(whole)
-    if not rows.size or np.ptp(np.delete(problem.y, rows)) == 0:
+    if are_approved(rows) or np.ptp(np.delete(problem.y, rows)) == 0:
         return Screening()
     # Return cleared samples to the training set, refit, and test the rest again.
     for _ in range(_MOST_ROUNDS):
         checks = _checks(whole, clean := without(*rows), rows)
         confirmed = np.flatnonzero(checks.outlying).tolist()
         rows = rows[confirmed]
-        if not rows.size or checks.outlying.all():
+        if are_approved(rows) or checks.outlying.all():
             break
     unusual_batch = rules.in_unusual_batch(problem.groups[rows], problem.sample_numbers[rows])
     excluded = ~(np.isin(rows, list(keep)) | unusual_batch)

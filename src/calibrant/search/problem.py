@@ -208,10 +208,13 @@ class Problem:
 
     def refitted(self, candidate: Candidate) -> Array:
         """Return held-out predictions (n,) by the plain way: a whole new fit for each fold."""
+        fixed, learning = split_learning(candidate.steps)
+        _, values, axis = fit_chain(fixed, self.values, self.axis)
+        rest = Candidate(learning, candidate.recipe, candidate.transform)
         predicted = np.empty(len(self.y))
         for training, held in self.few_folds.splits():
-            member = candidate.fit(self.values[training], self.axis, self.y[training])
-            predicted[held] = member.predict(Treatments(self.values[held], self.axis))
+            member = rest.fit(values[training], axis, self.y[training])
+            predicted[held] = member.predict(Treatments(values[held], axis))
         return predicted
 
 

@@ -229,3 +229,8 @@ def test_a_validation_counts_a_broken_bound_and_passes_over_a_kept_one(tmp_path)
         result = calibrant.validate(model, table(x[100:], cells, tmp_path / "a.csv"))
     errors = np.delete(model.predict(x[100:])["y"] - np.r_[1, y[101:]], 1)
     assert result.trials[0].spectra.rmse == pytest.approx(rms(errors))
+
+
+def test_a_target_that_only_one_sample_has_is_unusable():
+    x = mixtures(0, 40)[0]  # One fold has nothing to fit, and so no factors.
+    assert calibrant.build(x, np.eye(40)[22], families=["pls"], single=True).model is None

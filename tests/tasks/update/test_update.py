@@ -118,3 +118,12 @@ def test_build_fixes_the_number_of_factors():
         calibrant.build(OLD, "a", fixed_factors=60, preprocess="raw")
     with pytest.raises(DataError, match="for the families"):
         calibrant.build(OLD, "a", fixed_factors=3, families="ridge")
+
+
+def test_an_old_outlier_that_was_kept_is_not_tested_again(monkeypatch):
+    old = with_errors(OLD, [5], 1.0)
+    model = calibrant.build(old, "a", fixed_factors=7, preprocess="raw", keep_outliers=True).model
+    monkeypatch.setattr("calibrant.search.outliers._checks", None)
+    result = calibrant.update(model, stacked([old, spectra(2, 1, 100)]))
+    assert not result.targets["a"].named
+    assert result.targets["a"].new_samples == 2

@@ -1,5 +1,6 @@
 """One calibration's recipe, fitted to old and new samples."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -88,8 +89,13 @@ def _outliers(
     """Screen the new rows as a build would. The old ones were approved, and stay."""
     chains = [parent.domain.steps, *(member.candidate.steps for member in parent.members)]
     chains = list({identity(chain): chain for chain in chains}.values())
-    fresh = ~seen[problem.rows]
+    if not (fresh := ~seen[problem.rows]).any():
+        return []
     protected = np.flatnonzero(~fresh | np.isin(problem.rows, list(kept))).tolist()
+    approved = frozenset(problem.rows[~fresh].tolist())
+    problem = dataclasses.replace(
+        problem, options=dataclasses.replace(problem.options, approved=approved)
+    )
     found = [each for each in screen(problem, chains, set(protected)).outliers if fresh[each.row]]
     alike = len(found) > max(2, _NEW_KIND * fresh.sum())
     rows = problem.rows[[each.row for each in found]].tolist()
