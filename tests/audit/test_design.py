@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import calibrant
+from calibrant import Spectra
 from calibrant.audit.design import audit
 from calibrant.audit.design_findings import findings
 from tests.tasks.sets import cloud, mixtures, spectra
@@ -98,3 +99,14 @@ def test_factor_coverage():
     f = stats.f_oneway(*(fat[year == level] for level in set(year))).statistic
     (by_year,) = (each for each in design.coverage if each.factor == "year")
     assert by_year.explained["fat"] == pytest.approx(1 - 59 / (2 * f + 57))
+
+
+def test_the_sd_among_replicates_is_the_plain_one_for_any_number_of_scans():
+    rng = np.random.default_rng(0)
+    samples = rng.permutation(np.repeat(np.arange(300), rng.integers(1, 5, 300)))
+    values = 1e3 + rng.normal(size=(samples.size, 200))
+    spectra = Spectra(values=values, axis=np.arange(200.0), ids=[f"S{s}" for s in samples])
+    found = audit(spectra).replicates
+    plain = [values[rows].var(axis=0, ddof=1).mean() ** 0.5 for rows in found.rows]
+    assert len(plain) == np.count_nonzero(np.bincount(samples) > 1)
+    np.testing.assert_allclose(found.sd, plain)

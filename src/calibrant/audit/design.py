@@ -22,6 +22,7 @@ from calibrant.errors import DataError
 from calibrant.frozen import Array, Frozen, Indices
 from calibrant.io.words import means as says
 from calibrant.kernels.distributions import chi2_quantile, f_quantile, t_two_sided
+from calibrant.kernels.parallel import pieces
 from calibrant.spectra import Spectra, folded
 
 CONFOUNDED = 0.5
@@ -29,6 +30,7 @@ CONFOUNDED = 0.5
 
 FEWEST_PER_LEVEL = 5
 MOST_LEVELS = 20
+_IN_CACHE = 40_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,11 +196,13 @@ def _reference_error(
 ) -> ReferencePrecision | None:
     values, sample_of = np.concatenate(columns), np.tile(samples, len(columns))
     rows = np.flatnonzero(~np.isnan(values))
+    last = np.empty(samples.size)
+    last[sample_of[rows]] = values[rows]
+    if np.array_equal(values[rows], last[sample_of[rows]]):
+        return None
     repeats = [rows[part] for part in repeated(sample_of[rows])]
     results = [(ids[part[0] % len(ids)], _analyses(values[part].tolist())) for part in repeats]
     differing = [each for each in results if len(each[1]) > 1]
-    if not differing:
-        return None
     # Equal values are one result copied to each scan, unless the set shows that they are not.
     if len(columns) == 1 and 2 * len(differing) <= len(results):
         results = differing
@@ -228,7 +232,15 @@ def _conflicts(
 
 def _replicates(values: Array, samples: Indices, distinct: Indices) -> Replicates:
     groups = tuple(distinct[part] for part in repeated(samples[distinct]))
-    sd = np.array([math.sqrt(values[rows].var(axis=0, ddof=1).mean()) for rows in groups])
+    sizes, sd = np.array(list(map(len, groups)), dtype=np.intp), np.empty(len(groups))
+    for size in set(sizes.tolist()):
+        places = np.flatnonzero(sizes == size)
+        rows = np.array([groups[place] for place in places.tolist()])
+        for part in pieces(places.size, _IN_CACHE // (size * values.shape[1])):
+            scans = values[rows[part]]
+            scans -= scans.mean(axis=1, keepdims=True)
+            squares = np.vecdot(scans, scans).sum(axis=1)
+            sd[places[part]] = np.sqrt(squares / ((size - 1) * values.shape[1]))
     return Replicates(rows=groups, sd=sd)
 
 

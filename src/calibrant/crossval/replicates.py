@@ -1,5 +1,7 @@
 """From spectra to samples. `groups` numbers each row's sample from 0, as `link` does."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from calibrant.crossval.statistics import Validation
@@ -62,4 +64,5 @@ def repeated(groups: Indices) -> list[Indices]:
     """Return the rows of each group that has several."""
     rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
     rows = rows[np.argsort(groups[rows], kind="stable")]
-    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if rows.size else []
+    edges = [*np.flatnonzero(np.diff(groups[rows], prepend=-1)).tolist(), rows.size]
+    return [rows[start:stop] for start, stop in pairwise(edges)]

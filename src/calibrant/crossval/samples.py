@@ -301,12 +301,15 @@ def find_samples(
     targets: Sequence[str] = (),
     group: str | None = None,
     classes: Indices | None = None,
+    *,
+    if_named: bool = False,
 ) -> Samples:
     """Find which rows are one sample, in time about linear in the rows.
 
     `targets` name the reference values; by default every column of measurements serves. `group`
     is the user's column, which may mark samples or whole lots. No replicates are looked for
-    across `classes`, nor is a whole class taken for one sample.
+    across `classes`, nor is a whole class taken for one sample. With `if_named`, the search ends
+    early unless a column or the ids' stems name the samples.
     """
     keys = spectra.ids, copy_keys(spectra.values)
     stated = link(len(spectra), [_within(classes, key) for key in keys])
@@ -328,6 +331,8 @@ def find_samples(
         larger = numbers.max() < 0.7 * known.max() and evidence.agreement(proposal) == "equal"
         if gain > 0.02 * _share_replicated(known) or (larger and gain >= 0):
             known, found = numbers, named
+    if if_named and not (found.column or found.stem):
+        return found
     if evidence.references.size and _share_replicated(known) < 0.9:
         before, known = known.max(), _by_references(evidence, known)
         if known.max() < before and not (found.evidence or found.column):

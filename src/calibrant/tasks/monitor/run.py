@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from calibrant.crossval.folds import link
 from calibrant.crossval.replicates import first_rows, known_means
-from calibrant.crossval.samples import REPLICATES, named_samples
+from calibrant.crossval.samples import REPLICATES, Samples, named_samples
 from calibrant.errors import DataError, counted, listing, naming, warn
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.io.dates import parse_dates
@@ -47,6 +47,19 @@ def _date_texts(times: NDArray[Any]) -> tuple[str, ...]:
     return tuple(texts if whole_days else (text.replace("T", " ") for text in texts))
 
 
+def _follow_closely(times: NDArray[Any]) -> Mask:
+    """Say which steps between rising dates or run numbers may lie within one visit."""
+    return np.asarray(np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT))
+
+
+def _samples(model: Model, spectra: Spectra, times: NDArray[Any] | None) -> Samples:
+    """Find the scans of one sample. They matter only where several rows may be one visit."""
+    if times is None or _follow_closely(np.sort(times)).any():
+        return named_samples(spectra, model.targets, model.sample_column(spectra))
+    rows = np.arange(len(spectra))
+    return Samples(rows, rows)
+
+
 def _checks(
     ids: Sequence[str], samples: Indices, times: NDArray[Any] | None, in_order: bool
 ) -> tuple[Indices, Timeline]:
@@ -56,7 +69,7 @@ def _checks(
     goes_on, keys = samples[1:] == samples[:-1], []
     if times is not None:
         times = times[order]
-        goes_on &= np.diff(times) <= (0 if times.dtype.kind == "f" else _ONE_VISIT)
+        goes_on &= _follow_closely(times)
         moments = np.cumsum(np.append(False, times[1:] != times[:-1]))
         keys.append(moments * (samples.max() + 1) + samples)
     checks = link(len(ids), [np.cumsum(np.append(False, ~goes_on)), *keys])
@@ -116,7 +129,7 @@ def monitor(options: MonitorOptions) -> Monitoring:
     spectra, account = with_references_of([model], spectra, account, options.resample)
     since = str(options.since) if options.since else None
     spectra, times = _dated(spectra, times, options.date_order, since)
-    samples = named_samples(spectra, model.targets, model.sample_column(spectra))
+    samples = _samples(model, spectra, times)
     points, timeline = _checks(spectra.ids, samples.numbers, times, options.in_order)
     if len(timeline.ids) < FEWEST:
         raise DataError(

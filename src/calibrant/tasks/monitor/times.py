@@ -169,8 +169,8 @@ def times_of(
     clocks = [
         h for h in free if all(map(_CLOCK.fullmatch, spectra.label(h))) and not is_harmless(h)
     ]
-    days = holds_dates(cells := spectra.label(date)) and ":" not in "".join(cells)
-    clocks = clocks if days and len(clocks) == 1 and date not in spectra.references else []
+    cells, one = spectra.label(date), len(clocks) == 1 and date not in spectra.references
+    clocks = clocks if one and holds_dates(cells) and ":" not in "".join(cells) else []
     times = _times(spectra, date, next(iter(clocks), None), options.date_order)
     return times, account.using("date", date).using("time of day", *clocks)
 

@@ -26,7 +26,7 @@ def sample_names(spectra: Spectra, column: str | None) -> list[str]:
     if is_ids_only(spectra, column):
         return list(spectra.ids)
     if column is None:
-        found = find_samples(spectra)
+        found = find_samples(spectra, if_named=True)
         if (column := found.column) or found.stem:
             warn(found.note(spectra.ids) or f"The samples are named by column '{column}'.")
         if found.stem:
