@@ -134,6 +134,14 @@ def _holds_floats(column: Column) -> bool:
     return isinstance(column, np.ndarray) and column.dtype.kind == "f"
 
 
+def _column_fields(column: Column) -> Iterable[str]:
+    """Names and flags repeat, so a column of texts has each spelt only once."""
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    if set(map(type, cells)) != {str}:
+        return map(_field, _cells(cells))
+    return map({text: _field(text) for text in set(cells)}.__getitem__, cells)
+
+
 def _fields(columns: list[Column]) -> Iterator[Iterable[str]]:
     """Yield the text of each column, or of several neighbouring columns of numbers, by row."""
     for floats, group in groupby(columns, _holds_floats):
@@ -143,7 +151,7 @@ def _fields(columns: list[Column]) -> Iterator[Iterable[str]]:
             text = msgspec.json.encode(numbers.T.tolist()).decode()
             yield text[2:-2].replace("null", "").split("],[")
         else:
-            yield from (map(_field, _cells(column)) for column in run)
+            yield from map(_column_fields, run)
 
 
 def write_csv(parts: Iterable[Columns], stream: TextIO) -> bool:
