@@ -10,7 +10,7 @@ import xlwt
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
-from calibrant import DataError, DataWarning, read
+from calibrant import DataError, DataWarning, quantify, read
 from calibrant.io.chunks import read_chunks
 from calibrant.io.read import as_spectra
 from calibrant.io.table import read_table
@@ -216,15 +216,21 @@ def test_the_unscramblers_missing_value(saved):
     assert (spectra.labels["sex"], spectra.labels["kind"]) == (("m", "f"), ("m", "m"))
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("小麦", "cp932"), ("玉米样品", "gb18030")])
+def test_japanese_and_chinese_text_needs_no_option(saved, name, encoding):
+    spectra = read(saved(f"id,Pb (μg/L),1100,1102\n{name},11.5,1,2\n", encoding=encoding))
+    assert (spectra.ids, spectra.reference("Pb (μg/L)").tolist()) == ((name,), [11.5])
+
+
 @pytest.mark.parametrize(
-    ("unit", "encoding"),
-    [*(("μg/L", each) for each in ("cp1253", "cp932", "cp949", "gb18030")), ("мкг/л", "cp1251")],
+    ("unit", "encoding"), [("μg/L", "cp1253"), ("μg/L", "cp949"), ("мкг/л", "cp1251")]
 )
-def test_the_micro_of_another_alphabet_is_not_lost(saved, unit, encoding):
-    path = saved(f"id,Pb ({unit}),1100,1102\na,11.5,1,2\n", encoding=encoding)
-    with pytest.raises(DataError, match=r"data\.csv: '.*' is no unit.*`encoding`"):
-        read(path)
-    assert read(path, encoding=encoding).reference(f"Pb ({unit})").tolist() == [11.5]
+def test_a_unit_in_wrong_letters_is_never_taken_for_another(saved, unit, encoding):
+    path = saved(f"Conc ({unit}),Area\n1,1.1\n2,2\n3,3.1\n4,3.9\n5,5\n,3\n", encoding=encoding)
+    with pytest.raises(DataError):
+        quantify(path, unit="mg/L")
+    found = quantify(path, unit="mg/L", encoding=encoding).results["concentration"]
+    assert found[0] == pytest.approx(0.003, rel=0.05)
 
 
 def test_an_accent_after_megabytes_of_ascii(saved):

@@ -16,7 +16,6 @@ from calibrant.io.grid import FEWEST_HEAD_ROWS, HEAD_ROWS, Grid, Row
 from calibrant.io.options import MOST_LINE_CHARACTERS, MOST_ROWS, TableOptions, check_limit
 from calibrant.io.runs import Run
 from calibrant.io.source import NoSpectraError, opening
-from calibrant.io.units import check_prefixes
 
 _DOCUMENT_STARTS = {
     b"%PDF-": "a PDF document",
@@ -51,7 +50,6 @@ def _blocks(path: Path, encoding: str) -> Iterator[str]:
                         f"{name} is damaged, or is neither a table nor a known instrument file. "
                         "Export it again, as CSV or JCAMP-DX."
                     )
-                check_prefixes(block, name)
                 yield block
     except (UnicodeError, LookupError) as error:
         raise DataError(

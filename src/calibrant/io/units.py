@@ -3,8 +3,6 @@
 import re
 from unicodedata import normalize
 
-from calibrant.errors import DataError
-
 _PREFIXES = {"k": 1e3, "": 1.0, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12}
 _PREFIXES |= {"mc": 1e-6, "f": 1e-15}
 _FRACTIONS = {"%": 1e-2, "‰": 1e-3, "ppm": 1e-6, "ppb": 1e-9}
@@ -23,16 +21,6 @@ _AT_AN_END = (
     rf"(?:(?:[\s_,.:/]+(?:in\s)?|(?<=.)(?=%))(?P<last>(?i:{_PERCENT}|{_QUOTIENT}|pp[mbt])"
     r"|[kmuµn]?g|[muµ][lL]|%(?:\s?\S{1,4})?|[mµμunp]M)\.?$)|^(?P<first>%)\s*"
 )
-_GARBLED_MICRO = r"(?<![^\W\d])(?:[¦¥]?[ìÌ]|ƒÊ)(?:g|[lL]|mol|[mMsSVA]|AU|ê\w+)\b"
-
-
-def check_prefixes(text: str, where: str) -> None:
-    """Refuse a unit such as ìg, whose factor is lost: it was μg, or мкг, in another alphabet."""
-    if any(letter in text for letter in "ìÌÊ") and (unit := re.search(_GARBLED_MICRO, text)):
-        raise DataError(
-            f"{where}: '{unit[0]}' is no unit, and was probably written with a Greek or Cyrillic "
-            "letter. Name the file's `encoding`, such as cp1253, or save it as UTF-8."
-        )
 
 
 def split_unit(heading: str) -> tuple[str, str]:
