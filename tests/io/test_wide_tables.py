@@ -229,8 +229,9 @@ def test_a_unit_in_wrong_letters_is_never_taken_for_another(saved, unit, encodin
     path = saved(f"Conc ({unit}),Area\n1,1.1\n2,2\n3,3.1\n4,3.9\n5,5\n,3\n", encoding=encoding)
     with pytest.raises(DataError):
         quantify(path, unit="mg/L")
-    found = quantify(path, unit="mg/L", encoding=encoding).results["concentration"]
-    assert found[0] == pytest.approx(0.003, rel=0.05)
+    with pytest.warns(DataWarning, match="were converted"):
+        found = quantify(read_table(path, encoding=encoding), unit="mg/L")
+    assert found.results["concentration"][0] == pytest.approx(0.003, rel=0.05)
 
 
 def test_an_accent_after_megabytes_of_ascii(saved):
