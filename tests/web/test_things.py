@@ -202,11 +202,26 @@ def test_the_batches_of_a_method_are_charted_together(client):
     first = client.run("curve", example="LC-MS batch (simulated)")
     table = held(client.get(f"{first.url.path}/edit"))["table"]
     method = held(client.get(steps(first)["Run a batch with this method"]))
-    pages = [client.run("curve", table=table, level=level, **method) for level in ("90", "99")]
-    form = held(client.get(steps(pages[1])["Chart the QCs over time"]))
+    pages = [first, client.run("curve", table=table, level="90", **method)]
+    changed = held(client.get(steps(pages[1])["Run a batch with this method"]))
+    client.run("curve", table=table, **changed)
+    for _ in range(3):  # Each day's batch is run with the method that the last one wrote.
+        pages.append(client.run("curve", table=table, **method))
+        method = held(client.get(steps(pages[-1])["Run a batch with this method"]))
+    form = held(client.get(steps(pages[-1])["Chart the QCs over time"]))
     assert form == {"results": [f"{page.url.path[1:]}/results/results.csv" for page in pages]}
     assert held(client.fill("trend", results=form["results"][::-1])) == form
     assert headline(client.run("trend", **form))
+
+
+def test_the_method_in_use_does_not_join_the_settings_of_another_run(client):
+    other = f"/things/{client.run('curve', example='Nitrate (simulated)').url.path[1:]}"
+    client.post(f"{other}/results/method.toml", data={"in_use": "yes"})
+    assert "method" in held(client.get("/tasks/curve"))
+    plate = steps(client.run("curve", example="ELISA plate (simulated)"))
+    forms = [held(client.get(address)) for words, address in plate.items() if "Read" in words]
+    client.post(f"{other}/results/method.toml", data={"in_use": "no"})
+    assert [list(form) for form in forms] == [["curves"], ["levels"]]
 
 
 def test_a_column_has_one_meaning_and_a_meaning_one_column(client):

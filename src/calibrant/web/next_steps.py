@@ -40,6 +40,8 @@ OF_INSTRUMENT = (*CONVERSIONS, "axis_unit", "signal", "block")
 """The reading options that later scans from the same instrument need too."""
 _OF_RESULTS = ("spec", "dry_basis", "average", "round", "details")
 """The settings of a prediction that the next one needs too."""
+_NO_METHOD = {"method": [""]}
+"""Or the form would add the method in use, which may be for another analysis."""
 
 
 def _words(task: Task, thing: Thing) -> str:
@@ -94,6 +96,8 @@ class NextSteps:
             steps.append(("Edit it, or read a plate with it", address))
         for task, field in self._takers(thing.kind):
             values = _of_instrument(after or thing.run) | {field.name: [thing.key]}
+            if thing.kind == "curves":
+                values |= _NO_METHOD
             if after and after.task == task.name == "predict":
                 values |= {n: texts for n, texts in after.values.items() if n in _OF_RESULTS}
             if thing.kind == "model" and "data" in task.several:
@@ -110,15 +114,30 @@ class NextSteps:
         keys = run.values["data"] if run and run.task in ("build", "update") else []
         return [key for key in keys if self._catalogue.get(key)]
 
+    def _original_methods(self) -> dict[str, str]:
+        """Return the path of each batch's method, followed back through its unchanged copies.
+
+        Each batch writes its method again, and the next batch may be run with that copy.
+        """
+        task, originals, by_run = self._task_named("curve"), dict[str, str](), {}
+        settings = {field.name for field in task.fields if task.follows_method(field)}
+        for run in reversed(self._catalogue.runs):
+            if run.task == "curve":
+                written = f"runs/{run.id}/results/method.toml"
+                used = run.values.get("method", [written])[0]
+                by_run[run.id] = originals.get(used, used)
+                if settings.isdisjoint(run.values):
+                    originals[written] = by_run[run.id]
+        return by_run
+
     def _results_of_method(self, run: Run) -> list[str]:
         """Return the results of a batch, and of the others with its method, oldest first."""
-        catalogue = self._catalogue
-        methods = [thing for thing in catalogue.inputs(run) if thing.noun == "method"]
-        batches = {each.id for method in methods for each in catalogue.used_by(method)} | {run.id}
-        results = (
-            t for t in catalogue.things if t.kind == "table" and t.run and t.run.id in batches
-        )
-        return [thing.key for thing in results][::-1]
+        methods = self._original_methods()
+        return [
+            thing.key
+            for thing in reversed(self._catalogue.things)
+            if thing.kind == "table" and thing.run and methods.get(thing.run.id) == methods[run.id]
+        ]
 
     def _with_same_data(self, run: Run, task: Task) -> str:
         done = self._task_named(run.task)
@@ -165,6 +184,7 @@ class NextSteps:
         if run.task == "curve":
             if levels := self._catalogue.get(run.values.get("levels", [""])[0]):
                 kept = {name: texts for name, texts in run.values.items() if name != "table"}
+                kept = _NO_METHOD | kept
                 words = "plate" if levels.kind == "map" else "batch with these levels or this map"
                 yield f"Read the next {words}", _address(self._task_named("curve"), kept)
             results = {"results": self._results_of_method(run)}

@@ -135,7 +135,7 @@ def test_a_bad_file_is_logged_once_and_passed_over(model, folder, monkeypatch):
 
 def test_the_log_of_bad_files_names_options_as_its_user_does(model_file, folder, monkeypatch):
     monkeypatch.setattr(arrivals, "PATIENCE", 0)
-    (folder / "other.csv").write_text("".join(text(1).splitlines(True)[::2]), encoding="utf-8")
+    (folder / "other.csv").write_text("".join(text(1).splitlines(True)[::3]), encoding="utf-8")
     save(folder, 0)
     os.utime(folder / "other.csv", (0, 0))
     runs = {
