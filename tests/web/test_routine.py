@@ -180,6 +180,13 @@ def test_settings_that_cannot_serve_are_refused(client, made, work, tmp_path):
     assert client.get("/routine/logs/%2E%2E/names.json").status_code == 404
 
 
+def test_a_limit_in_percent_is_refused_for_a_result_in_another_unit(client, made, tmp_path):
+    options = {"families": ["pls"], "preprocess": "snv", "units": "g/kg"}
+    calibrant.build(made / "train.csv", target="fat", **options).model.save(tmp_path / "g.json")
+    assert "fat is in g/kg, not in %" in set_up(client, tmp_path / "g.json", **LIMITS).text
+    assert panel(set_up(client, tmp_path / "g.json", **{"high:fat": "11"})).startswith("READY")
+
+
 def test_the_list_of_files_not_read_is_in_the_pages_words(client, made):
     set_up(client, made / "numbers.json", **{"low:fat": "1"})
     finer = "".join(f"{x},0.5\n" for x in range(1100, 1220))

@@ -173,6 +173,8 @@ def test_a_bad_file_is_named_as_the_user_knows_it(client, built, work):
     assert errors(page)["data"].startswith("notes.csv")
     page = client.fill("explore", {"data": [("lab.csv", b"sample,fat\na,1\nb,2\n")]})
     assert errors(page)["data"].startswith("lab.csv holds no spectra")
+    page = client.fill("curve", {"method": [("sop.pdf", b"%PDF-1.4\n%\xe2\xe3")]})
+    assert "Check that it is the right file" in errors(page)["method"]
     data = held(client.fill("predict", example=MEAT))["data"]
     page = client.run("predict", {"model": [("old.json", b"{}")]}, data=data)
     assert errors(page)["model"].startswith("old.json is not a Calibrant model")

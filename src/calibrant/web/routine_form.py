@@ -99,7 +99,9 @@ class RoutineForm:
         return self.units | {f"{name}_dry": self.units[name] for name in wet}
 
     def _specification(self, name: str) -> str:
-        typed = (self.texts.get(f"{side}:{name}", "") for side in ("low", "high"))
+        typed = [self.texts.get(f"{side}:{name}", "") for side in ("low", "high")]
+        if "%" in "".join(typed) and (unit := self.results[name]) and "%" not in unit:
+            raise DataError(f"{name} is in {unit}, not in %. Give its limits in {unit}.")
         low, high = (text and plain_number(text, _LIMIT) for text in typed)
         if low and high and float(low) >= float(high):
             raise DataError("The lower limit must be below the upper one.")

@@ -44,6 +44,11 @@ def _settings(path: Path) -> dict[str, Any]:
         settings = tomllib.loads(text)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeError as error:
+        raise DataError(
+            f"{path} is not a method file in TOML, which is text in UTF-8. Check that it is the "
+            "right file, and save it as UTF-8."
+        ) from error
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not a method file in TOML: {error}. Correct it.") from error
     version = settings.pop("format_version", None)
