@@ -50,7 +50,7 @@ class User:
             # Firefox's driver says this when the next page arrives during the second click.
             if "reply cannot be cloned" not in error.msg:
                 raise
-            clicks.reset_actions()
+            self.until(lambda: clicks.reset_actions() is None)
 
     def type(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
