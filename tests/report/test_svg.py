@@ -63,3 +63,8 @@ def test_a_report_on_20_000_samples_stays_small():
     )
     built = calibrant.build(spectra, target="fat", families=["pls"], preprocess=["raw"])
     assert len(built.page().html().encode()) < 1_500_000
+
+
+def test_a_count_has_whole_ticks():
+    chart = Chart("", "", "", [Line([1, 2, 3], [50, 60, 90])], wide=True, x_counts=True)
+    assert [text for text in texts(chart) if text and float(text) < 40] == ["1", "2", "3"]

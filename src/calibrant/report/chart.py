@@ -99,6 +99,8 @@ class Chart:
     """Give a unit the same length on both axes."""
     x_ticks: Sequence[tuple[float, str]] = ()
     """Positions and their text, for dates and categories."""
+    x_counts: bool = False
+    """True if x is a count, whose ticks are whole numbers."""
     shade_label: str = ""
 
 

@@ -42,7 +42,7 @@ class _Scale:
         share = (_position(values, self.log) - self.low) / (self.high - self.low)
         return self.start + share * (self.stop - self.start)
 
-    def ticks(self, spacing: float) -> list[tuple[float, str]]:
+    def ticks(self, spacing: float, whole: bool = False) -> list[tuple[float, str]]:
         most = max(2.0, abs(self.stop - self.start) / spacing)
         if self.log and self.high - self.low > 0.7:
             stride = int(np.ceil((self.high - self.low) / most))
@@ -54,6 +54,7 @@ class _Scale:
             low, high = (10**self.low, 10**self.high) if self.log else (self.low, self.high)
             decade = 10 ** np.floor(np.log10((high - low) / most))
             step = decade * next(m for m in (1, 2, 5, 10, 20) if m * decade >= (high - low) / most)
+            step = max(step, 1.0) if whole else step
             values = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
         gap = np.diff(values).min(initial=np.inf) if not self.log else np.inf
         # Enough digits to tell neighbours apart where the range is narrow and far from zero.
@@ -265,7 +266,7 @@ def _legend(chart: Chart, width: int) -> tuple[list[str], float]:
 
 def _frame(chart: Chart, to_x: _Scale, to_y: _Scale) -> Iterator[str]:
     grid = 'stroke="#e6eaee"'
-    for value, text in chart.x_ticks or to_x.ticks(55):
+    for value, text in chart.x_ticks or to_x.ticks(55, chart.x_counts):
         at = float(to_x(value))
         yield _path(f"M{at:.1f} {to_y.start}V{to_y.stop}", grid)
         inside = min(at, to_x.stop + _RIGHT - _CHARACTER_WIDTH * len(text) / 2 - 2)

@@ -18,7 +18,16 @@ from calibrant.wording import p_text, percent
 
 def factors_chart(built: AnyTarget, layers: Sequence[Layer], caption: str = "") -> Chart:
     up = titled("RMSECV", built.calibration.unit)
-    return Chart("RMSECV by factors", "Factors", up, layers, caption=caption, log_y=True, wide=True)
+    return Chart(
+        "RMSECV by factors",
+        "Factors",
+        up,
+        layers,
+        caption=caption,
+        log_y=True,
+        wide=True,
+        x_counts=True,
+    )
 
 
 def _choice_text(built: BuiltTarget) -> list[str]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from calibrant.frozen import Array
 from calibrant.kernels.merit import DETECTION
-from calibrant.kernels.parallel import evenly
 from calibrant.models.linear import Latent
 from calibrant.report.chart import PALETTE, Chart, Layer, Line, Points, Rule, axis_label, titled
 from calibrant.report.page import Block, Note, ReportTable, Section, number
@@ -61,11 +60,10 @@ def _factors(built: BuiltTarget, found: Merit) -> Section:
         text += (
             " It has no factors, so those of a PLS of the same size on the same spectra are shown."
         )
-    ticks = [(float(count), str(count)) for count in counts[evenly(counts.size, 10)]]
     blocks: list[Block] = [
         text,
         Chart("Scores", labels[0], [*labels, name][1], scores, shade_label=name),
-        Chart("Explained variance", "Factors", "Cumulative (%)", explained, x_ticks=ticks),
+        Chart("Explained variance", "Factors", "Cumulative (%)", explained, x_counts=True),
         Chart("Loadings", across, "Loading, of unit length", loadings),
         Chart(
             "Variable importance in projection",

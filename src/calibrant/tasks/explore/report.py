@@ -98,7 +98,7 @@ def loadings_section(spectra: Spectra, pca: PCA, axis: Array) -> Section:
         "Component",
         "Share of the variance (%)",
         [Bars(numbers, 100 * pca.explained, names=names)],
-        x_ticks=[(n, str(n)) for n in numbers.tolist()[:: 1 + pca.components // 16]],
+        x_counts=True,
         caption=f"Together they explain {percent(pca.explained.sum())}.",
     )
     loadings = Chart("Loadings", _x_label(spectra), "Loading", [Rule(y=0), *lines])
