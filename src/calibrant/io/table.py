@@ -50,6 +50,8 @@ class Table:
         Each row's line in the file.
     blocks
         Where the header is repeated: by each block's first row, its title or "".
+    remarks
+        The titles above the header, and the footnotes.
     form
         Of the export that was reshaped into this table, such as "plates"; else "".
     meanings
@@ -72,6 +74,7 @@ class Table:
     lines: Sequence[int]
     units: Mapping[str, str] = field(default_factory=dict)
     blocks: Mapping[int, str] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
     form: str = ""
     meanings: Mapping[str, str] = field(default_factory=dict)
     origins: Sequence[str] = ()
@@ -275,7 +278,7 @@ def _table_or_export(
 def plain_table(
     grid: Grid, options: TableOptions, source: Callable[[], Source], levels: Table | None = None
 ) -> Table:
-    cells, units, lines, blocks = contents(grid, options.header_row)
+    cells, units, lines, blocks, remarks = contents(grid, options.header_row)
     return Table(
         name=readable(grid.name),
         source=source(),
@@ -284,6 +287,7 @@ def plain_table(
         lines=lines,
         units=units,
         blocks=blocks,
+        remarks=remarks,
         separator=grid.separator,
         decimal=options.decimal,
     )

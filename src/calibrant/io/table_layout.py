@@ -23,6 +23,8 @@ class Contents(NamedTuple):
     units: dict[str, str]
     lines: list[int]
     blocks: dict[int, str]
+    remarks: list[str]
+    """The lines above the header, and the notes among and under the rows."""
 
 
 def holds_table(grid: Grid) -> bool:
@@ -84,6 +86,7 @@ class _Body:
         """By line, the number of cells in each row that has too few."""
         self.repeats: list[int] = []
         """The lines that repeat the header."""
+        self.notes: list[SplitRow] = []
         is_heading, size = {self._headings[0]}.__contains__, self._size
         for row in data_rows(
             grid, start, self._is_note, self._is_skipped, is_heading, True, taker=self
@@ -101,13 +104,17 @@ class _Body:
 
     def _is_note(self, line: SplitRow) -> bool:
         first = line.cells[0]
-        return line.filled == 1 < self._width and not is_blank(first) and not is_number(first)
+        note = line.filled == 1 < self._width and not is_blank(first) and not is_number(first)
+        self.notes += [line] * note
+        return note
 
     def _is_skipped(self, line: SplitRow) -> bool:
         if list(map(cell_key, (line.cells + [""] * self._size)[: self._size])) == self._headings:
             self.repeats.append(line.number)
             return True
-        return line.is_remark and len(line.cells) != self._size
+        skipped = line.is_remark and len(line.cells) != self._size
+        self.notes += [line] * skipped
+        return skipped
 
     def _may_repeat_header(self, run: Run) -> bool:
         words = [word for heading in self._headings for word in heading.split('"') if word]
@@ -225,4 +232,5 @@ def contents(grid: Grid, header_row: int | None) -> Contents:
         {name: unit for name, unit in units.items() if unit.strip("-")},
         body.lines,
         blocks,
+        [" ".join(map(as_text, _filled(line.cells))) for line in grid.head[:at] + body.notes],
     )

@@ -20,6 +20,7 @@ _SHORT_PARTS = ("id", "nr", "no", "is", "qc", "wt")
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TOKEN = re.compile(r"\d+|[a-z]+|(?:[^\W\d_a-z]|[\u3099\u309a])+")
+_DIGITS = re.compile(r"\d+")
 _REMARK = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 
 
@@ -75,6 +76,7 @@ def _in_order() -> list[str]:
     return sorted(_spellings())
 
 
+@lru_cache(maxsize=4096)
 def _compound(token: str) -> tuple[str, ...] | None:
     """Return the words of a token that is made of nothing but known spellings."""
     known = _spellings()
@@ -192,8 +194,43 @@ def best_headings(headings: Sequence[str], meaning: str) -> list[str]:
     return [heading for heading, rank in ranks.items() if rank == best]
 
 
+def name_pattern(name: str) -> str:
+    """Return a name with 0 for each of its numbers."""
+    return _DIGITS.sub("0", name)
+
+
+def words_in_name(name: str) -> frozenset[str]:
+    """Return a name's words without its numbers. Names that differ only in these are read once."""
+    return words_of(name_pattern(name)) - {"0"}
+
+
+def words_in_note(text: str) -> set[str]:
+    """Return the words of a text of any length. A word that is denied is given as "not WORD".
+
+    In a sentence "no" is no number, and "disc" no abbreviation.
+    """
+    found, denial, denials = set[str](), "", _vocabulary()["denials"].split()
+    for token in tokens(text):
+        words = _spellings().get(token, _compound(token) or (token,))
+        if token in denials:
+            denial = "not "
+        elif words and token not in ("to", "be"):
+            found.update(denial + word for word in words)
+            denial = ""
+    return found
+
+
+def says_left_out(text: str) -> bool:
+    """Say whether a note, such as "void" or "do not use", asks that its row be left out."""
+    return means(text, "exclude") or bool(words_in_note(text) & {"exclude", "void", "not include"})
+
+
 def role_of(name: str) -> str | None:
     """Return the role, a key of the vocabulary's [roles], that a name such as "LQC 2" says."""
-    words = frozenset(word for word in words_of(name) if not word.isdecimal())
+    return _role(words_in_name(name))
+
+
+@lru_cache(maxsize=4096)
+def _role(words: frozenset[str]) -> str | None:
     roles = _vocabulary()["roles"]
     return next((role for role in roles if _rank(words, "roles", role) is not None), None)

@@ -63,7 +63,7 @@ def _account(table: Table, options: CompareOptions) -> Account:
     account = _described(table, options, x=options.x, y=options.y)
     if nominal := account.heading("nominal"):
         account = account.using("not used" if account.heading("x") else "x", nominal)
-    for meaning, words in (("x", ("reference",)), ("y", ())):
+    for meaning, words in (("x", ("reference", "established")), ("y", ())):
         free = [h for h in account.unclaimed(harmless=True) if columns.numbers_in(table, h).size]
         found = spelled_as(meaning, free) or [h for h in free if words_of(h) & set(words)]
         if not account.heading(meaning) and len(found) == 1:
@@ -148,6 +148,7 @@ def _without_standards(found: Measurements) -> Measurements:
 
 def _in_one_table(table: JoinedTable, options: CompareOptions) -> Pairing:
     account = _account(table, options)
+    columns.stop_at_unapplied(table, account)
     x, y = (_without_standards(measurements(table, account, each)) for each in "xy")
     if not account.heading("analyte"):
         y = replace(y, analyte=y.labels(None))

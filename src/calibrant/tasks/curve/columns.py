@@ -228,6 +228,33 @@ def _responds(table: Table, heading: str, x: str) -> bool:
     return abs(rank_correlation(known[rows], values[rows])) > least
 
 
+def _may_head_concentrations(heading: str, unit: str) -> bool:
+    words = words_of(heading)
+    if words & {"calculated", "found", "accuracy", "dilution", "internal", "log", "ln", "lg"}:
+        return False
+    has_unit = any(map(is_concentration_unit, [unit, *heading.split()]))
+    return bool(words & {"concentration", "amount", "content"}) or has_unit
+
+
+def _filled_for_standards(table: Table, account: Account, responses: Sequence[str]) -> str | None:
+    """Return the one column, such as "BSA (µg/mL)", that only the standards and QCs have.
+
+    An instrument's results would go on through the samples, wherever these have a response.
+    """
+    found = []
+    for heading in account.unclaimed(harmless=True):
+        if not _may_head_concentrations(heading, account.units.get(heading, "")):
+            continue
+        if np.unique((x := _numbers(table, heading))[known := np.isfinite(x)]).size < 3:
+            continue
+        for response in responses:
+            if response != heading and _responds(table, response, heading):
+                y = table.numbers_and_text(response)[0]
+                if (~known & (y > np.nanmin(y[x > 0], initial=np.inf))).any():
+                    found.append(heading)
+    return found[0] if len(set(found)) == 1 else None
+
+
 def series_of(table: Table, account: Account) -> tuple[list[Series], Account]:
     """Return one series for a long table, or one for each analyte of a wide table."""
     responses = [heading for heading, meaning in account.meanings.items() if meaning == "y"]
@@ -250,6 +277,10 @@ def series_of(table: Table, account: Account) -> tuple[list[Series], Account]:
         )
         responses = responses or numeric
     series = [Series(name, own_x(name) or shared_x, name) for name in responses]
+    unheaded = not any(each.x for each in series) and not shared_x
+    if unheaded and (x := _filled_for_standards(table, account, responses)):
+        warn(f"{table.name}: '{x}' was taken for the known concentrations, as samples lack it.")
+        return series_of(table, account.using("x", x))
     if not series or not all(each.x for each in series):
         lacking = "concentrations" if series or not shared_x else "responses"
         raise DataError(

@@ -13,7 +13,7 @@ import numpy as np
 from calibrant.errors import listing
 from calibrant.frozen import Array, Mask
 from calibrant.io.units import is_concentration_unit
-from calibrant.io.words import means, words_of
+from calibrant.io.words import means, says_left_out, words_of
 from calibrant.tasks.curve.content_series import readings_disagree, series_difference
 from calibrant.tasks.curve.dilutions import (
     USUAL_FACTORS,
@@ -295,7 +295,7 @@ def _names_exclusions(survey: Survey, column: Column) -> str:
     if column.is_plain or column.kinds > _MOST_KINDS:
         return ""
     texts, codes = column.labels
-    rows = np.array([means(text, "exclude") for text in texts])[codes] & np.isfinite(survey.y)
+    rows = np.array([says_left_out(text) for text in texts])[codes] & np.isfinite(survey.y)
     return f"marks rows as '{texts[codes[rows][0]]}'" if rows.any() else ""
 
 
@@ -304,8 +304,8 @@ def _mentions_dilution(survey: Survey, column: Column) -> str:
         return ""
     texts, codes = column.labels
     # Where the standards have such entries too, 1:10 is a place in a rack.
-    usual = np.unique(codes[survey.standards]).tolist()
-    shared = any(factor_in(texts[code]) for code in usual)
+    usual, places = np.unique(codes[survey.standards]).tolist(), means(column.heading, "row")
+    shared = any(factor_in(texts[code]) or (places and ":" in texts[code]) for code in usual)
     for code in np.unique(codes[survey.unknowns & (survey.dilution == 1)]).tolist():
         factor, said = factor_in(texts[code]), "dilution" in words_of(texts[code])
         unread = factor is None and code not in usual and speaks_of_diluting(texts[code])

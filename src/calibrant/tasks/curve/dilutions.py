@@ -9,7 +9,7 @@ from calibrant.errors import listing, warn
 from calibrant.frozen import Array, Mask
 from calibrant.io.cells import is_missing
 from calibrant.io.table import Table
-from calibrant.io.words import is_known_word, words_of
+from calibrant.io.words import is_known_word, name_pattern, words_in_name, words_in_note, words_of
 from calibrant.tasks.curve.names import coded
 
 _NUMBER = r"([1-9]\d*(?:[.,]\d\d?)?)"
@@ -39,13 +39,9 @@ def factor_in(text: str) -> float | None:
         ending = _WORD_AND_NUMBER.search(text)
         if not found and ending and "dilution" in words_of(ending[1]):
             return float(ending[2])
-        return only_number(text) if not found and "dilution" in words_of(text) else None
+        return only_number(text) if not found and "dilution" in words_in_name(text) else None
     ratio, added, before, after = (float(part.replace(",", ".") or 0) for part in found[0])
     return None if ratio == 1 else ratio or before or after or added + 1
-
-
-def _pattern(name: str) -> str:
-    return re.sub(r"\d+", "0", name)
 
 
 def factors_as_suffixes(names: Collection[str]) -> dict[str, float]:
@@ -64,8 +60,8 @@ def factors_as_suffixes(names: Collection[str]) -> dict[str, float]:
         if not set(own.values()) <= USUAL_FACTORS or max(own.values()) <= 2:
             continue
         others, stems = set(names).difference(own), {parts[name][1] for name in own}
-        numbered = {pattern for pattern in map(_pattern, stems) if "0" in pattern}
-        extends = stems & others or numbered.intersection(map(_pattern, others))
+        numbered = {pattern for pattern in map(name_pattern, stems) if "0" in pattern}
+        extends = stems & others or numbered.intersection(map(name_pattern, others))
         # Among other letters, D10 is a well. A word such as "day" says what its number is.
         initial = letters == "d" and endings.keys() <= {"d", ""}
         if initial or (extends and not (len(letters) > 2 and is_known_word(letters))):
@@ -73,11 +69,30 @@ def factors_as_suffixes(names: Collection[str]) -> dict[str, float]:
     return factors
 
 
+def _says_undiluted(text: str) -> bool:
+    words = words_in_note(text)
+    denied = bool(words & {"undiluted", "not dilution"}) and "dilution" not in words
+    return denied and not any(map(str.isdecimal, text))
+
+
 def speaks_of_diluting(text: str) -> bool:
     """Return whether a note has a word for dilution, or two volumes, as in "5 mL to 50 mL"."""
     # DF alone may be an analyst's initials, or part of a code.
-    words = [word for word in _WORD.findall(text) if len(word) > 2 or not word.isascii()]
-    return "dilution" in words_of(" ".join(words)) or bool(_TWO_VOLUMES.search(text))
+    words = [word for word in _WORD.findall(text) if word.casefold() not in ("df", "fd", "vf")]
+    return "dilution" in words_in_note(" ".join(words)) or bool(_TWO_VOLUMES.search(text))
+
+
+def states_diluted_samples(text: str) -> bool:
+    """Return whether a title or a footnote speaks of a dilution other than the standards'."""
+    words = words_in_note(text)
+    if words & {"standard", "calibration", "stock", "serial"} and "sample" not in words:
+        return False
+    factor = factor_in(text)
+    if "dilution" not in words or factor == 1:
+        return False
+    # An export's settings have lines such as "Dilution factor: 1.000" and "Auto dilution: off".
+    numbers = {float(n.replace(",", ".")) for n in re.findall(r"\d+(?:[.,]\d+)?", text)}
+    return bool(factor or numbers & USUAL_FACTORS or ("sample" in words and not numbers))
 
 
 def dilutions_in(table: Table, heading: str, standards: Mask) -> Array:
@@ -94,6 +109,7 @@ def dilutions_in(table: Table, heading: str, standards: Mask) -> Array:
             warn(f"{table.name}: dilutions were read from text: {listing(said, 3)}.")
         for code, factor in read.items():
             neat = is_missing(texts[code]) or (usual == [code] and texts[code].isalpha())
+            neat |= _says_undiluted(texts[code])
             values[codes == code] = factor or (1 if neat else np.nan)
     if standards.any() and not values[standards].any():  # Then 0 says that nothing was diluted.
         values[values == 0] = 1

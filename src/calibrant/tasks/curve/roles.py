@@ -1,6 +1,7 @@
 """Which rows are standards, blanks, QCs, spikes and unknowns."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from calibrant.frozen import Array, Indices
 from calibrant.io.account import NOT_USED, Account
 from calibrant.io.cells import as_text, is_missing
 from calibrant.io.table import Table
-from calibrant.io.words import role_of, tokens, words_of
+from calibrant.io.words import role_of, tokens, words_in_name, words_of
 from calibrant.spectra import folded
 from calibrant.tasks.curve.names import coded
-from calibrant.tasks.curve.readings import QC, ROLES, STANDARD, UNKNOWN, numbered
+from calibrant.tasks.curve.readings import QC, ROLES, SPIKE, STANDARD, UNKNOWN, numbered
 
 NO_ROLE = -1
 _CODES = {name: code for code, name in enumerate(ROLES)} | {"dilution_qc": QC}
@@ -78,14 +79,27 @@ def stated_roles(table: Table, heading: str | None, mapped: Mapping[str, str]) -
     return np.array(roles)[codes]
 
 
+def _is_spiked(name: str, samples: Collection[object]) -> bool:
+    """Say whether a name has the word, or extends a sample's name as "W3 MS" and "W3 + 5" do."""
+    stems = (name[: found.start()] for found in re.finditer(r"(?<=.)[\s_+(-]", name))
+    return "spike" in words_in_name(name) or any(stem in samples for stem in stems)
+
+
 def roles_in_names(table: Table, heading: str, x: Array, mapped: Mapping[str, str]) -> Indices:
-    """Return the rows that have a concentration but, by their names, are QCs or unknowns."""
+    """Return the rows that have a concentration but, by their names, are not standards."""
     rows, stated = np.flatnonzero(np.nan_to_num(x)), np.full(len(table), NO_ROLE)
     cells = table.cells[heading]
     names, codes = numbered([as_text(cells[row]) for row in rows.tolist()])
     roles = np.array([role_named(name, mapped) for name in names], np.intp)
     # "Sample 1" may be a standard, unless others are called standards.
     other = (roles == QC) | ((roles > QC) & (roles == STANDARD).any())
+    if (unsaid := np.flatnonzero(roles == NO_ROLE)).size:
+        samples = {cells[row] for row in np.flatnonzero(np.isnan(x)).tolist()}
+        spikes = [place for place in unsaid.tolist() if _is_spiked(names[place], samples)]
+        # Standards may be spiked matrix too, so spikes need other standards beside them.
+        rest = ~other & ~np.isin(np.arange(roles.size), spikes)
+        if np.unique(x[rows][rest[codes]]).size > np.unique(x[rows][np.isin(codes, spikes)]).size:
+            roles[spikes], other[spikes] = SPIKE, True
     if other.any() and not other.all():
         shown = listing((names[place] for place in np.flatnonzero(other)), 3)
         warn(f"{shown}: by their names, not fitted as standards. To choose, add a column role.")

@@ -131,6 +131,7 @@ def _interpreted(
 ) -> tuple["Interpretation", Method, SavedCurves | None]:
     from calibrant.tasks.curve.exports import prepared
     from calibrant.tasks.curve.later import interpret_later
+    from calibrant.tasks.curve.replicate_columns import with_stacked_replicates
     from calibrant.tasks.curve.table import interpret
 
     saved = None
@@ -141,6 +142,9 @@ def _interpreted(
     method = _method(options, options.weights, saved.method if saved else None)
     table = prepared(table, options.levels, options)
     meanings = table_meanings(options, method)
+    named = [*(options.columns or {}).values(), *as_names(options.ignore), *as_names(options.only)]
+    named += [*meanings.columns.values(), *meanings.wide, *meanings.ignore, *method.analytes]
+    table = with_stacked_replicates(table, named)
     if not saved:
         return interpret(table, options, method, meanings), method, None
     if options.only:

@@ -55,6 +55,7 @@ from calibrant.tasks.curve.readings import (
 )
 from calibrant.tasks.curve.roles import NO_ROLE, role_named, roles_in_names, stated_roles
 from calibrant.tasks.curve.survey import Survey
+from calibrant.tasks.curve.unapplied import check_unapplied
 from calibrant.tasks.curve.unclaimed import (
     check_diluted_names,
     check_spellings,
@@ -266,6 +267,7 @@ class TableRows:
         settled = {"role", "internal_standard"} & set(self.columns)
         settled |= {m for m in ("x", "y") if wide or self.columns[m] in self.account.named}
         check_unclaimed(table, self.account, survey, set(MEANINGS) - settled)
+        check_unapplied(table, self.account, survey)
         if names:
             check_diluted_names(table, self.account, names, survey)
         # An ignored column may be the one that tells the series apart.

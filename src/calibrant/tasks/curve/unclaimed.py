@@ -45,7 +45,10 @@ def with_sample_column(table: Table, account: Account, survey: Survey) -> Accoun
         own = [texts[code] for code in np.unique(codes[survey.unknowns]).tolist()]
         worded = all(any(map(str.isalpha, text)) and not is_number(text) for text in own)
         # Only a heading can say that rows of one name are to be averaged.
-        unique = distinct(survey.curve, codes, survey.unknowns).sum() == survey.unknowns.sum()
+        # Replicate readings share a line of the file, but so do the wells of a plate's row.
+        lines = np.arange(len(table)) if table.form else np.array(table.lines)
+        names, rows = (distinct(survey.curve, by, survey.unknowns).sum() for by in (codes, lines))
+        unique = names == rows
         if words_of(heading) == {"label"} or (worded and unique and _one_level_each(survey, codes)):
             return account.using("sample", heading)
     return account

@@ -1,6 +1,5 @@
 """Which columns of a table hold results, and what the others say of them."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,10 +12,13 @@ from calibrant.io.arguments import as_names
 from calibrant.io.cells import is_missing
 from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
-from calibrant.io.words import best_headings, means, role_of, words_of
+from calibrant.io.units import split_unit
+from calibrant.io.words import best_headings, means, role_of, says_left_out, words_of
 from calibrant.tasks.curve.columns import by_headings
+from calibrant.tasks.curve.dilutions import factor_in
 from calibrant.tasks.curve.grouping import BLOCK, with_block_meaning
-from calibrant.tasks.curve.names import coded
+from calibrant.tasks.curve.names import YES, coded
+from calibrant.tasks.curve.replicate_columns import are_replicates
 
 MEANINGS = ("value", "nominal", "analyte", "level", "sample", "role", "unit", "exclude", "include")
 """Those of every table of results. A task adds its own."""
@@ -29,7 +31,8 @@ _OF_CURVE = {
     "content unit": ("content_unit",),
     "flags": ("flags",),
 }
-_NUMBERED = re.compile(r"(?:^|(?<=[^\W\d])[\s_#.-]*)\d{1,2}\b")
+_MOST_NOTES = 200
+"""A column with more distinct texts holds names."""
 
 
 def is_from_curve(table: Table) -> bool:
@@ -89,14 +92,6 @@ def is_measured(table: Table, heading: str) -> bool:
     return not counts and distinct.size > min(numbers.size // 3, 12)
 
 
-def are_replicates(headings: Sequence[str]) -> bool:
-    """Say whether headings such as "Result 1" and "Result 2" are one name, numbered."""
-    stems = {_NUMBERED.sub("", heading).strip().casefold() for heading in headings}
-    if len(headings) < 2 or len(stems) > 1:
-        return False
-    return (stem := stems.pop()) in ("", "r") or means(stem, "value", "replicate", "y", "x")
-
-
 def with_role(table: Table, account: Account) -> Account:
     """Find the column of roles, whatever its heading. "Type" may as well hold the matrix."""
     if account.heading("role"):
@@ -154,10 +149,33 @@ def with_values(table: Table, account: Account) -> Account:
         numbers = numbers_in(table, heading)
         if not account.heading("nominal") and 0 < 2 * np.unique(numbers).size <= numbers.size:
             account = account.using("nominal", heading)
-    for heading in account.saying("dilution", "sample_weight", "extract_volume"):
-        if np.unique(numbers_in(table, heading)).size > 1:
+    stop_at_unapplied(table, account)
+    return account
+
+
+def _is_correction(table: Table, heading: str) -> bool:
+    """Say whether a column holds something by which the results may have to be corrected."""
+    if means(heading, "sample_weight", "extract_volume"):
+        # Kilograms are a patient's weight.
+        return split_unit(heading)[1] != "kg" and np.unique(numbers_in(table, heading)).size > 1
+    if means(heading, "native"):
+        return bool(numbers_in(table, heading).any())
+    if "dilution" not in words_of(heading):
+        return False
+    factors = [*numbers_in(table, heading).tolist(), *map(factor_in, coded(table, heading)[0])]
+    return not set(factors) <= {0, 1, None}
+
+
+def stop_at_unapplied(table: Table, account: Account) -> None:
+    """Refuse an unused column that would correct the results, or leave some of them out."""
+    for heading in account.unclaimed(harmless=True):
+        if _is_correction(table, heading):
             raise DataError(
                 f"{table.name}: column '{heading}' is not applied here. If the results allow for "
                 f"it already, leave it out with `ignore={heading!r}`."
             )
-    return account
+        if len(set(table.cells[heading])) <= _MOST_NOTES:
+            texts = coded(table, heading)[0]
+            ticked = any(text.casefold() in YES for text in texts)
+            for text in filter(says_left_out, [*texts, *[heading] * ticked]):
+                raise account.stop(heading, f"marks rows as '{text}'", "exclude")

@@ -8,7 +8,7 @@ from calibrant.frozen import Array, Indices
 from calibrant.kernels.variance_components import VarianceComponents, variance_components
 from calibrant.tasks.curve.grouping import Groups
 from calibrant.tasks.curve.names import merged_spellings
-from calibrant.tasks.curve.readings import grouped, in_order, means
+from calibrant.tasks.curve.readings import grouped, in_order, means, medians
 from calibrant.tasks.measured.measurements import Measurements, combined, empty_cell, filled
 
 _COUNTER = re.compile(r"(?:[\s_.#-]*(?:rep|r|day|d)?[\s_.#-]*\d+)+[a-z]?$|[\s_-][a-f]$", re.I)
@@ -17,6 +17,8 @@ _NEAR = 1.08
 """Weighed amounts that follow each other this closely are of one level."""
 _CLEAR_P, _CLEAR_SHARE = 1e-5, 0.75
 _FEWEST_CLUSTERED = 10
+_GROSS = 9
+"""In median deviations; about 6 SD."""
 CLUSTERED = "lie in separate groups. If these are different materials, add a column 'level'."
 
 
@@ -119,6 +121,24 @@ def stop_on_hidden_groups(found: Measurements, levels: Indices, cells: Indices |
         if parts.outer_p_value < _CLEAR_P and parts.variances[0] > _CLEAR_SHARE * parts.total:
             looks = "parts the results into groups that differ, like an analyte or a level"
             raise account.stop(heading, looks, "level", "analyte")
+
+
+def stop_on_noted_outliers(found: Measurements, levels: Indices) -> None:
+    """Refuse an unused column whose few notes, in whatever words, are on gross outliers."""
+    series = grouped(found.analyte.codes, levels)[0]
+    size = series.max() + 1
+    gaps = np.abs(found.value - medians(series, found.value, size)[series])
+    typical = medians(series, gaps, size)[series]
+    if not (gross := (gaps > _GROSS * typical) & (typical > 0)).any():
+        return
+    for heading in found.account.unclaimed(harmless=True):
+        names, codes = found.labels(heading)
+        noted = codes != np.bincount(codes).argmax()
+        noted &= np.array([any(map(str.isalpha, name)) for name in names])[codes]
+        if 0 < noted.mean() <= 0.2 and gross[noted].mean() >= 0.5 and not _follows(found, heading):
+            note = names[codes[np.argmax(noted & gross)]]
+            looks = f"says '{note}' of a result far from the others, like an exclusion"
+            raise found.account.stop(heading, looks, "exclude")
 
 
 def _follows(found: Measurements, heading: str) -> bool:

@@ -17,7 +17,8 @@ from calibrant.kernels.robust import median
 from calibrant.tasks.curve.grouping import Groups, analytes_in
 from calibrant.tasks.curve.names import coded, exclusions, merged_spellings
 from calibrant.tasks.curve.readings import in_order
-from calibrant.tasks.measured.columns import are_replicates, headings_of
+from calibrant.tasks.curve.replicate_columns import are_replicates
+from calibrant.tasks.measured.columns import headings_of
 from calibrant.tasks.measured.sources import JoinedTable
 
 _NO_RESULT = re.compile(r"[<>≤≥].*|\D*|#.*")

@@ -14,7 +14,7 @@ from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
 from calibrant.options import takes
 from calibrant.spectra import folded
-from calibrant.tasks.measured.levels import levels_of, stop_on_hidden_groups
+from calibrant.tasks.measured.levels import levels_of, stop_on_hidden_groups, stop_on_noted_outliers
 from calibrant.tasks.measured.measurements import Measurements
 from calibrant.tasks.measured.options import settings_of
 from calibrant.tasks.measured.reading import ReadResults, read_results
@@ -64,6 +64,7 @@ def _levels(
             raise DataError("`nominal` is for one level of one analyte. Add a column 'nominal'.")
         found = replace(found, nominal=np.full(found.value.size, nominal))
     stop_on_hidden_groups(found, names.codes, runs.codes if factors else None)
+    stop_on_noted_outliers(found, names.codes)
     design = design_of(found, factors, runs, names, options.design)
     levels = level_precisions(found, names, design)
     if not any(level.parts for level in levels):
