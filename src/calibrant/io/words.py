@@ -222,7 +222,9 @@ def words_in_note(text: str) -> set[str]:
 
 def says_left_out(text: str) -> bool:
     """Say whether a note, such as "void" or "do not use", asks that its row be left out."""
-    return means(text, "exclude") or bool(words_in_note(text) & {"exclude", "void", "not include"})
+    words = words_in_note(text)
+    void = "void" in words and "volume" not in words
+    return void or means(text, "exclude") or bool(words & {"exclude", "not include"})
 
 
 def role_of(name: str) -> str | None:

@@ -48,6 +48,27 @@ def test_dilutions_below_one_stop_until_their_column_is_named():
         found(batch(**{"Dilution (%)": column(100, 100, 10, 20)}))
 
 
+def test_percentages_and_diluted_standards_stop():
+    with pytest.raises(DataError, match="in %"):
+        found(batch(Dilution=column("", "100%", "10%", "20%")))
+    with pytest.raises(DataError, match="after diluting"):
+        found(batch(Conc=column(100, "", "", ""), Dilution=[100, 50, 20, 10, 5, 2, 1, 1, 1]))
+
+
+@pytest.mark.parametrize("name", ["Inlet diluted", "Inlet 5 mL/50 mL"])
+def test_a_name_that_speaks_of_diluting_stops(name):
+    table = batch(Sample=[*NAMES[:-1], name])
+    with pytest.raises(DataError, match="diluted by their names"):
+        found(table)
+    assert found(table, columns={"sample": "Sample"}) == near(FOUND)
+
+
+def test_each_replicate_is_divided_by_its_own_internal_standard():
+    table = {"Sample": NAMES, "Conc": batch()["Conc"], "Area 1": AREAS, "IS 1": [1000] * 9}
+    table |= {"Area 2": [*AREAS[:6], 770, 1800, 3300], "IS 2": column(1000, 1100, 1000, 1000)}
+    assert found(table) == near(FOUND)
+
+
 def test_words_for_undiluted_are_a_factor_of_one():
     assert found(batch(Dilution=column("", "sin diluir", "1/10", "neat"))) == near([7, 180, 33])
     assert found(batch(Comment=column("", "", "no dilution", "not diluted"))) == near(FOUND)
@@ -89,11 +110,15 @@ def test_other_titles_do_not_stop(title, tmp_path):
     [
         ("Purity (%)", column(88.0, "", "", "")),
         ("Wavelength (nm)", column(324.8, 324.8, 327.4, 324.8)),
+        ("Salt factor", column(0.82, "", "", "")),
+        ("Factor", [25] * 9),
+        ("Weighed conc", [*np.multiply(LEVELS, 1.06), "", "", ""]),
+        ("Gain", column("low", "low", "high", "low")),
         ("Instrument", column("LC1", "LC1", "LC2", "LC1")),
         ("Kyvett", column("10 mm", "10 mm", "50 mm", "10 mm")),
     ],
 )
-def test_a_purity_or_another_setting_stops_until_it_is_ignored(heading, cells):
+def test_a_correction_or_another_setting_stops_until_it_is_ignored(heading, cells):
     with pytest.raises(DataError, match="ignore="):
         found(batch(**{heading: cells}))
     assert found(batch(**{heading: cells}), ignore=heading) == near(FOUND)
@@ -168,6 +193,7 @@ def one(cell, row=4, others=""):
         ("Remark", one("not to be used", 7)),
         ("Outlier", one("x", 7)),
         ("Uwagi", one("pęcherzyk")),
+        ("Valid", one("no", 7, "yes")),
         ("Native", [2.0] * 15),
         ("Predilution", one("1:10")),
         ("DF", one(10)),
@@ -181,7 +207,9 @@ def test_results_stop_at_a_correction_or_an_exclusion(heading, cells):
 
 def test_results_do_not_stop_at_other_notes():
     assert calibrant.precision(results(Remark=one("new column", 7), DF=[1] * 15)).account.unused
-    assert not any(map(says_left_out, ["not rejected", "disc 3", "no drift, used new vial"]))
+    assert not any(
+        map(says_left_out, ["not rejected", "disc 3", "void volume", "no drift, used new vial"])
+    )
 
 
 def test_compare_finds_the_old_method_and_stops_at_a_dilution():

@@ -233,7 +233,7 @@ def _may_head_concentrations(heading: str, unit: str) -> bool:
     if words & {"calculated", "found", "accuracy", "dilution", "internal", "log", "ln", "lg"}:
         return False
     has_unit = any(map(is_concentration_unit, [unit, *heading.split()]))
-    return bool(words & {"concentration", "amount", "content"}) or has_unit
+    return bool(words & {"concentration", "amount", "content", "copies"}) or has_unit
 
 
 def _filled_for_standards(table: Table, account: Account, responses: Sequence[str]) -> str | None:

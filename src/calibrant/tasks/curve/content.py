@@ -216,7 +216,9 @@ def _is_nominal(survey: Survey, column: Column) -> str:
     rounder = _is_round(values[rows], 2).mean() > _is_round(x[rows], 2).mean() + 0.3
     if rounder and x[values == 0].any():
         return "looks like the known concentrations, beside an instrument's results"
-    return ""
+    alone = survey.unknowns.any() and not values[survey.unknowns].any()
+    exact = alone and np.abs(values / x - 1)[rows].max() > 0.002 and not counts_rows(values)
+    return "is close to x for the standards alone, like their exact concentrations" * bool(exact)
 
 
 def _parts_rows(survey: Survey, column: Column) -> str:

@@ -1,7 +1,7 @@
 """Replicates that stand side by side, under headings such as "Abs 1" and "Abs 2"."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +25,8 @@ def are_replicates(headings: Sequence[str]) -> bool:
     stems = {_stem(heading).casefold() for heading in headings}
     if len(headings) < 2 or len(stems) > 1:
         return False
-    return (stem := stems.pop()) in ("", "r") or means(stem, "value", "replicate", "y", "x")
+    counted = (stem := stems.pop()) in ("", "r") or words_of(stem) == {"injection"}
+    return counted or means(stem, "value", "replicate", "y", "x")
 
 
 def _agree(table: Table, headings: Sequence[str]) -> bool:
@@ -34,7 +35,9 @@ def _agree(table: Table, headings: Sequence[str]) -> bool:
     for other in others:
         if not (both := np.isfinite(first + other)).any():
             continue
-        size = np.abs(first[both]) + 0.05 * np.ptp(first[both])
+        span = np.ptp(first[both])
+        # Cycle numbers lie far from zero, so the span limits the gap too.
+        size = np.minimum(np.abs(first[both]) + 0.05 * span, span / 2 or np.inf)
         gaps = (other - first)[both] / np.where(size > 0, size, 1)
         if abs(np.median(gaps)) > 0.05 or np.mean(np.abs(gaps) > 0.15) > 0.1:
             return False
@@ -58,20 +61,30 @@ def with_stacked_replicates(table: Table, named: Collection[str]) -> Table:
     if not all(Column(table, h).is_plain for h in headings) or not _agree(table, headings):
         return table
     warn(f"{table.name}: {listing(headings)} were taken for replicate readings.")
-    rows, readings, starts = list[int](), [], []
-    for row, cells in enumerate(zip(*(table.cells[h] for h in headings), strict=True)):
-        filled = [cell for cell in cells if not is_blank(cell)] or [""]
-        starts.append(len(rows))
-        rows += [row] * len(filled)
-        readings += filled
+    stacks = {stem if means(stem, "y") else "Response": headings}
+    for other, own in by_stem.items():
+        if means(other, "internal_standard") and len(own) == len(headings):
+            stacks[other] = own
+    return _stacked(table, stacks)
+
+
+def _stacked(table: Table, stacks: Mapping[str, Sequence[str]]) -> Table:
+    """Join each group of columns under its new heading. The first group holds the responses."""
+    responses = next(iter(stacks.values()))
+    filled = np.array([[not is_blank(cell) for cell in table.cells[h]] for h in responses]).T
+    filled[:, 0] |= ~filled.any(axis=1)
+    rows, places = (each.tolist() for each in np.nonzero(filled))
     long = table.take(rows)
-    columns = {heading: own for heading, own in long.cells.items() if heading not in headings}
-    columns[stem if means(stem, "y") else "Response"] = readings
+    joined = {heading for headings in stacks.values() for heading in headings}
+    columns = {heading: own for heading, own in long.cells.items() if heading not in joined}
+    for name, headings in stacks.items():
+        cells = [table.cells[heading] for heading in headings]
+        columns[name] = [cells[place][row] for row, place in zip(rows, places, strict=True)]
     # The readings' own mean and spread would look like a second response.
     summaries = {h: "" for h in table.header if words_of(h) & {"mean", "sd"} and not means(h, "sd")}
     return replace(
         long,
         cells=columns,
-        blocks={starts[row]: title for row, title in table.blocks.items()},
+        blocks={rows.index(row): title for row, title in table.blocks.items()},
         meanings=summaries | dict(table.meanings),
     )

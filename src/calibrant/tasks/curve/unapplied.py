@@ -8,8 +8,9 @@ from calibrant.errors import DataError
 from calibrant.io.account import Account
 from calibrant.io.cells import as_text, is_blank, is_missing
 from calibrant.io.table import Table
-from calibrant.io.words import means, words_of
+from calibrant.io.words import is_harmless, means, words_of
 from calibrant.tasks.curve.dilutions import states_diluted_samples
+from calibrant.tasks.curve.names import coded
 from calibrant.tasks.curve.survey import Column, Survey, distinct
 
 _LENGTH = re.compile(r"\d+(?:[.,]\d+)?\s?[cmn]m")
@@ -22,8 +23,15 @@ def _check_dilution_factors(table: Table, account: Account, survey: Survey) -> N
     if not heading or heading in account.named or table.form:
         return
     factors = "Give the factors instead, such as 10 for a tenfold dilution"
-    if "%" in account.units.get(heading, ""):
+    if "%" in account.units.get(heading, "") or any("%" in t for t in coded(table, heading)[0]):
         raise DataError(f"{table.name}: column '{heading}' gives dilutions in %. {factors}.")
+    if (
+        (survey.levels == 1) & (distinct(survey.curve, survey.dilution, survey.standards) > 2)
+    ).any():
+        raise DataError(
+            f"{table.name}: the standards have one concentration, and differ in '{heading}'. A "
+            "standard's dilution is not applied. Give each its concentration after diluting."
+        )
     stated = survey.dilution[survey.unknowns]
     if stated.size and stated.min() < 1 >= stated.max() and "multiplier" not in words_of(heading):
         raise DataError(
@@ -52,16 +60,23 @@ def _check_remarks(table: Table, account: Account, survey: Survey) -> None:
         )
 
 
-def _check_purity(table: Table, heading: str, survey: Survey) -> None:
+def _is_factor(heading: str) -> bool:
+    words = words_of(heading)
+    of_curve = words & {"response", "calibration", "coverage"}
+    return bool(words & {"factor", "multiplier"}) and not (of_curve or is_harmless(heading))
+
+
+def _check_correction(table: Table, heading: str, survey: Survey, neutral: list[int]) -> None:
+    """Stop for a purity or a factor that all standards share, unless it is `neutral`."""
     if (values := Column(table, heading).numbers) is None:
         return
-    # A peak's purity differs from one injection to the next.
+    # A peak's purity or its tailing factor differs from one injection to the next.
     stated = survey.standards & (values > 0)
     one_each = distinct(survey.curve, values, stated).max() == 1
-    if one_each and (lower := values[stated & (values < 100) & (values != 1)]).size:
+    if one_each and (given := values[stated & ~np.isin(values, neutral)]).size:
         raise DataError(
-            f"{table.name}: column '{heading}' gives the standards a purity of {lower[0]:g}, which "
-            "is not applied. Their concentrations must allow for it; when they do, leave it out "
+            f"{table.name}: column '{heading}' gives the standards {given[0]:g}, which is not "
+            "applied. Their concentrations must allow for it; when they do, leave it out "
             f"with `ignore={heading!r}`."
         )
 
@@ -83,12 +98,14 @@ def _check_setting(table: Table, heading: str, survey: Survey) -> None:
 
 
 def check_unapplied(table: Table, account: Account, survey: Survey) -> None:
-    """Stop for a dilution, a purity or an instrument's setting that would make results wrong."""
+    """Stop for a dilution, a correction or a setting that the results do not allow for."""
     _check_dilution_factors(table, account, survey)
     _check_remarks(table, account, survey)
     for heading in account.unclaimed(harmless=True) if survey.standards.any() else ():
         usual = as_text(table.cells[heading][int(survey.standards.argmax())])
         if means(heading, "purity"):
-            _check_purity(table, heading, survey)
+            _check_correction(table, heading, survey, [1, 100, 1000])
+        elif _is_factor(heading):
+            _check_correction(table, heading, survey, [1])
         elif means(heading, "setting") or _LENGTH.fullmatch(usual):
             _check_setting(table, heading, survey)

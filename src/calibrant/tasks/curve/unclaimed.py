@@ -10,10 +10,15 @@ from calibrant.frozen import Indices, Mask
 from calibrant.io.account import Account
 from calibrant.io.cells import is_missing, is_number
 from calibrant.io.table import Table
-from calibrant.io.words import is_cut_short, is_harmless, means, words_of
+from calibrant.io.words import is_cut_short, is_harmless, means, name_pattern, words_of
 from calibrant.tasks.curve.content import suspicion
 from calibrant.tasks.curve.content_series import series_difference, unlabelled_difference
-from calibrant.tasks.curve.dilutions import USUAL_FACTORS, factor_in, factors_as_suffixes
+from calibrant.tasks.curve.dilutions import (
+    USUAL_FACTORS,
+    factor_in,
+    factors_as_suffixes,
+    speaks_of_diluting,
+)
 from calibrant.tasks.curve.flags import added
 from calibrant.tasks.curve.names import coded
 from calibrant.tasks.curve.readings import Texts, grouped
@@ -103,11 +108,16 @@ def check_diluted_names(table: Table, account: Account, heading: str, survey: Su
     factors = {texts[code]: by for code in undiluted if (by := factor_in(texts[code]) or 1) > 1}
     if not (factors or account.heading("dilution")):
         factors = factors_as_suffixes([texts[code] for code in undiluted])
-    if not factors:
+    # A name may speak of diluting without a factor that can be read.
+    patterns = {name_pattern(texts[code]): texts[code] for code in undiluted}
+    unread = [n for p, n in patterns.items() if speaks_of_diluting(p) and factor_in(n) is None]
+    if not (factors or unread):
         return
-    said = f"{listing(factors, 3)}: diluted by their names, but no dilution is applied."
+    said = f"{listing([*factors, *unread], 3)}: diluted by their names, but no dilution is applied."
     settled = heading in account.named or account.heading("dilution")
-    if not settled and set(factors.values()) <= USUAL_FACTORS and max(factors.values()) > 2:
+    if not settled and (
+        unread or (set(factors.values()) <= USUAL_FACTORS and max(factors.values()) > 2)
+    ):
         raise DataError(
             f"{table.name}: {said} Give the factors in a column dilution or, to do without them, "
             f"say that these are only names with `columns={ {'sample': heading}!r}`."

@@ -13,11 +13,19 @@ from calibrant.io.cells import is_missing
 from calibrant.io.options import ColumnOptions
 from calibrant.io.table import Table
 from calibrant.io.units import split_unit
-from calibrant.io.words import best_headings, means, role_of, says_left_out, words_of
+from calibrant.io.words import (
+    best_headings,
+    is_cut_short,
+    is_harmless,
+    means,
+    role_of,
+    says_left_out,
+    words_of,
+)
 from calibrant.tasks.curve.columns import by_headings
 from calibrant.tasks.curve.dilutions import factor_in
 from calibrant.tasks.curve.grouping import BLOCK, with_block_meaning
-from calibrant.tasks.curve.names import YES, coded
+from calibrant.tasks.curve.names import NO, YES, coded
 from calibrant.tasks.curve.replicate_columns import are_replicates
 
 MEANINGS = ("value", "nominal", "analyte", "level", "sample", "role", "unit", "exclude", "include")
@@ -166,6 +174,17 @@ def _is_correction(table: Table, heading: str) -> bool:
     return not set(factors) <= {0, 1, None}
 
 
+def _denies_few(table: Table, heading: str) -> bool:
+    """Say whether a column, such as "Valid", says yes of most rows and no of the others."""
+    texts, codes = coded(table, heading)
+    answers = {text.casefold() for text in texts}
+    if not answers <= (YES | NO) - {"0", "1"} or (
+        is_harmless(heading) and not is_cut_short(heading)
+    ):
+        return False
+    return bool(0 < np.array([text.casefold() in NO for text in texts])[codes].mean() <= 0.2)
+
+
 def stop_at_unapplied(table: Table, account: Account) -> None:
     """Refuse an unused column that would correct the results, or leave some of them out."""
     for heading in account.unclaimed(harmless=True):
@@ -179,3 +198,5 @@ def stop_at_unapplied(table: Table, account: Account) -> None:
             ticked = any(text.casefold() in YES for text in texts)
             for text in filter(says_left_out, [*texts, *[heading] * ticked]):
                 raise account.stop(heading, f"marks rows as '{text}'", "exclude")
+            if _denies_few(table, heading):
+                raise account.stop(heading, "says no of a few rows, like an exclusion", "include")
