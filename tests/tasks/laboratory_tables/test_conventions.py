@@ -99,7 +99,13 @@ def test_a_dilution_in_a_title_or_footnote_stops(above, below, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "title", ["Standards by serial dilution 1:2", "Dilution factor: 1.000", "Samples not diluted"]
+    "title",
+    [
+        "Eluent diluted 100x",
+        "Standards by serial dilution 1:2",
+        "Dilution factor: 1.000",
+        "Samples not diluted",
+    ],
 )
 def test_other_titles_do_not_stop(title, tmp_path):
     assert found(written(tmp_path, f"{title}\n\n")) == near(FOUND)
@@ -114,6 +120,9 @@ def test_other_titles_do_not_stop(title, tmp_path):
         ("Factor", [25] * 9),
         ("Weighed conc", [*np.multiply(LEVELS, 1.06), "", "", ""]),
         ("Gain", column("low", "low", "high", "low")),
+        ("Split", column("20:1", "20:1", "50:1", "20:1")),
+        ("Burner", column("straight", "straight", "rotated", "straight")),
+        ("Template (µL)", column(2, 5, 2, 5)),
         ("Instrument", column("LC1", "LC1", "LC2", "LC1")),
         ("Kyvett", column("10 mm", "10 mm", "50 mm", "10 mm")),
     ],
@@ -122,6 +131,16 @@ def test_a_correction_or_another_setting_stops_until_it_is_ignored(heading, cell
     with pytest.raises(DataError, match="ignore="):
         found(batch(**{heading: cells}))
     assert found(batch(**{heading: cells}), ignore=heading) == near(FOUND)
+
+
+def test_an_entry_unlike_that_of_most_rows_is_a_note():
+    table = batch(Optics=column("axial", "axial", "radial", "axial"))
+    assert list(calibrant.quantify(table).results.columns()["note"]) == ["", "radial", ""]
+
+
+def test_replicates_may_be_numbered_after_any_name():
+    table = {"Sample": NAMES, "Conc": batch()["Conc"], "A450 rep1": AREAS, "A450 rep2": AREAS}
+    assert found(table) == near(FOUND)
 
 
 def test_a_place_in_a_rack_is_no_dilution():

@@ -24,6 +24,7 @@ _SUFFIX = re.compile(r"(.*?[^\W_])[\s_(/-]+([^\W\d_]*)\s?([1-9]\d*)\)?")
 _WORD = re.compile(r"[^\W\d_]+")
 _VOLUME = r"\d\s?[mµμu]l\b"
 _TWO_VOLUMES = re.compile(rf"{_VOLUME}\D+[\d.,]*{_VOLUME}", re.IGNORECASE)
+_OTHER_SOLUTIONS = {"standard", "calibration", "stock", "serial", "reagent", "eluent", "buffer"}
 USUAL_FACTORS = {2, 4, 5, 10, 20, 25, 40, 50, 100, 200, 250, 500, 1000}
 
 
@@ -83,9 +84,9 @@ def speaks_of_diluting(text: str) -> bool:
 
 
 def states_diluted_samples(text: str) -> bool:
-    """Return whether a title or a footnote speaks of a dilution other than the standards'."""
+    """Return whether a title or a footnote speaks of a dilution that may be the samples'."""
     words = words_in_note(text)
-    if words & {"standard", "calibration", "stock", "serial"} and "sample" not in words:
+    if words & _OTHER_SOLUTIONS and "sample" not in words:
         return False
     factor = factor_in(text)
     if "dilution" not in words or factor == 1:

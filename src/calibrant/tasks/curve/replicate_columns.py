@@ -26,7 +26,7 @@ def are_replicates(headings: Sequence[str]) -> bool:
     if len(headings) < 2 or len(stems) > 1:
         return False
     counted = (stem := stems.pop()) in ("", "r") or words_of(stem) == {"injection"}
-    return counted or means(stem, "value", "replicate", "y", "x")
+    return counted or "replicate" in words_of(stem) or means(stem, "value", "replicate", "y", "x")
 
 
 def _agree(table: Table, headings: Sequence[str]) -> bool:
@@ -61,7 +61,7 @@ def with_stacked_replicates(table: Table, named: Collection[str]) -> Table:
     if not all(Column(table, h).is_plain for h in headings) or not _agree(table, headings):
         return table
     warn(f"{table.name}: {listing(headings)} were taken for replicate readings.")
-    stacks = {stem if means(stem, "y") else "Response": headings}
+    stacks = {stem if means(stem, "y") or len(words_of(stem)) > 1 else "Response": headings}
     for other, own in by_stem.items():
         if means(other, "internal_standard") and len(own) == len(headings):
             stacks[other] = own

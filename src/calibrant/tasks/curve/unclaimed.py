@@ -10,6 +10,7 @@ from calibrant.frozen import Indices, Mask
 from calibrant.io.account import Account
 from calibrant.io.cells import is_missing, is_number
 from calibrant.io.table import Table
+from calibrant.io.units import split_unit, unit_factor
 from calibrant.io.words import is_cut_short, is_harmless, means, name_pattern, words_of
 from calibrant.tasks.curve.content import suspicion
 from calibrant.tasks.curve.content_series import series_difference, unlabelled_difference
@@ -35,7 +36,9 @@ def _says_harmless(heading: str) -> bool:
     words = words_of(heading)
     known = is_harmless(heading) or means(heading, *_DESCRIPTIVE) or words - {"peak"} == {"height"}
     known = (known and not is_cut_short(heading)) or bool(_CONDITION.search(heading))
-    return known and "internal" not in words
+    # A volume or a weight may scale a result, whatever it is called.
+    scales = any(unit_factor(split_unit(heading)[1], unit) for unit in ("mL", "g"))
+    return known and "internal" not in words and (not scales or means(heading, "x", "value"))
 
 
 def with_sample_column(table: Table, account: Account, survey: Survey) -> Account:
@@ -129,7 +132,8 @@ def notes_on_samples(table: Table, account: Account, samples: Mask) -> Texts | N
     """Return what the unused columns remark of each sample, if they remark anything.
 
     No rule can understand every note, such as "half strength", so each is shown with its result.
-    A note is worded, and stands under a heading for comments or where most rows are empty.
+    A note is worded, and stands under a heading for comments or where most rows are empty,
+    or differs from the entry that the standards and most samples share.
     """
     notes = np.full(len(table), "", dtype=object)
     for heading in account.unclaimed(harmless=True) if samples.any() else ():
@@ -140,7 +144,10 @@ def notes_on_samples(table: Table, account: Account, samples: Mask) -> Texts | N
         empty = np.array([is_missing(text) for text in texts])[codes]
         # An entry that most standards or blanks have too, such as "ok", is no note.
         said &= 2 * np.bincount(codes[~samples], minlength=said.size) <= (~samples).sum()
-        if "comment" in words_of(heading) or (empty[samples].any() and empty.mean() >= 0.5):
+        sparse = empty[samples].any() and empty.mean() >= 0.5
+        others = np.unique(codes[~samples])
+        rare = others.size == 1 and (codes[samples] == others[0]).mean() > 0.5
+        if "comment" in words_of(heading) or sparse or (rare and not _says_harmless(heading)):
             notes = added(
                 notes, np.where(said[codes] & samples, np.array(texts, object)[codes], "")
             )
