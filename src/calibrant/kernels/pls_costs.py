@@ -26,7 +26,7 @@ def quickest_route(n: int, p: int, folds: int, responses: int, count: int, scale
 
     squared = n * p * smaller * _SQUARE
     scores = 4.5 * folds * n * count
-    times = {"rows": 2 * product(n * p, folds) + 1.6 * recursion(p) + scores + 8 * n * p}
+    times = {"rows": 2 * product(n * p, folds) + 1.6 * recursion(p) + scores + n * p}
     if n <= 1.5 * p and not scale:
         gram = n * p * (n * _SQUARE + 1)
         times["gram"] = gram + product(n * n, folds * responses) + recursion(n)
