@@ -72,10 +72,11 @@ def by_close_references(y: Array, forms: list[Array]) -> Indices | None:
         return None
     near = _neighbours(forms[best])
     # Repeated analyses seldom differ by over five times their median difference.
-    limit = 5 * np.median(steps[best][steps[best] <= close])
+    limit = max(close, 5 * np.median(steps[best][steps[best] <= close]))
     joined = (np.abs(y[near] - y[:, None]) <= limit) & (near[near] == rows[:, None, None]).any(2)
     distances = np.column_stack([gaps(forms[best], rows, each) for each in near.T])
-    joined &= distances <= _FARTHEST**2 * np.median(distances.min(axis=1))
+    nearest = distances.min(axis=1, keepdims=True)
+    joined &= distances <= np.maximum(_FARTHEST**2 * np.median(nearest), nearest)
     codes = rows
     while True:
         lowest = np.minimum(codes, np.where(joined, codes[near], y.size).min(axis=1))
