@@ -2,12 +2,14 @@
 
 import csv
 import html
+import io
 import re
 import shutil
 from io import BytesIO
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from calibrant.errors import DataError
@@ -61,10 +63,13 @@ def test_an_old_work_folder_opens_whole(client, work):
     for run in work.glob("runs/*"):
         assert headline(client.get(f"/runs/{run.name}"))
         assert not errors(client.get(f"/runs/{run.name}/edit"))
-    (old,) = work.glob("runs/predict-*")
+    (old,), name = work.glob("runs/predict-*"), "predictions.csv"
     again = client.run("predict", **held(client.get(f"/runs/{old.name}/edit")))
-    expected = client.get(f"/runs/{old.name}/files/predictions.csv").text
-    assert client.download(again, "predictions.csv").text == expected
+    tables = (client.download(again, name), client.get(f"/runs/{old.name}/files/{name}"))
+    # The last digits depend on the processor and its library of linear algebra.
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(io.StringIO(t.text)) for t in tables), rtol=1e-12, atol=0
+    )
     assert {path: path.read_bytes() for path in before} == before
 
 

@@ -85,7 +85,7 @@ class Factors:
 
     @property
     def loadings(self) -> Tensor:
-        return self.images / self.squares[..., None]
+        return self.images / (self.squares[..., None] + TINY)
 
     def regress(self, real: Tensor, precise: Tensor = None) -> "Gains":
         """Keep factors up to the first that is not `real`; mark fits that have imprecise ones."""
