@@ -38,6 +38,7 @@ _LIKE_AREAS = 1000
 _MOST_KINDS, _MOST_NOTES = 12, 1000
 _SET_APART = re.compile(r"^\d|\s")
 _TIME_OR_TEMPERATURE = re.compile(r"\d\s?(?:°|(?:s|min|h|hours?|d|days?|weeks?)\b)")
+_FACTOR = "a dilution (which multiplies the result) or a weight (which divides it)"
 _KINDS = "parts the rows with a concentration into kinds, like a role"
 
 
@@ -125,7 +126,7 @@ def _scales_samples(survey: Survey, column: Column) -> str:
         if lacking and _is_result(survey, values, rows):
             return ""
     state = "empty" if empty[differs].all() else "the same"
-    return f"is {state} for the standards but not for the samples, like a dilution or a weight"
+    return f"is {state} for the standards but not for the samples, like {_FACTOR}"
 
 
 def _evidence_for_dividing(survey: Survey, values: Array) -> float:
@@ -339,7 +340,7 @@ def _describes_aliquots(survey: Survey, column: Column) -> str:
     least, most = survey.extremes(values, rows)
     if (least == most)[rows].all():
         differs = distinct(survey.additions, values, rows).max() > 1
-        return "differs between the samples, like a dilution or a weight" * bool(differs)
+        return f"differs between the samples, like {_FACTOR}" * bool(differs)
     errors = np.abs(values - group_line(survey.curve, survey.x, values, rows))
     steady = ((errors <= 0.02 * (most - least)) & (most < 2 * least))[rows].all()
     return "grows with the amount added, like a volume" * bool(steady)
