@@ -330,7 +330,7 @@ def test_a_version_1_method_gives_its_recorded_answers():
 
 def test_the_schema_is_current():
     path = Path(__file__).parents[3] / "docs" / "schemas" / "method.json"
-    assert json.loads(path.read_text()) == schema()
+    assert json.loads(path.read_text(encoding="utf-8")) == schema()
 
 
 @pytest.mark.parametrize(
