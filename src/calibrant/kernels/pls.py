@@ -35,7 +35,7 @@ from calibrant.kernels.arrays import (
     to_numpy,
 )
 from calibrant.kernels.devices import reserved
-from calibrant.kernels.parallel import pieces, prefers_matrix_first
+from calibrant.kernels.parallel import prefers_matrix_first
 from calibrant.kernels.products import ROUNDING, column_means, rounding_level
 
 Operator: TypeAlias = Callable[[Tensor], Tensor]
@@ -47,7 +47,7 @@ _HELD_OUT = 2.0**-100
 """The weight of a held-out row in sample space: it adds nothing to a sum, yet keeps its digits."""
 
 _LONGEST, _MANY = 210, 32
-"""OpenBLAS takes a lock for each product with a longer vector, and many of them stall threads."""
+"""OpenBLAS takes a lock for a matrix times a longer vector, but none for a dot product."""
 
 _LARGE = 100_000
 """The values of a matrix that does not stay in a core's own cache."""
@@ -116,11 +116,8 @@ def _projection(direction: Tensor, earlier: Tensor, images: Tensor, squares: Ten
     return (direction @ images.mT / squares) @ earlier
 
 
-def _projection_in_pieces(direction: Array, earlier: Array, images: Array, squares: Array) -> Array:
-    overlap, found = np.vecdot(direction, images)[..., None, :] / squares, np.empty(direction.shape)
-    for part in pieces(earlier.shape[-1], _LONGEST):
-        np.matmul(overlap, earlier[..., part], out=found[..., part])
-    return found
+def _projection_by_dots(direction: Array, earlier: Array, images: Array, squares: Array) -> Array:
+    return np.asarray((np.vecdot(direction, images)[..., None, :] / squares) @ earlier)
 
 
 def extract_factors(
@@ -151,7 +148,7 @@ def extract_factors(
         squares[..., :skip] = xp.vecdot(first, first)[..., None, :]
         residual -= (residual @ first.mT / squares[..., :skip]) @ first
     many_long = xp is np and dimension > _LONGEST and math.prod(stack) >= _MANY
-    projection, covariances = _projection_in_pieces if many_long else _projection, []
+    projection, covariances = _projection_by_dots if many_long else _projection, []
     for a in range(skip, skip + count):
         direction = lift(residual) if lift else residual
         if responses > 1:
