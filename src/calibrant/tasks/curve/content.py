@@ -4,42 +4,34 @@ Each rule says what the column looks like, or returns "". A needless stop costs 
 and a miss costs a wrong result, so the rules lean towards stopping.
 """
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.errors import listing
 from calibrant.frozen import Array, Mask
-from calibrant.io.units import is_concentration_unit
-from calibrant.io.words import means, says_left_out, words_of
-from calibrant.tasks.curve.content_series import readings_disagree, series_difference
-from calibrant.tasks.curve.dilutions import (
-    USUAL_FACTORS,
-    factor_in,
-    only_number,
-    speaks_of_diluting,
+from calibrant.tasks.curve.content_marks import (
+    holds_units,
+    marks_rows,
+    mentions_dilution,
+    names_exclusions,
+    names_kinds,
+    parts_rows,
 )
-from calibrant.tasks.curve.names import YES
-from calibrant.tasks.curve.readings import QC, STANDARD, UNKNOWN, grouped
-from calibrant.tasks.curve.roles import role_named
+from calibrant.tasks.curve.content_series import readings_disagree, series_difference
+from calibrant.tasks.curve.readings import QC, grouped
 from calibrant.tasks.curve.survey import (
     Column,
     Survey,
     distinct,
     group_line,
     group_mean,
-    line_variance,
+    is_round,
 )
 
 _LIKE_AREAS = 1000
 """Numbers from here up are signals or ids. Those below 50 are mostly times or widths."""
-_MOST_KINDS, _MOST_NOTES = 12, 1000
-_SET_APART = re.compile(r"^\d|\s")
-_TIME_OR_TEMPERATURE = re.compile(r"\d\s?(?:°|(?:s|min|h|hours?|d|days?|weeks?)\b)")
 _FACTOR = "a dilution (which multiplies the result) or a weight (which divides it)"
-_KINDS = "parts the rows with a concentration into kinds, like a role"
 
 
 class Suspicion(NamedTuple):
@@ -47,11 +39,6 @@ class Suspicion(NamedTuple):
     looks_like: str
     meanings: tuple[str, ...]
     """What the user may take it for."""
-
-
-def _is_round(values: Array, digits: int) -> Mask:
-    scaled = values / 10 ** (np.floor(np.log10(np.abs(values))) - digits + 1)
-    return np.asarray(~(np.abs(scaled - np.round(scaled)) > 1e-6))
 
 
 def _median(values: Array) -> float:
@@ -68,7 +55,7 @@ def counts_rows(values: Array, fewest: int = 4) -> bool:
 def _is_result(survey: Survey, values: Array, rows: Mask) -> bool:
     """Return whether the samples' values are their concentrations, as other software found them."""
     values, few = values[rows], rows.sum() < 3
-    if _is_round(values, 2 if few else 1).all():
+    if is_round(values, 2 if few else 1).all():
         return False
     low, high = survey.extremes(survey.x, survey.standards & (survey.x > 0))
     low = np.minimum(low, 0.02 * high)[rows]
@@ -91,7 +78,7 @@ def _numbers_samples(survey: Survey, values: Array, rows: Mask, empty: bool) -> 
         distinct(survey.curve, values, rows) >= distinct(survey.curve, samples, rows)
     ).all()
     counted = counts_rows(own, 3 if own.min() < 3 else 2) and each_its_own
-    return empty and bool(counted or (own.min() >= _LIKE_AREAS and not _is_round(own, 2).all()))
+    return empty and bool(counted or (own.min() >= _LIKE_AREAS and not is_round(own, 2).all()))
 
 
 def _scales_samples(survey: Survey, column: Column) -> str:
@@ -118,7 +105,7 @@ def _scales_samples(survey: Survey, column: Column) -> str:
         return ""
     if column.is_plain:
         factors = (most[rows] == 1).all() and values[rows].max() >= 10
-        if column.harmless and not (factors and _is_round(values[rows], 2).all()):
+        if column.harmless and not (factors and is_round(values[rows], 2).all()):
             return ""
         lacking = bool(empty[rows].all())
         if _numbers_samples(survey, values, rows, lacking):
@@ -214,120 +201,12 @@ def _is_nominal(survey: Survey, column: Column) -> str:
     rows = survey.standards & (values != 0) & (x != 0)
     if rows.sum() < 3 or np.median(np.abs(values / x - 1)[rows]) > 0.15:
         return ""
-    rounder = _is_round(values[rows], 2).mean() > _is_round(x[rows], 2).mean() + 0.3
+    rounder = is_round(values[rows], 2).mean() > is_round(x[rows], 2).mean() + 0.3
     if rounder and x[values == 0].any():
         return "looks like the known concentrations, beside an instrument's results"
     alone = survey.unknowns.any() and not values[survey.unknowns].any()
     exact = alone and np.abs(values / x - 1)[rows].max() > 0.002 and not counts_rows(values)
     return "is close to x for the standards alone, like their exact concentrations" * bool(exact)
-
-
-def _parts_rows(survey: Survey, column: Column) -> str:
-    """Find kinds among the rows with a concentration, which would all be fitted as standards."""
-    stated, codes = survey.standards, column.codes
-    if not 1 < column.kinds <= max(_MOST_KINDS, (~stated).sum()) or not stated.any():
-        return ""
-    if column.numbers is not None and np.nan_to_num(column.numbers % 1).any():
-        return ""
-    texts = column.labels[0] if not column.is_plain else []
-    levels = distinct(codes, survey.x, stated)
-    main = stated & (codes == levels.argmax())
-    others = stated & ~main
-    if levels.max() < 3 or not others.any() or np.count_nonzero(levels) > _MOST_KINDS:
-        return ""
-    x, (low, high) = survey.x, survey.extremes(survey.x, main)
-    inside = ((x >= low) & (x <= high) | (x == 0))[others].mean() >= 0.5
-    repeated = np.isin(x[main], x[others]).mean() > 0.7
-    if (unknown := survey.role == UNKNOWN).any():
-        pure = not np.isin(codes[unknown], codes[stated & (x != 0)]).any()
-        return _KINDS * bool(inside and pure and not repeated)
-    # Some software gives all unknowns one concentration, mostly 0, whatever their responses.
-    least, most = survey.extremes(survey.y, main)
-    responding = np.abs(2 * survey.y - least - most) < 0.9 * (most - least)
-    unrelated = np.ptp(survey.y[others]) > 0.2 * np.max((most - least)[others])
-    one_value = not x[others].any() or (not np.ptp(x[others]) and unrelated)
-    if one_value and responding[others].mean() > 0.5:
-        return _KINDS
-    in_order = main[survey.curve.argsort(kind="stable")]
-    together = np.count_nonzero(np.diff(in_order, prepend=False) & in_order) <= survey.levels.size
-    calculated = _is_round(x[main], 3).all() and _is_round(x[others], 3).mean() < 0.5
-    new = not np.isin(x[others], x[main]).all()
-    labelled = not texts or texts[levels.argmax()] != ""
-    return _KINDS * bool(labelled and (calculated or (inside and together and new)))
-
-
-def _marks_rows(survey: Survey, column: Column) -> str:
-    most = 4 if column.is_plain else _MOST_KINDS
-    if not 1 < column.kinds <= most or (column.harmless and column.is_plain):
-        return ""
-    standards, (texts, codes) = survey.standards, column.labels
-    usual = np.bincount(codes[standards], minlength=1).argmax()
-    marked = codes != usual
-    if marked[standards].mean() > 1 / 3 or marked[survey.unknowns].sum() > max(
-        0.7 * survey.unknowns.sum(), 1
-    ):
-        return ""
-    marks = {texts[code].casefold() for code in np.unique(codes[marked]).tolist()}
-    if not (texts[usual] or column.harmless) and marks <= YES - {"1"}:
-        return "marks a few rows, like an exclusion"
-    weights = survey.weights * ~marked
-    squares = (survey.y - group_line(survey.curve, survey.position, survey.y, weights)) ** 2
-    size = survey.size(survey.y, weights)
-    squares *= survey.weights / group_mean(survey.curve, weights, weights > 0) / size
-    scatter = group_mean(survey.curve, squares, weights > 0)
-    # The line of the other standards is itself uncertain at a marked one, most of all at its ends.
-    scatter *= 1 + survey.weights * line_variance(survey.curve, survey.position, weights)
-    outlying = (squares > np.maximum(25 * scatter, 0.04**2))[marked & standards]
-    if outlying.size and outlying.mean() >= 0.5:
-        return "marks standards that lie off the curve, like an exclusion"
-    return ""
-
-
-def _names_kinds(survey: Survey, column: Column) -> str:
-    """Find a QC's or an unknown's role among the rows that would be fitted as standards."""
-    if column.is_plain or not 1 < column.kinds <= max(_MOST_KINDS, (~survey.standards).sum()):
-        return ""
-    texts, codes = column.labels
-    kinds = np.unique(codes[survey.standards & (survey.x != 0)]).tolist()
-    roles = [role_named(texts[code]) for code in kinds]
-    named = {QC, UNKNOWN} & set(roles) and (STANDARD in roles or not column.harmless)
-    return _KINDS if named and len(kinds) > 1 else ""
-
-
-def _names_exclusions(survey: Survey, column: Column) -> str:
-    if column.is_plain or column.kinds > _MOST_KINDS:
-        return ""
-    texts, codes = column.labels
-    rows = np.array([says_left_out(text) for text in texts])[codes] & np.isfinite(survey.y)
-    return f"marks rows as '{texts[codes[rows][0]]}'" if rows.any() else ""
-
-
-def _mentions_dilution(survey: Survey, column: Column) -> str:
-    if column.is_plain or column.kinds > _MOST_NOTES:
-        return ""
-    texts, codes = column.labels
-    # Where the standards have such entries too, 1:10 is a place in a rack.
-    usual, places = np.unique(codes[survey.standards]).tolist(), means(column.heading, "row")
-    shared = any(factor_in(texts[code]) or (places and ":" in texts[code]) for code in usual)
-    for code in np.unique(codes[survey.unknowns & (survey.dilution == 1)]).tolist():
-        factor, said = factor_in(texts[code]), "dilution" in words_of(texts[code])
-        unread = factor is None and code not in usual and speaks_of_diluting(texts[code])
-        if unread or ((factor or 1) > 1 and (said or (not shared and column.numbers is None))):
-            return f"says '{texts[code]}' of a sample, and no dilution is applied"
-    # In any language, a note on some samples whose only numbers are 5, 10 or 20 may say the same.
-    notes = [text for text in texts if any(map(str.isdecimal, text))]
-    noted = np.array([text in notes for text in texts])[codes]
-    unnoted = (texts[code] == "" or [code] == usual for code in codes[survey.unknowns].tolist())
-    sparse = not noted[survey.standards].any() and any(unnoted)
-    worded = all(
-        _SET_APART.search(text)
-        and only_number(text) in USUAL_FACTORS
-        and not _TIME_OR_TEMPERATURE.search(text)
-        for text in notes
-    )
-    if sparse and worded and (rows := noted & survey.unknowns & (survey.dilution == 1)).any():
-        return f"says '{texts[codes[rows][0]]}' of a sample, like a dilution"
-    return ""
 
 
 def _describes_aliquots(survey: Survey, column: Column) -> str:
@@ -346,17 +225,6 @@ def _describes_aliquots(survey: Survey, column: Column) -> str:
     return "grows with the amount added, like a volume" * bool(steady)
 
 
-def _holds_units(survey: Survey, column: Column) -> str:
-    if column.kinds > _MOST_KINDS or column.is_plain:
-        return ""
-    texts, codes = column.labels
-    rows = np.array(list(map(is_concentration_unit, texts)))[codes] & (survey.role == STANDARD)
-    if distinct(survey.curve, codes, rows).max() < 2:
-        return ""
-    units = [text for text in texts if is_concentration_unit(text)]
-    return f"gives the standards different units ({listing(units, 3)})"
-
-
 def _splits(survey: Survey, column: Column) -> str:
     return "splits the standards into series, like a batch or an analyte" * bool(
         series_difference(survey, column.codes, column.harmless)
@@ -371,18 +239,18 @@ class _Rule(NamedTuple):
 
 # Series come early, because pooled curves would mislead the rules after them.
 _RULES = (
-    _Rule(_holds_units, ("unit",), True),
-    _Rule(_names_kinds, ("role",), True),
+    _Rule(holds_units, ("unit",), True),
+    _Rule(names_kinds, ("role",), True),
     _Rule(_splits, ("batch", "analyte"), True),
     _Rule(_is_nominal, ("x",)),
-    _Rule(_parts_rows, ("role",)),
+    _Rule(parts_rows, ("role",)),
     _Rule(_scales_samples, ("dilution", "sample_weight", "internal_standard"), True),
-    _Rule(_mentions_dilution, ("dilution",), True),
+    _Rule(mentions_dilution, ("dilution",), True),
     _Rule(_describes_aliquots, ("dilution", "volume")),
     _Rule(_is_internal_standard, ("internal_standard",)),
     _Rule(_is_second_response, ("y",)),
-    _Rule(_names_exclusions, ("exclude",), True),
-    _Rule(_marks_rows, ("exclude", "include"), True),
+    _Rule(names_exclusions, ("exclude",), True),
+    _Rule(marks_rows, ("exclude", "include"), True),
 )
 
 

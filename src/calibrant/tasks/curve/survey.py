@@ -93,6 +93,11 @@ def group_line(groups: Indices, x: Array, y: Array, weights: Array | Mask) -> Ar
     return level + np.where(flat, 0, slope * centred)
 
 
+def is_round(values: Array, digits: int) -> Mask:
+    scaled = values / 10 ** (np.floor(np.log10(np.abs(values))) - digits + 1)
+    return np.asarray(~(np.abs(scaled - np.round(scaled)) > 1e-6))
+
+
 def line_variance(groups: Indices, x: Array, weights: Array) -> Array:
     """Return for each row the variance of its group's weighted line, where a weight of 1 has 1."""
     squares = (x - group_mean(groups, x, weights)) ** 2
