@@ -41,16 +41,19 @@ class Labels:
 @lru_cache(maxsize=4)
 def _unstated_columns(size: int) -> dict[str, Any]:
     """Return the columns of `Readings` for plain standards. Curves of one size share them."""
+    sample = np.array([f"point {row}" for row in range(1, size + 1)], dtype=object)
+    order = np.arange(1.0, size + 1)
+    sample.flags.writeable = order.flags.writeable = False
     return {
         "analyte": constant(0, size),
         "batch": constant(0, size),
         "unit": constant(np.array("", dtype=object), size),
-        "sample": np.array([f"point {row}" for row in range(1, size + 1)], dtype=object),
+        "sample": sample,
         "role": constant(STANDARD, size),
         "problem": constant(np.array("", dtype=object), size),
         "sd": constant(np.nan, size),
         "preparation": constant(-1, size),
-        "order": np.arange(1.0, size + 1),
+        "order": order,
         "dilution": constant(1.0, size),
         "amount": constant(1.0, size),
         "internal": constant(np.nan, size),
