@@ -10,7 +10,7 @@ from calibrant.crossval.replicates import group_count
 from calibrant.frozen import Array, Indices
 from calibrant.kernels.group_spread import class_means, components_above_noise
 from calibrant.kernels.parallel import evenly
-from calibrant.kernels.products import column_means
+from calibrant.kernels.products import column_means, less_product
 
 _INTERVALS = 64
 MOST_ROWS = 600
@@ -47,18 +47,12 @@ def _baselines(channels: int) -> Array:
     return np.linalg.qr(np.vander(np.linspace(-1, 1, channels), 3))[0]
 
 
-def _less(values: Array, left: Array, right: Array) -> Array:
-    """Return `values` - `left` @ `right`, with only one new array."""
-    product: Array = left.dot(right)
-    return np.subtract(values, product, out=product)
-
-
 def shapes(values: Array) -> Array:
     """Return spectra without their baseline and scale, by which scans of one sample differ most."""
     if values.shape[1] < 10:
         return values
     baselines = _baselines(values.shape[1])
-    rest = _less(values, values @ baselines, baselines.T)
+    rest = less_product(values, values @ baselines, baselines.T)
     sizes = np.sqrt(np.vecdot(rest, rest))[:, None]
     rest /= np.where(sizes > 0, sizes, 1)
     return rest
@@ -211,5 +205,7 @@ class Likeness:
             y /= np.sqrt(np.vecdot(y.T, y.T) / known.sum(axis=0))
             terms = np.column_stack([np.ones(len(y)), y[:, :1], y[:, :1] ** 2, y[:, 1:]])[:, :count]
             inverse = np.linalg.pinv(terms)
-            self._beyond[count] = [_less(points, terms, inverse @ points) for points in self.forms]
+            self._beyond[count] = [
+                less_product(points, terms, inverse @ points) for points in self.forms
+            ]
         return self._beyond[count]

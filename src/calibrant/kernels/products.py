@@ -38,6 +38,12 @@ def finite_means(x: Array) -> Array:
     return mean
 
 
+def less_product(values: Array, left: Array, right: Array) -> Array:
+    """Return `values` - `left` @ `right`, with only one new array."""
+    product: Array = left.dot(right)
+    return np.subtract(values, product, out=product)
+
+
 def rounding_level(squares: float, mean: Array, n: int) -> float:
     """Return the sum of squares that rounding alone can put into one direction of centred data.
 

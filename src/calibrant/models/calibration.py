@@ -193,9 +193,8 @@ class Calibration(Record, frozen=True, kw_only=True):
 
     def _members_for(self, count: int, axis: Array) -> Sequence[Member]:
         """Return the members in the form that predicts `count` spectra soonest."""
-        if (
-            count < MANY_SPECTRA or len(self.members) == 1
-        ):  # A single one shares the domain's steps.
+        # A single member shares the domain's steps.
+        if count < MANY_SPECTRA or len(self.members) == 1:
             return self.members
         if (key := axis.tobytes()) not in self._shortened:
             typical, axis = apply_chain(self.standardisation, self.typical_spectrum[None], axis)

@@ -18,7 +18,7 @@ from calibrant.errors import DataError, counted
 from calibrant.frozen import Array, Indices, Mask
 from calibrant.kernels.group_spread import class_means
 from calibrant.kernels.parallel import cached_rows, evenly
-from calibrant.kernels.products import principal_axes
+from calibrant.kernels.products import less_product, principal_axes
 from calibrant.preprocess.step import Step
 
 _MOST_ROWS = 500
@@ -113,8 +113,7 @@ class Despike(Step, frozen=True, tag="despike"):
 
 def _less(values: Array, measures: Array, shapes: Array) -> Array:
     """Subtract each of the `shapes` (k, p), in the amount that its row of `measures` finds."""
-    removed = (values @ measures.T).dot(shapes)
-    return np.asarray(np.subtract(values, removed, out=removed))
+    return less_product(values, values @ measures.T, shapes)
 
 
 def _joins(values: Array, axis: Array) -> Array:

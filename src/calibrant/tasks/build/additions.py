@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.crossval.folds import link
-from calibrant.crossval.replicates import renumbered
+from calibrant.crossval.replicates import group_count, renumbered
 from calibrant.errors import DataError, counted, naming, warn
 from calibrant.frozen import Indices
 from calibrant.io.read import as_spectra
@@ -68,7 +68,7 @@ def with_bounds_drawn(
         y = np.where(sides == 0, references[target], np.where(sides > 0, *bounds.T))
         rows = np.setdiff1d(np.flatnonzero(np.isfinite(y)), list(excluded)).astype(np.intp)
         measured = rows[sides[rows] == 0]
-        if (known := np.unique(samples[measured]).size) < FEWEST_SAMPLES or not np.ptp(y[measured]):
+        if (known := group_count(samples[measured])) < FEWEST_SAMPLES or not np.ptp(y[measured]):
             raise DataError(
                 f"{spectra.name}: '{target}' has {counted(known, 'measured value')} beside its "
                 f"bounds (replicates count once). A calibration needs at least {FEWEST_SAMPLES} "
